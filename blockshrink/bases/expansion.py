@@ -1,0 +1,94 @@
+"""What a basis hands to a rule: coefficients, their noise variances, and the way back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from blockshrink.arrays import Floats, group_sums
+from blockshrink.bases.variance import Variance
+
+
+@dataclass(frozen=True)
+class Observed:
+    """A noisy signal, scaled so that the noise has about unit variance.
+
+    `loop` holds the `length` real samples and then a bridge back to the first of them, so that
+    transforms can treat it as periodic. A profile in `variance` covers the whole loop.
+    """
+
+    loop: Floats
+    length: int
+    variance: Variance
+
+    @property
+    def signal(self) -> Floats:
+        return self.loop[: self.length]
+
+
+@dataclass(frozen=True)
+class Sequence:
+    """Orthonormal coefficients as one vector, from coarse to fine.
+
+    `levels` holds the index at which each resolution level ends; the first is the coarse part.
+    """
+
+    coefficients: Floats
+    variance: Floats | float
+    levels: list[int]
+    synthesise: Callable[[Floats], Floats]
+
+
+@dataclass(frozen=True)
+class Band:
+    """Coefficients of a redundant transform, among which a block slides.
+
+    `block` is the block's extent along each axis. Neighbouring coefficients share noise, so
+    `leverage` gives d(block mean)/d(coefficient) * coefficient, per unit of its own energy.
+    """
+
+    coefficients: Floats
+    variance: Floats | float
+    block: tuple[int, ...]
+    leverage: float
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """A signal in a redundant transform.
+
+    `synthesise` turns one array per band into samples. `locate` turns an amount of noise per
+    coefficient into an amount per cell of samples, discounting the redundancy.
+    """
+
+    bands: list[Band]
+    synthesise: Callable[[list[Floats]], Floats]
+    locate: Callable[[list[Floats]], Floats]
+
+
+def close_loop(signal: Floats, total: int, *, periodic: bool = False) -> Floats:
+    """Append a bridge that leaves the signal's end, and reaches its start, without a jump.
+
+    Each end is continued by its mirror image (by the other end if `periodic`), and the two
+    continuations are cross-faded.
+    """
+    n, extra = len(signal), total - len(signal)
+    cycle = n if periodic else 2 * n
+    onward, backward = (n + np.arange(extra)) % cycle, np.arange(-extra, 0) % cycle
+    leaving, arriving = (signal[np.minimum(at, 2 * n - 1 - at)] for at in (onward, backward))
+    fade = np.sin(np.pi / 2 * np.linspace(-0.5, 1.5, extra).clip(0, 1)) ** 2
+    return np.concatenate((signal, leaving + fade * (arriving - leaving)), dtype=signal.dtype)
+
+
+def block_weights(width: int) -> Floats:
+    """The weights that `moving_mean` gives the entries of a block."""
+    weights = np.ones(width | 1)
+    if width % 2 == 0:
+        weights[[0, -1]] = 0.5
+    return weights / width
+
+
+def evenly(total: float, length: int, profile: Floats | None = None) -> Floats:
+    """Share an amount of noise that has no place in time among the cells, as the noise is."""
+    shares = group_sums(np.ones(length, np.float32) if profile is None else profile[:length])
+    return shares * (total / float(shares.sum()))

@@ -1,0 +1,77 @@
+"""The real Fourier basis in the paper's order, and the cosine basis for non-periodic signals."""
+
+import numpy as np
+
+from blockshrink.arrays import Floats
+from blockshrink.bases.expansion import Band, Expansion, Observed, Sequence, evenly
+from blockshrink.bases.wavelet import COARSE
+
+ROOT_TWO = 2**0.5
+
+
+def fourier_sequence(observed: Observed) -> Sequence:
+    """The constant, then a cosine and a sine for each frequency."""
+    n = observed.length
+    unpaired = [0] if n % 2 else [0, -1]  # the constant and the Nyquist term have no sine
+    spectrum = np.fft.rfft(observed.signal, norm="ortho").conj() * ROOT_TWO
+    spectrum[unpaired] /= ROOT_TWO
+    coefficients = np.delete(spectrum.view(observed.loop.dtype), 1)[:n]
+
+    def synthesise(values: Floats) -> Floats:
+        pairs = np.zeros(2 * len(spectrum), values.dtype)
+        pairs[0], pairs[2 : n + 1] = values[0], values[1:]
+        shrunk = pairs.view(spectrum.dtype).conj() / ROOT_TWO
+        shrunk[unpaired] *= ROOT_TWO
+        return np.fft.irfft(shrunk, n, norm="ortho")
+
+    variance = _variance(observed, (np.arange(n) + 1) // 2 / n)
+    return Sequence(coefficients, variance, _octaves(n), synthesise)
+
+
+def cosine_sequence(observed: Observed) -> Sequence:
+    """The orthonormal DCT-II: the Fourier basis of the signal followed by its mirror image."""
+    n, signal = observed.length, observed.signal
+    twiddle = np.exp(-0.5j * np.pi * np.arange(n) / n)
+    mirrored = np.fft.rfft(np.concatenate((signal, signal[::-1])), norm="ortho")
+    coefficients = (mirrored[:n] * twiddle).real.astype(signal.dtype)
+    coefficients[0] /= ROOT_TWO
+
+    def synthesise(values: Floats) -> Floats:
+        shrunk = values / twiddle
+        shrunk[0] *= ROOT_TWO
+        return np.fft.irfft(shrunk, 2 * n, norm="ortho")[:n].astype(signal.dtype)
+
+    variance = _variance(observed, np.arange(n) / (2 * n))
+    return Sequence(coefficients, variance, _octaves(n), synthesise)
+
+
+def frequency_expansion(sequence: Sequence, block: int) -> Expansion:
+    """Either basis, for a block that slides along frequency."""
+    n = len(sequence.coefficients)
+    return Expansion(
+        [Band(sequence.coefficients, sequence.variance, (block,), 2 / block)],
+        lambda bands: sequence.synthesise(bands[0]),
+        lambda amounts: evenly(float(amounts[0].sum()), n),
+    )
+
+
+def line_expansion(observed: Observed) -> Expansion:
+    """The Fourier basis with each frequency's cosine and sine as one block."""
+    n = observed.length
+    spectrum = np.fft.rfft(observed.signal, norm="ortho")
+    variance = _variance(observed, np.fft.rfftfreq(n))
+    return Expansion(
+        [Band(spectrum, variance, (1,), 1.0)],
+        lambda bands: np.fft.irfft(bands[0], n, norm="ortho"),
+        lambda amounts: evenly(n * float(amounts[0].mean()), n, observed.variance.profile),
+    )
+
+
+def _variance(observed: Observed, frequencies: Floats) -> Floats | float:
+    variance = observed.variance.at(frequencies) * observed.variance.overall(observed.length)
+    return variance if isinstance(variance, float) else variance.astype(observed.loop.dtype)
+
+
+def _octaves(n: int) -> list[int]:
+    """Octaves stand in for the resolution levels of a wavelet basis."""
+    return [edge for k in range(n.bit_length()) if (edge := COARSE << k) <= n - 3] + [n]

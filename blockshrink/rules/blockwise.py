@@ -1,0 +1,127 @@
+"""Rules that shrink disjoint blocks of an orthonormal basis."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from blockshrink.arrays import Floats, Integers
+from blockshrink.bases.expansion import Observed, Sequence, evenly
+from blockshrink.rules import partitions
+from blockshrink.rules.james_stein import (
+    TINY,
+    Blocks,
+    Estimate,
+    divergence,
+    oracle_risk,
+    removed_share,
+)
+from blockshrink.rules.thresholds import sure_threshold, universal_threshold
+
+BLOCKJS_THRESHOLD = 4.50524
+"""The root of x - ln x = 3 (Cai 1999)."""
+PROTECTED = 32
+"""Coarse coefficients that BlockJS and the term-by-term rules leave alone."""
+SOFT = 0.5
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """The user's choices, where a rule has any; None takes the paper's."""
+
+    base: float | None = None
+    block_length: int | None = None
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Where each block ends, and the threshold for its total of c^2 / variance."""
+
+    ends: Integers
+    thresholds: Floats
+    power: float = 1
+
+
+def james_stein(ends: Integers) -> Plan:
+    """Equation (3): a block of m coefficients has the threshold m - 2."""
+    return Plan(ends, np.maximum(np.diff(ends, prepend=0) - 2.0, 0))
+
+
+def geometric(sequence: Sequence, tuning: Tuning) -> Plan:
+    n = sequence.levels[-1]
+    return james_stein(partitions.geometric(n, tuning.base or partitions.paper_base(n)))
+
+
+def truncated(sequence: Sequence, tuning: Tuning) -> Plan:
+    """Equation (3) to the letter: like `geometric`, but the last block is set to zero."""
+    plan = geometric(sequence, tuning)
+    return Plan(plan.ends, np.append(plan.thresholds[:-1], 1e30))
+
+
+def aligned(sequence: Sequence, tuning: Tuning) -> Plan:
+    base = tuning.base or partitions.paper_base(sequence.levels[-1])
+    return james_stein(partitions.aligned(sequence.levels, base))
+
+
+def levels(sequence: Sequence, tuning: Tuning) -> Plan:
+    return james_stein(np.array(sequence.levels))
+
+
+def single(sequence: Sequence, tuning: Tuning) -> Plan:
+    return james_stein(np.array(sequence.levels[-1:]))
+
+
+def blockjs(sequence: Sequence, tuning: Tuning) -> Plan:
+    length = tuning.block_length or int(math.log(sequence.levels[-1]))
+    ends = partitions.fixed(_detail_levels(sequence), length)
+    thresholds = np.full(len(ends), BLOCKJS_THRESHOLD * length)
+    thresholds[0] = 0
+    return Plan(ends, thresholds)
+
+
+def visushrink(sequence: Sequence, tuning: Tuning) -> Plan:
+    return _term_by_term(sequence, lambda _: universal_threshold(sequence.levels[-1]))
+
+
+def sureshrink(sequence: Sequence, tuning: Tuning) -> Plan:
+    return _term_by_term(sequence, sure_threshold)
+
+
+def _term_by_term(sequence: Sequence, choose: Callable[[Floats], float]) -> Plan:
+    edges = _detail_levels(sequence)
+    _, *details, _ = np.split(sequence.coefficients**2 / sequence.variance, edges)
+    thresholds = np.repeat([0, *map(choose, details)], np.diff(edges, prepend=0))
+    return Plan(np.arange(1, edges[-1] + 1), thresholds, SOFT)
+
+
+def _detail_levels(sequence: Sequence) -> list[int]:
+    """Level ends, with the protected coefficients merged into the first level."""
+    protected = min(PROTECTED, sequence.levels[-1] // 4)
+    return [end for end in sequence.levels if end >= protected]
+
+
+def shrink_blocks(observed: Observed, sequence: Sequence, plan: Plan) -> Estimate:
+    coefficients, variance = sequence.coefficients, sequence.variance
+    sizes = np.diff(plan.ends, prepend=0)
+
+    def totals(values: Floats) -> Floats:
+        return np.add.reduceat(values, plan.ends - sizes).astype(float)
+
+    squares = coefficients * coefficients
+    energy = totals(squares)
+    if isinstance(variance, float):
+        noise, standardized = sizes * variance, energy / variance
+    else:
+        noise, standardized = totals(variance), totals(squares / variance)
+    share = removed_share(standardized, plan.thresholds, plan.power)
+    passed = noise * divergence(share, 2 * energy / (standardized * noise + TINY), plan.power)
+
+    removed = sequence.synthesise(coefficients * np.repeat(share.astype(squares.dtype), sizes))
+    real = observed.length / len(coefficients)  # the rest belongs to the bridge
+    risk = share**2 * energy + 2 * passed - noise
+    return Estimate(
+        removed,
+        evenly(real * float(passed.sum()), observed.length),
+        Blocks(sizes, energy, 1 - share, risk, oracle_risk(energy, noise)),
+    )

@@ -1,0 +1,27 @@
+"""Soft thresholds of the term-by-term rules, as squares in units of the noise variance."""
+
+import math
+
+import numpy as np
+
+from blockshrink.arrays import Floats
+
+
+def universal_threshold(n: int) -> float:
+    """VisuShrink's 2 ln n (Donoho and Johnstone 1994)."""
+    return 2 * math.log(n)
+
+
+def sure_threshold(squares: Floats) -> float:
+    """SureShrink's hybrid choice for one level (Donoho and Johnstone 1995).
+
+    The minimiser of Stein's risk, unless the level is so sparse that this would be unreliable.
+    """
+    n = len(squares)
+    universal = universal_threshold(n)
+    if squares.mean() - 1 <= math.log2(n) ** 1.5 / math.sqrt(n):
+        return universal
+    trials = np.append(0.0, np.sort(squares[squares <= universal]))
+    below = np.arange(len(trials))
+    risks = n - 2 * below + np.cumsum(trials) + (n - below) * trials
+    return float(trials[risks.argmin()])
