@@ -3,29 +3,29 @@
 What repeats, such as a heartbeat, gathers in the group's first few coefficients.
 """
 
+from functools import cache
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import DTypeLike
 
 from blockshrink.arrays import Floats, Integers, group_sums, moving_mean
 from blockshrink.bases.expansion import Band, Expansion, Observed
 
-GROUP = 8
+GROUP = 10
 SEARCH = 8192
 """Matches come from this many samples around a stretch, which keeps the cost linear."""
-HOP = 2
-APART = 0.5
-BLOCK = 3
+BLOCK = 5
+"""Neighbouring frequencies in a block."""
 
 
 def stretch_expansion(size: int, guide: Floats, observed: Observed) -> Expansion:
     """Group stretches of `size` samples by how alike they are in `guide`, a first estimate."""
     n, dtype = observed.length, observed.loop.dtype
     starts = _matches(guide, size)
-    groups, members = starts.shape
-    across = _cosines(members).astype(dtype)
-    # The coefficients are laid out (frequency, group, member), since blocks run along frequency.
+    across, along = _cosines(starts.shape[1], dtype), _cosines(size, dtype)
     stacked = across @ sliding_window_view(observed.signal, size)[starts]
-    coefficients = stacked @ _cosines(size).T.astype(dtype)
+    coefficients = (stacked.reshape(-1, size) @ along.T).reshape(stacked.shape)
 
     variance = observed.variance.at(np.arange(size) / (2 * size))
     if observed.variance.profile is not None:
@@ -34,35 +34,39 @@ def stretch_expansion(size: int, guide: Floats, observed: Observed) -> Expansion
     if not isinstance(variance, float):
         variance = variance.astype(dtype)
 
-    taper = np.sin(np.pi * (np.arange(size) + 0.5) / size).astype(dtype)
-    places = (starts[:, :, None] + np.arange(size)).ravel()
+    def under_tapers(per_group: Floats) -> Floats:
+        """One value per group, summed over each sample's stretches. Two boxes make a triangle."""
+        totals = np.bincount(starts.ravel(), np.repeat(per_group, starts.shape[1]), n)
+        for width in (size // 2, size // 2 + 1):
+            totals = np.cumsum(totals)
+            totals[width:] -= totals[:-width].copy()
+        return totals
 
-    def gather(values: Floats) -> Floats:
-        weighted = np.broadcast_to(values * taper, coefficients.shape)
-        return np.bincount(places, weighted.ravel(), n)
-
-    cover = gather(np.ones(1, dtype))
+    cover = under_tapers(np.ones(len(starts)))
 
     def synthesise(bands: list[Floats]) -> Floats:
-        return (gather(across.T @ bands[0] @ _cosines(size).astype(dtype)) / cover).astype(dtype)
+        taper = np.minimum(np.arange(size) + 1, size - np.arange(size)).astype(dtype)
+        pieces = (across.T @ bands[0]).reshape(-1, size) @ (along * taper)
+        places = starts.reshape(-1, 1) + np.arange(size)
+        return (np.bincount(places.ravel(), pieces.ravel(), n) / cover).astype(dtype)
 
     def locate(amounts: list[Floats]) -> Floats:
-        per_sample = gather(amounts[0].mean(axis=(1, 2), keepdims=True)) / cover
-        return group_sums(per_sample.astype(dtype))
+        return group_sums((under_tapers(amounts[0].mean(axis=(1, 2))) / cover).astype(dtype))
 
     return Expansion([Band(coefficients, variance, (1, 1, BLOCK), 2 / BLOCK)], synthesise, locate)
 
 
-def _cosines(size: int) -> Floats:
+@cache
+def _cosines(size: int, dtype: DTypeLike) -> Floats:
     """The orthonormal DCT-II as a matrix."""
     rows = np.cos(np.pi / size * np.outer(np.arange(size), np.arange(size) + 0.5))
-    return np.asarray(rows / np.linalg.norm(rows, axis=1, keepdims=True))
+    return np.asarray(rows / np.linalg.norm(rows, axis=1, keepdims=True), dtype)
 
 
 def _matches(guide: Floats, size: int) -> Integers:
     """For stretches that tile the signal, the starts of each and of its nearest look-alikes."""
     n = len(guide)
-    references = np.append(np.arange(0, n - size, size // HOP), n - size)
+    references = np.append(np.arange(0, n - size, size // 2), n - size)
     span = min(SEARCH, n)
     sums = np.cumsum(np.pad([guide, np.square(guide, dtype=float)], ((0, 0), (1, 0))), axis=1)
     total, squares = sums[:, size:] - sums[:, :-size]
@@ -76,7 +80,7 @@ def _matches(guide: Floats, size: int) -> Integers:
         products = _correlate(shapes, guide[first : first + span])
         distances = half_energy[first : first + products.shape[1]] - products
         distances[np.arange(len(batch)), batch - first] = -np.inf
-        found.append(first + _best_apart(distances, int(size * APART)))
+        found.append(first + _best_apart(distances, size // 2))
     return np.concatenate(found)
 
 

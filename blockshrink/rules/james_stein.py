@@ -9,7 +9,7 @@ from blockshrink.arrays import Floats
 TINY = 1e-12
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Blocks:
     """One entry per block. Energy and risks are totals over the block, in squared signal units."""
 
@@ -35,6 +35,10 @@ class Estimate:
     removed: Floats
     passed: Floats
     blocks: Blocks | None = None
+
+    def cost(self) -> float:
+        """Stein's risk, but for the noise's total, which is the same for every estimate."""
+        return float(np.square(self.removed).sum(dtype=float) + 2 * self.passed.sum(dtype=float))
 
 
 def removed_share(energy: Floats, threshold: Floats | float, power: float = 1) -> Floats:

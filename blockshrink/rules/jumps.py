@@ -10,7 +10,7 @@ from blockshrink.bases.expansion import Observed
 from blockshrink.bases.pieces import DEGREE, piece_polynomials
 from blockshrink.rules.james_stein import Estimate
 
-MIN_STEP = 0.2
+MIN_STEP = 0.1
 """How far, in noise deviations, the guide's step must stand out from the steps around it."""
 SIGNIFICANT = 4.0
 """A fitted jump is kept from this many standard errors on."""
@@ -68,9 +68,9 @@ def _fit(observed: Observed, cuts: Integers, noise: Floats) -> tuple[Floats, Flo
     variance = observed.variance.at(frequencies) * np.add.reduceat(noise, starts) / lengths
 
     evidence = coefficients**2 / (2 * variance) - DEGREE_COST
-    evidence[0] = 1 + 0 * evidence[0]
+    evidence[0] = 0  # every fit has the constant, and flat pieces are the most common
     cost = -np.cumsum(evidence, axis=0)
-    cost[1:] += 1
+    cost[0] -= 1
     gain = np.cumsum(softmin(cost)[::-1], axis=0)[::-1].clip(0, 1)
 
     def expand(values: Floats, rows: Floats) -> Floats:

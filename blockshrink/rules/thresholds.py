@@ -1,4 +1,4 @@
-"""Soft thresholds of the term-by-term rules, as squares in units of the noise variance."""
+"""Thresholds, as squares in units of the noise variance."""
 
 import math
 
@@ -10,6 +10,11 @@ from blockshrink.arrays import Floats
 def universal_threshold(n: int) -> float:
     """VisuShrink's 2 ln n (Donoho and Johnstone 1994)."""
     return 2 * math.log(n)
+
+
+def sliding_threshold(block: int) -> float:
+    """A smooth curve through the best thresholds, on the look-alike signals, of each block size."""
+    return float(1 + 6.5 / block**0.72)
 
 
 def sure_threshold(squares: Floats) -> float:

@@ -1,0 +1,105 @@
+"""Single estimates of a signal: one basis with one rule."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from blockshrink.arrays import Floats
+from blockshrink.bases import ORTHONORMAL
+from blockshrink.bases.expansion import Expansion, Observed, Sequence, evenly
+from blockshrink.bases.fourier import frequency_expansion, line_expansion
+from blockshrink.bases.stft import stft_expansion
+from blockshrink.bases.stretches import stretch_expansion
+from blockshrink.bases.undecimated import wavelet_expansion
+from blockshrink.bases.wavelet import depth
+from blockshrink.rules.blockwise import PROTECTED, SOFT, Plan, Tuning, shrink_blocks
+from blockshrink.rules.james_stein import Estimate
+from blockshrink.rules.jumps import shrink_between_jumps
+from blockshrink.rules.sliding import shrink_sliding
+from blockshrink.rules.thresholds import universal_threshold
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """One way to estimate a signal.
+
+    `run` takes the observation and a guide: the blend of the candidates that are not `guided`.
+    `cost` is its running time, in units of a typical transform's; 0 marks those always worth it.
+    """
+
+    basis: str
+    run: Callable[[Observed, Floats], Estimate]
+    min_length: int = 0
+    cost: float = 1
+    guided: bool = False
+
+
+def _sliding(
+    expand: Callable[[Observed], Expansion], threshold: float, power: float
+) -> Callable[[Observed, Floats], Estimate]:
+    return lambda observed, _: shrink_sliding(expand(observed), threshold, power)
+
+
+def wavelet(name: str, block: int, threshold: float, power: float = 2) -> Candidate:
+    def expand(observed: Observed) -> Expansion:
+        return wavelet_expansion(name, block, depth(observed.length, 2), observed)
+
+    return Candidate(name, _sliding(expand, threshold, power), cost=1.5 if block else 1)
+
+
+def stft(size: int, block: tuple[int, int], threshold: float, power: float = 2) -> Candidate:
+    run = _sliding(lambda observed: stft_expansion(size, block, observed), threshold, power)
+    return Candidate(f"stft {size}", run, min_length=size)
+
+
+def frequencies(name: str, block: int, threshold: float, power: float = 2) -> Candidate:
+    def expand(observed: Observed) -> Expansion:
+        return frequency_expansion(ORTHONORMAL[name](observed), block)
+
+    return Candidate(name, _sliding(expand, threshold, power))
+
+
+def lines(threshold: float) -> Candidate:
+    return Candidate("fourier", _sliding(line_expansion, threshold, 2), cost=0)
+
+
+def stretches(size: int, threshold: float) -> Candidate:
+    def run(observed: Observed, guide: Floats) -> Estimate:
+        return shrink_sliding(stretch_expansion(size, guide, observed), threshold, 2)
+
+    return Candidate("similar stretches", run, 6 * size, cost=5 + 1000 / size, guided=True)
+
+
+def jumps(edges: Candidate) -> Candidate:
+    def run(observed: Observed, guide: Floats) -> Estimate:
+        return shrink_between_jumps(observed, observed.signal - edges.run(observed, guide).removed)
+
+    return Candidate("jumps", run, cost=6)
+
+
+def translation_invariant(name: str) -> Candidate:
+    """Coifman and Donoho's average of VisuShrink over all shifts."""
+
+    def run(observed: Observed, _: Floats) -> Estimate:
+        expansion = wavelet_expansion(name, 0, depth(observed.length, PROTECTED), observed)
+        return shrink_sliding(expansion, universal_threshold(observed.length), SOFT)
+
+    return Candidate(name, run)
+
+
+def blockwise(basis: str, rule: Callable[[Sequence, Tuning], Plan], tuning: Tuning) -> Candidate:
+    def run(observed: Observed, _: Floats) -> Estimate:
+        sequence = ORTHONORMAL[basis](observed)
+        return shrink_blocks(observed, sequence, rule(sequence, tuning))
+
+    return Candidate(basis, run)
+
+
+def _unchanged(observed: Observed, _: Floats) -> Estimate:
+    n, variance = observed.length, observed.variance
+    passed = evenly(n * variance.overall(n), n, variance.profile)
+    return Estimate(np.zeros_like(observed.signal), passed)
+
+
+UNCHANGED = Candidate("unchanged input", _unchanged, cost=0)

@@ -1,0 +1,130 @@
+"""Which candidates each choice of basis and rule stands for, and how they are run."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from blockshrink.arrays import Floats, round_up
+from blockshrink.bases.expansion import Observed
+from blockshrink.bases.filters import WAVELETS
+from blockshrink.bases.undecimated import LOOP_MULTIPLE
+from blockshrink.bases.variance import Variance
+from blockshrink.bases.wavelet import depth
+from blockshrink.estimator import candidates as kinds
+from blockshrink.estimator.blend import blend
+from blockshrink.estimator.candidates import UNCHANGED, Candidate
+from blockshrink.estimator.settings import Settings
+from blockshrink.rules import BLOCKWISE
+from blockshrink.rules.blockwise import Tuning
+from blockshrink.rules.james_stein import Estimate
+from blockshrink.rules.pilot import observe, pilot
+from blockshrink.rules.thresholds import sliding_threshold
+
+EDGES = kinds.wavelet("haar", 0, 12, power=3)
+TONES = kinds.lines(9)
+FRAMES = (
+    *(kinds.stft(size, (3, 1), 4) for size in (16, 32, 64, 128, 256, 512, 1024, 2048, 4096)),
+    *(kinds.stft(size, (9, 1), 2.2) for size in (128, 512, 2048, 8192)),
+    kinds.stft(256, (33, 3), 1.45, power=1),
+)
+DEFAULT = (
+    EDGES,
+    kinds.wavelet("haar", 0, 8),
+    *(kinds.wavelet(name, 1, 7.5) for name in ("db2", "coif1", "sym8")),
+    kinds.wavelet("db2", 32, 1.4, power=1),
+    *FRAMES,
+    TONES,
+    kinds.jumps(EDGES),
+    UNCHANGED,
+    kinds.stretches(96, 3.1),
+    kinds.stretches(384, 3.1),
+)
+"""Short blocks with high thresholds suit sparse signals; long ones with low thresholds, dense."""
+TRIED_BASES = ("haar", "db2", "sym4", "sym8", "fourier", "cosine", "stft")
+"""What a named rule chooses from when the basis is left to it."""
+
+
+@dataclass(frozen=True)
+class Method:
+    """Candidates to blend, or to pick the best of. Guided ones come last.
+
+    `ends` tells how a signal is continued: by its other end, by its mirror image, or by the mirror
+    image of a first estimate, which spares the ends a second helping of their own noise.
+    """
+
+    candidates: tuple[Candidate, ...]
+    blended: bool
+    ends: Literal["periodic", "mirror", "estimate"]
+    orthonormal: bool = False
+
+    def observe(self, signal: Floats, variance: Variance, *, inner: bool = False) -> Observed:
+        """Close the signal into a loop. The ends of an `inner` piece are thrown away anyway."""
+        n, periodic = len(signal), self.ends == "periodic"
+        multiple = 1 << depth(n) if self.orthonormal else LOOP_MULTIPLE
+        if (periodic or inner) and n % multiple == 0:
+            return observe(signal, variance, n)
+        total = round_up(n + max(n // 32, min(n // 2, 1024)), multiple) if self.orthonormal else 0
+        if self.ends != "estimate":
+            return observe(signal, variance, total, periodic)
+        observed = observe(pilot(signal, variance), variance)
+        observed.loop[:n] = signal
+        return observed
+
+    def fitting(self, length: int) -> list[Candidate]:
+        return [each for each in self.candidates if each.min_length <= length] or [UNCHANGED]
+
+    def estimates(self, observed: Observed) -> list[Estimate]:
+        """One estimate for each fitting candidate."""
+        fitting = self.fitting(observed.length)
+        first = [each.run(observed, observed.signal) for each in fitting if not each.guided]
+        if len(first) == len(fitting):
+            return first
+        guide = observed.signal - blend(first, observed)[0].removed
+        return first + [each.run(observed, guide) for each in fitting if each.guided]
+
+    def combine(self, estimates: list[Estimate], observed: Observed) -> tuple[Estimate, Floats]:
+        """The final estimate, and the weight of each, shaped (cells or 1, estimates)."""
+        if self.blended:
+            return blend(estimates, observed)
+        best = int(np.argmin([each.cost() for each in estimates])) if estimates[1:] else 0
+        return estimates[best], np.eye(len(estimates))[best, None]
+
+
+def method_for(settings: Settings) -> Method:
+    periodic = settings.boundary == "periodic"
+    if settings.rule == "auto":
+        return Method(_blendable(settings.basis), True, "periodic" if periodic else "estimate")
+    bases = TRIED_BASES if settings.basis == "auto" else (settings.basis,)
+    options = tuple(option for basis in bases for option in _named(basis, settings))
+    if settings.rule in BLOCKWISE:
+        return Method(options, False, "periodic" if periodic else "mirror", orthonormal=True)
+    return Method(options, False, "periodic" if periodic else "estimate")
+
+
+def _blendable(basis: str) -> tuple[Candidate, ...]:
+    if basis == "auto":
+        return DEFAULT
+    if basis == "stft":
+        return (*FRAMES, UNCHANGED)
+    if basis in WAVELETS:
+        blocks = ((0, 12, 3), (1, 7.5, 2), (4, 3.3, 2), (32, 1.4, 1))
+        return (*(kinds.wavelet(basis, *block) for block in blocks), UNCHANGED)
+    blocks = ((1, 14, 2), (5, 3.3, 2), (33, 1.4, 1))
+    tones = (TONES,) if basis == "fourier" else ()
+    return (*(kinds.frequencies(basis, *block) for block in blocks), *tones, UNCHANGED)
+
+
+def _named(basis: str, settings: Settings) -> list[Candidate]:
+    if settings.rule == "ti":
+        return [kinds.translation_invariant(basis)] if basis in WAVELETS else []
+    if settings.rule in BLOCKWISE:
+        tuning = Tuning(settings.base, settings.block_length)
+        return [] if basis == "stft" else [kinds.blockwise(basis, BLOCKWISE[settings.rule], tuning)]
+    if basis == "stft":
+        frames = settings.block_length or 5
+        threshold = sliding_threshold(frames)
+        return [kinds.stft(16 << octave, (frames, 1), threshold) for octave in range(10)]
+    block = settings.block_length or (2 if basis in WAVELETS else 5)
+    kind = kinds.wavelet if basis in WAVELETS else kinds.frequencies
+    return [kind(basis, block, sliding_threshold(block))]

@@ -1,0 +1,135 @@
+"""What a denoising run reports."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from blockshrink.arrays import Floats
+from blockshrink.bases.variance import FREQUENCIES
+from blockshrink.estimator.settings import Settings
+from blockshrink.estimator.tally import Tally
+from blockshrink.noise.model import Noise
+from blockshrink.rules.james_stein import Blocks
+
+RISK_FACTOR = 1.1
+"""True error over the noise let through, as measured on the look-alike signals."""
+
+
+@dataclass(frozen=True)
+class Residual:
+    """How what was removed compares with the noise that was assumed.
+
+    `level` is its deviation over the noise's, `correlation` that of neighbours less the noise's,
+    and `kurtosis` is 3 for Gaussian noise. `advice` is empty if they agree.
+    """
+
+    level: float
+    correlation: float
+    kurtosis: float
+    advice: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Account:
+    """Everything about a denoised signal but its samples, in the signal's own units.
+
+    Attributes
+    ----------
+    samples, missing
+        How many values were present, and how many were not.
+    noise, finding, sigma
+        The noise model's name, the same in plain words, and the noise's root mean square.
+    risk
+        Estimated mean squared error per sample; never negative. It was `sigma ** 2` before.
+    sure, sure_error
+        Stein's unbiased estimate of the same, which can be negative, and its standard error.
+    basis, rule, weights
+        The method, and the share of the result that each kind of candidate carried.
+    residual
+        A check of what was removed; None if nothing was.
+    blocks
+        The blocks of a blockwise rule, if the signal was shrunk in one piece.
+    """
+
+    samples: int
+    missing: int
+    noise: str
+    finding: str
+    sigma: float
+    risk: float
+    sure: float
+    sure_error: float
+    basis: str
+    rule: str
+    weights: dict[str, float]
+    residual: Residual | None
+    blocks: Blocks | None
+    warnings: tuple[str, ...]
+
+    @property
+    def gain(self) -> float:
+        """The estimated fall in error, in decibels."""
+        return 20 * math.log10(self.sigma / math.sqrt(self.risk)) if self.risk > 0 else 0.0
+
+
+@dataclass(frozen=True)
+class Result(Account):
+    """The denoised `signal`, with its `Account`."""
+
+    signal: Floats
+
+
+def account(
+    tally: Tally, length: int, noise: Noise, settings: Settings, warnings: list[str]
+) -> Account:
+    power = noise.sigma * noise.sigma
+    level, risk, sure, error = 1.0, 1.0, 1.0, noise.error
+    if tally.noisy:
+        level, passed = tally.noise / tally.noisy, tally.passed / tally.noisy
+        sure = tally.removed / tally.noisy + 2 * passed - level
+        peaked = 1 if noise.spectrum is None else float(np.mean(noise.spectrum**2))
+        error = level * math.hypot(noise.error, math.sqrt(2 * peaked / tally.noisy))
+        # Stein's estimate is a small difference of large terms, so it only counts when it clearly
+        # exceeds the noise let through, as it does when signal was removed.
+        risk = max(min(RISK_FACTOR * passed, level), sure - 2 * error, 0)
+
+    total = sum(tally.weights.values())
+    weights = {name: share / total for name, share in tally.weights.most_common()}
+    chosen = settings.basis == "auto" and settings.rule != "auto" and weights
+    return Account(
+        samples=tally.samples,
+        missing=length - tally.samples,
+        noise=noise.name,
+        finding=noise.finding,
+        sigma=noise.sigma * math.sqrt(level),
+        risk=power * risk,
+        sure=power * sure,
+        sure_error=power * error,
+        basis=next(iter(weights)).split()[0] if chosen else settings.basis,
+        rule=settings.rule,
+        weights=weights,
+        residual=_check(tally, noise, settings.strength) if tally.squares else None,
+        blocks=tally.blocks[0].scaled(power * settings.strength**2) if tally.blocks[:1] == tally.blocks != () else None,
+        warnings=tuple(warnings),
+    )
+
+
+def _check(tally: Tally, noise: Noise, strength: float) -> Residual:
+    n, spectrum = tally.noisy, noise.spectrum
+    expected = 0 if spectrum is None else float(np.mean(spectrum * np.cos(2 * np.pi * FREQUENCIES)))
+    level, chance = tally.squares / n, 4 / math.sqrt(n)
+    correlation = tally.lagged / tally.squares - expected
+    kurtosis = n * tally.fourths / tally.squares**2
+
+    advice = []
+    if level > 1.2 + chance + 2 * noise.error:
+        gentler = 1 if strength > 1 else 0.7 * strength
+        advice.append(f"More was removed than the noise explains. Try --strength {gentler:g}")
+    elif level < 0.4 and strength >= 1:
+        advice.append("The signal hides most of the noise, so little could be removed")
+    if noise.name in ("white", "quantized") and abs(correlation) > 0.2 + chance:
+        advice.append("What was removed is not white. If noise remains, try --noise colored")
+    if noise.name in ("white", "colored") and kurtosis > 4 + 5 * chance:
+        advice.append("What was removed comes in bursts. If noise remains, try --noise varying")
+    return Residual(math.sqrt(level), correlation, kurtosis, tuple(advice))

@@ -1,0 +1,54 @@
+"""Noise below a converter's step, which shows only as flicker between neighbouring levels."""
+
+import numpy as np
+
+from blockshrink.arrays import Floats, median
+from blockshrink.noise.model import NONE, Evidence, Noise
+
+RESOLVED = 0.36
+"""From this variance on, in squared steps, rounding is just a part of Gaussian noise."""
+FLICKER = 1 / 6
+"""Mean variance of a value that hops between the two levels around it."""
+ROUNDING = 1 / 12
+FINE_STEPS = 2000
+"""With more steps than this across the signal, rounding alone is not worth removing."""
+STAIRS = 8
+"""A signal that climbs through this many levels, one at a time, is a rounded slope."""
+
+
+def fit(evidence: Evidence, insist: bool) -> Noise | None:
+    values, floor = evidence.values, evidence.floor.level * evidence.scale**2
+    moves = np.diff(values)
+    moves = moves[moves != 0]
+    step = _step(np.abs(moves))
+    if not step or floor > RESOLVED * step**2:
+        return None
+    single = np.abs(moves) < 1.5 * step
+    steps = np.ptp(values) / step
+    if floor < 1.5 * ROUNDING * step**2 and steps > FINE_STEPS:
+        return NONE
+    if single.mean() < 0.2:  # fast signal, seldom on one level twice: the floor can be trusted
+        return None
+    if _flickers(values, step):
+        variance = max(floor, FLICKER * step**2)
+    elif steps >= STAIRS:
+        variance = max(floor, ROUNDING * step**2)
+    else:
+        return NONE
+    return Noise("quantized", variance**0.5, 0.1, f"mostly the rounding to steps of {step:.3g}")
+
+
+def _step(sizes: Floats) -> float:
+    """The amount of which all moves are multiples, to the digits they were saved with; or 0."""
+    step = median(sizes[sizes < 1.5 * sizes.min()])
+    multiples = sizes[sizes < 4.5 * step] / step
+    on_grid = np.abs(multiples - np.rint(multiples)) < 0.2
+    return step if len(multiples) >= 8 and on_grid.mean() > 0.95 else 0.0
+
+
+def _flickers(values: Floats, step: float) -> bool:
+    """Whether single steps are often taken back at once, as a clean square wave's are not."""
+    at = np.flatnonzero(np.diff(values))
+    moves = values[at + 1] - values[at]
+    undone = (np.abs(moves[1:] + moves[:-1]) < step / 2) & (np.diff(at) <= 2)
+    return bool(undone.mean() > 0.1)
