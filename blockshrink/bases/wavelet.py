@@ -28,7 +28,9 @@ def wavelet_sequence(wavelet: str, observed: Observed) -> Sequence:
 
     variance: Floats | float = 1.0
     if observed.variance.spectrum is not None or observed.variance.profile is not None:
-        by_level = zip(level_variances(wavelet, cascade, observed.variance)[::-1], parts, strict=True)
+        by_level = zip(
+            level_variances(wavelet, cascade, observed.variance)[::-1], parts, strict=True
+        )
         spread = [np.broadcast_to(power, part.shape) for power, part in by_level]
         variance = np.concatenate(spread, dtype=observed.loop.dtype)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from blockshrink.arrays import Floats, Mask, moving_mean
+from blockshrink.arrays import Floats, Mask
 from blockshrink.bases.variance import Variance
 from blockshrink.rules.pilot import pilot
 
@@ -14,6 +14,14 @@ def bridge(values: Floats, known: Mask) -> Floats:
     return np.interp(np.arange(len(known)), np.flatnonzero(known), values)
 
 
+def bridged(values: Floats) -> Floats:
+    """The values less their mean, with straight lines across what is missing."""
+    present = np.isfinite(values)
+    if not present.any():
+        return np.zeros(len(values))
+    return bridge(values[present] - values[present].mean(), present)
+
+
 def fill(signal: Floats, present: Mask, variance: Variance) -> Floats:
     """Replace what is missing by the estimate that the present samples give, a few times over."""
     missing, filled = ~present, signal.copy()
@@ -23,11 +31,6 @@ def fill(signal: Floats, present: Mask, variance: Variance) -> Floats:
     for _ in range(ROUNDS):
         filled[missing] = pilot(filled, variance, threshold=5)[missing]
     return filled
-
-
-def inflation(present: Mask) -> Floats:
-    """A stand-in repeats its neighbours' noise, so broad coefficients see more of it."""
-    return 1 / np.maximum(moving_mean(present.astype(np.float32), 129), 0.5)
 
 
 def _at(profile: Floats | None, present: Mask) -> Floats | None:

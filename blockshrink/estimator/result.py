@@ -79,6 +79,9 @@ class Result(Account):
 
     signal: Floats
 
+    def account(self) -> Account:
+        return Account(**{name: value for name, value in vars(self).items() if name != "signal"})
+
 
 def account(
     tally: Tally, length: int, noise: Noise, settings: Settings, warnings: list[str]
@@ -95,6 +98,9 @@ def account(
         risk = max(min(RISK_FACTOR * passed, level), sure - 2 * error, 0)
 
     total = sum(tally.weights.values())
+    blocks = (
+        tally.blocks[0].scaled(power * settings.strength**2) if len(tally.blocks) == 1 else None
+    )
     weights = {name: share / total for name, share in tally.weights.most_common()}
     chosen = settings.basis == "auto" and settings.rule != "auto" and weights
     return Account(
@@ -110,7 +116,7 @@ def account(
         rule=settings.rule,
         weights=weights,
         residual=_check(tally, noise, settings.strength) if tally.squares else None,
-        blocks=tally.blocks[0].scaled(power * settings.strength**2) if tally.blocks[:1] == tally.blocks != () else None,
+        blocks=blocks,
         warnings=tuple(warnings),
     )
 
@@ -125,11 +131,11 @@ def _check(tally: Tally, noise: Noise, strength: float) -> Residual:
     advice = []
     if level > 1.2 + chance + 2 * noise.error:
         gentler = 1 if strength > 1 else 0.7 * strength
-        advice.append(f"More was removed than the noise explains. Try --strength {gentler:g}")
+        advice.append(f"more was removed than the noise explains. Try --strength {gentler:g}")
     elif level < 0.4 and strength >= 1:
-        advice.append("The signal hides most of the noise, so little could be removed")
+        advice.append("the signal hides most of the noise, so little could be removed")
     if noise.name in ("white", "quantized") and abs(correlation) > 0.2 + chance:
-        advice.append("What was removed is not white. If noise remains, try --noise colored")
+        advice.append("what was removed is not white. If noise remains, try --noise colored")
     if noise.name in ("white", "colored") and kurtosis > 4 + 5 * chance:
-        advice.append("What was removed comes in bursts. If noise remains, try --noise varying")
+        advice.append("what was removed comes in bursts. If noise remains, try --noise varying")
     return Residual(math.sqrt(level), correlation, kurtosis, tuple(advice))

@@ -51,7 +51,7 @@ def denoise_stream(
     Nothing is smoothed across `breaks`, the indices at which the signal starts afresh.
     """
     warnings: list[str] = []
-    noise = _noise(samples, settings, warnings)
+    noise = find_noise(samples, settings, warnings)
     method, strength = method_for(settings), settings.strength
     segments = [range(*ends) for ends in pairwise((0, *breaks, len(samples)))]
 
@@ -77,7 +77,8 @@ def denoise_stream(
     return account(total, len(samples), noise, settings, warnings)
 
 
-def _noise(samples: Samples, settings: Settings, warnings: list[str]) -> Noise:
+def find_noise(samples: Samples, settings: Settings, warnings: list[str]) -> Noise:
+    """The noise that `settings` give or ask for. Adds to `warnings` if it cannot be had."""
     given = settings.known_noise
     if settings.sigma is not None and settings.noise in ("auto", "white"):
         given = Noise("white", settings.sigma, 0.0, "white, at the level given")

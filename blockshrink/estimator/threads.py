@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
-    from concurrent.futures import Future
+    from concurrent.futures import Executor, Future
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -21,18 +21,25 @@ def cores() -> int:
 def ordered_map(
     work: Callable[[Item], Outcome], items: Iterable[Item], threads: int | None
 ) -> Iterator[Outcome]:
-    """Like `map`, on `threads` threads (None: one per core), and only a little ahead."""
+    """Like `map`, on `threads` threads (None: one per core)."""
     threads = threads or cores()
     if threads == 1:
         yield from map(work, items)
         return
     from concurrent.futures import ThreadPoolExecutor
 
-    pending: deque[Future[Outcome]] = deque()
     with ThreadPoolExecutor(threads) as pool:
-        for item in items:
-            pending.append(pool.submit(work, item))
-            if len(pending) > 2 * threads:
-                yield pending.popleft().result()
-        while pending:
+        yield from in_order(pool, work, items, 2 * threads)
+
+
+def in_order(
+    pool: "Executor", work: Callable[[Item], Outcome], items: Iterable[Item], ahead: int
+) -> Iterator[Outcome]:
+    """Like `pool.map`, but only `ahead` items are in memory at a time."""
+    pending: deque[Future[Outcome]] = deque()
+    for item in items:
+        pending.append(pool.submit(work, item))
+        if len(pending) > ahead:
             yield pending.popleft().result()
+    while pending:
+        yield pending.popleft().result()

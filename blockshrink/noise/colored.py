@@ -18,12 +18,13 @@ from blockshrink.rules.pilot import observe
 
 SHORTEST = 256
 FRAMES = (256, 4096)
-TILT = 1.7
-"""Noise is white unless its second octave is this much louder than its quietest band."""
+TILT = 1.42
+"""Noise is white unless it gains this factor by half the top frequency, and again below that."""
 TOP_OCTAVES = 3
 """These are measured in narrow bands, since a filter's nulls lie there."""
-PINK_STEP = 10**0.37
+PINK_STEP = 2.0
 """Pink noise doubles per octave. A random walk quadruples, and is signal."""
+SLACK = 1.25
 FLAT_STEP = 10**0.15
 NOISE_LIKE = 0.35
 """The least share of an octave's tiles that must lie on its floor."""
@@ -44,8 +45,9 @@ def fit(evidence: Evidence, insist: bool) -> Noise | None:
     centres, bands = _narrow_bands(samples, between_events)
 
     start = float(bands[centres < 0.5**TOP_OCTAVES].mean())
+    if octaves[TOP_OCTAVES - 1].share >= NOISE_LIKE:
+        start = min(start, octaves[TOP_OCTAVES - 1].at_most())
     levels, flat = _follow(octaves[TOP_OCTAVES - 1 :], start)
-    if DEBUG: print(np.round(10*np.log10([o.level/start for o in octaves]),1),np.round([o.share for o in octaves],1),np.round(10*np.log10(np.array(levels)/start),1),flat,round(bands.max()/start,1))
     # A peak above the lower octaves is a resonance, and so is signal.
     if not insist and (not levels or bands.max() > 3 * max(levels)):
         return None
@@ -58,7 +60,6 @@ def fit(evidence: Evidence, insist: bool) -> Noise | None:
     known = np.log([[*lower[::-1], *centres], [*levels[::-1], *bands]])
     power = np.exp(np.interp(np.log(np.maximum(FREQUENCIES, FREQUENCIES[1] / 2)), *known))
     variance = float(power.mean())
-    if DEBUG: print('    var',variance)
     if not insist and variance > 1 / 3 and not flat:  # what keeps rising may be the whole signal
         return None
     spectrum = np.maximum(power / variance, 1e-4)
@@ -66,15 +67,15 @@ def fit(evidence: Evidence, insist: bool) -> Noise | None:
     finding = "colored, stronger at low frequencies"
     return Noise("colored", evidence.scale * math.sqrt(variance), error, finding, spectrum)
 
-DEBUG=0
 
 def _is_tilted(evidence: Evidence) -> bool:
-    white = TILT * evidence.floor.level
-    if _between_events(evidence.unit, 2)[1].level < white:
+    """Whether the floor rises from the top down; under white noise, only signal lifts it later."""
+    white = evidence.floor.level
+    # Two bands, since one may fall on a filter's null.
+    bands = _between_tones(evidence.unit, np.array([3, 4, 5]) / 16)
+    if max(band.level for band in bands) < TILT * white:
         return False
-    # Several bands, since one may fall on a filter's null.
-    bands = _between_tones(evidence.unit, np.array([5, 6, 7, 8]) / 32)
-    return max(band.level for band in bands) > white
+    return _between_events(evidence.unit, 2)[1].level > TILT**2 * white
 
 
 def _narrow_bands(samples: Floats, octaves: list[Floor]) -> tuple[Floats, Floats]:
@@ -109,22 +110,33 @@ def _between_events(samples: Floats, depth: int) -> list[Floor]:
 
 def _follow(octaves: list[Floor], start: float) -> tuple[list[float], bool]:
     """Noise levels below the first of `octaves`, which is at `start`, and whether they flatten."""
-    levels, found, flat, climb = [start], 0, 0, math.inf
-    for above, floor in pairwise(octaves):
+    levels, slope = [start], math.inf
+    for above, floor in pairwise(octaves):  # up a filter's slope, to its passband
         step = floor.level / levels[-1]
-        if found:
-            limit = min(climb * FLAT_STEP**1.5, PINK_STEP) * math.exp(floor.error)
-        else:
-            limit = PINK_STEP * (above.share >= NOISE_LIKE)
-        if floor.share >= NOISE_LIKE and step <= limit:
-            found, flat = len(levels), flat + 1 if step <= FLAT_STEP else 0
-            step = min(step, PINK_STEP)
-            climb = max(step, 1) ** EASING
-        elif len(levels) - found > HIDDEN_OCTAVES or (not found and step > climb * FLAT_STEP):
-            break  # a filter's slope eases towards its passband; this one steepens
-        elif found:
-            step, climb = min(step, climb), climb**EASING
-        else:
-            climb = step
-        levels.append(levels[-1] * step)
-    return levels[1:] if found else [], flat >= 2
+        if min(above.share, floor.share) >= NOISE_LIKE and step <= PINK_STEP * SLACK:
+            break
+        if step > slope * FLAT_STEP:  # a filter's slope eases; this one steepens
+            return [], False
+        levels.append(floor.level)
+        slope = step
+    else:
+        return [], False
+
+    trusted = len(levels)
+    for floor in octaves[len(levels) :]:
+        if len(levels) - trusted > HIDDEN_OCTAVES:
+            break
+        climb = 1 if _is_flat(levels[:trusted]) else PINK_STEP
+        levels.append(min(floor.level, levels[-1] * climb * (1 + floor.error)))
+        if floor.share >= NOISE_LIKE and floor.level <= levels[-1] * SLACK:
+            trusted = len(levels)
+
+    step = max(levels[trusted - 1] / levels[trusted - 2], 1)
+    for hidden in range(trusted, len(levels)):
+        step **= EASING
+        levels[hidden] = min(levels[hidden], levels[hidden - 1] * step)
+    return levels[1:], _is_flat(levels[:trusted])
+
+
+def _is_flat(levels: list[float]) -> bool:
+    return len(levels) >= 3 and levels[-1] <= levels[-3] * FLAT_STEP**1.5

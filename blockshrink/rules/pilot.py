@@ -22,7 +22,9 @@ def observe(signal: Floats, variance: Variance, total: int = 0, periodic: bool =
     return Observed(loop, n, Variance(variance.spectrum, profile))
 
 
-def pilot(signal: Floats, variance: Variance, wavelet: str = "sym4", threshold: float = 6.5) -> Floats:
+def pilot(
+    signal: Floats, variance: Variance, wavelet: str = "sym4", threshold: float = 6.5
+) -> Floats:
     """Sliding blocks in one wavelet basis, with a threshold that lets very little noise through."""
     expansion = wavelet_expansion(wavelet, 1, depth(len(signal), 4), observe(signal, variance))
     return signal - shrink_sliding(expansion, threshold, 2).removed

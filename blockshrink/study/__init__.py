@@ -1,0 +1,1 @@
+"""Test signals, the paper's simulation study, its theorems in numbers, and method comparisons."""

@@ -1,0 +1,148 @@
+"""`blockshrink compare`."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from blockshrink.arrays import Floats
+from blockshrink.cli import options
+from blockshrink.cli.files import STREAM, blaming, opened, refuse_clashes
+from blockshrink.cli.options import option
+from blockshrink.cli.progress import progress_bar
+from blockshrink.cli.report import reporting
+from blockshrink.errors import DataError
+from blockshrink.estimator.settings import Settings
+from blockshrink.estimator.stream import PIECE, find_noise
+from blockshrink.formats.document import Document, Reading, Signal
+
+if TYPE_CHECKING:
+    from blockshrink.study.comparison import Entry
+
+
+def compare(
+    file: Annotated[Path, typer.Argument(help="The noisy file, or - for stdin.")],
+    truth: Annotated[
+        Path | None, option(None, "The clean signal, to add the real error.", metavar="FILE")
+    ] = None,
+    basis: Annotated[
+        list[str] | None, option("Method", "Try only these; repeatable.", metavar="NAME")
+    ] = None,
+    rule: Annotated[
+        list[str] | None, option("Method", "Try only these; repeatable.", metavar="NAME")
+    ] = None,
+    boundary: options.Boundary = "reflect",
+    sigma: options.Sigma = None,
+    noise: options.NoiseModel = "auto",
+    top: Annotated[int, option("Output", "Methods to show.", metavar="N", min=1)] = 12,
+    report: options.Report = None,
+    column: options.Columns = None,
+    axis: options.TimeAxis = None,
+    missing: options.Missing = None,
+    kind: options.Format = None,
+    delimiter: options.Delimiter = None,
+    decimal: options.Decimal = None,
+    skip_rows: options.SkipRows = 0,
+    encoding: options.Encoding = None,
+) -> None:
+    """Rank bases and rules on your own data, by their estimated error.
+
+    \b
+    blockshrink compare in.csv
+    blockshrink compare in.csv -c voltage --rule geometric,blockjs
+    """
+    from blockshrink.study.comparison import contestants
+
+    given = Settings(boundary=boundary, sigma=sigma, noise=noise)
+    methods = contestants(options.listed(basis), options.listed(rule), boundary)
+    reading = options.reading(column, axis, missing, kind, delimiter, decimal, skip_rows, encoding)
+    refuse_clashes([path for path in (file, truth) if path], [(report, None)] if report else [])
+
+    with reporting(report) as lines, blaming(file), opened(file, reading) as document:
+        if not document.signals:
+            raise DataError("no column looks like a measurement. Name one with --column")
+        truths = _truths(truth, reading, document) if truth else [None] * len(document.signals)
+        with progress_bar("Comparing") as progress:
+            advance = partial(progress, 1 / (len(methods) * len(truths)))
+            rankings = [
+                _rank(signal, clean, given, methods, advance)
+                for signal, clean in zip(document.signals, truths, strict=True)
+            ]
+        for signal, entries in zip(document.signals, rankings, strict=True):
+            about = {"input": str(file), "name": signal.name, "column": signal.column}
+            lines += [about | {"rank": at} | vars(entry) for at, entry in enumerate(entries, 1)]
+            _show(signal, entries, top, given, aside=report == STREAM)
+
+
+def _judged(signal: Signal) -> slice:
+    """The middle of a long signal stands for all of it."""
+    start = max(len(signal.samples) - PIECE, 0) // 2
+    return slice(start, start + PIECE)
+
+
+def _truths(path: Path, reading: Reading, noisy: Document) -> list[Floats | None]:
+    with blaming(path), opened(path, replace(reading, columns=(), format=None)) as clean:
+        by_name = {column.name: column for column in clean.columns}
+        named = [by_name[signal.name] for signal in noisy.signals if signal.name in by_name]
+        matched = named if len(named) == len(noisy.signals) else clean.signals
+        if [len(each.samples) for each in matched] != [len(each.samples) for each in noisy.signals]:
+            raise DataError(
+                "its signals differ in number or length from the input's. Check --truth"
+            )
+        return [signal.samples[_judged(signal)] for signal in matched]
+
+
+def _rank(
+    signal: Signal,
+    truth: Floats | None,
+    given: Settings,
+    methods: list[Settings],
+    advance: Callable[[], None],
+) -> list["Entry"]:
+    from blockshrink.study.comparison import rank
+
+    noise, part = find_noise(signal.samples, given, []), _judged(signal)
+    if not noise.sigma:
+        return []
+    informed = [replace(method, known_noise=noise) for method in methods]
+    breaks = [at - part.start for at in signal.breaks]
+    return rank(signal.samples[part], informed, breaks, truth, advance)
+
+
+def _show(signal: Signal, entries: list["Entry"], top: int, given: Settings, aside: bool) -> None:
+    from blockshrink.cli.terminal import console, table, text
+
+    out = console(stderr=aside)
+    part = f", judged on its middle {PIECE:,} samples" * (len(signal.samples) > PIECE)
+    out.print(text(signal.name + part, "bold"))
+    if not entries:
+        out.print(text("No noise was found, so there is nothing to compare."), "", sep="\n")
+        return
+    best = entries[0]
+    headings = ["Basis", "Rule", "Verdict", "Estimated error"] + ["Real error"] * (
+        best.mse is not None
+    )
+    rows = [
+        (
+            entry.basis,
+            entry.rule,
+            "best" if entry is best else "too close to tell" if entry.tied else "worse",
+            *(f"{math.sqrt(error):#.3g}" for error in (entry.risk, entry.mse) if error is not None),
+        )
+        for entry in entries[:top]
+    ]
+    out.print(table(headings, rows, words=3))
+    if entries[top:]:
+        out.print(text(f"... and {len(entries) - top} more; --top shows them.", "dim"))
+    if tied := sum(entry.tied for entry in entries[1:]):
+        out.print(text(f"The lead over {tied} of the others is too small to tell from chance."))
+    flags = f"--basis {best.basis} --rule {best.rule}"
+    for name in ("boundary", "sigma", "noise"):
+        if (value := getattr(given, name)) != getattr(Settings, name):
+            flags += f" --{name} {value}"
+    default = " (the default)" * (flags == "--basis auto --rule auto")
+    out.print(text(f"Use: {flags}{default}", "bold"), "", sep="\n")

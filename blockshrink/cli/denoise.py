@@ -1,0 +1,123 @@
+"""`blockshrink denoise`."""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from blockshrink.cli import options
+from blockshrink.cli.batch import run_tasks
+from blockshrink.cli.files import STREAM
+from blockshrink.cli.job import Request
+from blockshrink.cli.noise_sample import NoiseSource, parse_range
+from blockshrink.cli.options import option
+from blockshrink.cli.plan import Destinations, plan_tasks
+from blockshrink.errors import SettingsError
+from blockshrink.estimator.settings import BASIS_HELP, RULES, Settings
+
+
+def denoise(
+    context: typer.Context,
+    inputs: Annotated[
+        list[str] | None,
+        typer.Argument(help="Files, folders or quoted globs. None, or -, reads stdin."),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        option(
+            "Output",
+            "Default: stdout. Its extension sets the format.",
+            "--output",
+            "-o",
+            metavar="FILE",
+        ),
+    ] = None,
+    out_dir: Annotated[Path | None, option("Output", "Where a batch goes.", metavar="DIR")] = None,
+    append: Annotated[
+        bool, option("Output", "Add new columns beside the old.", "--append")
+    ] = False,
+    residual: Annotated[
+        Path | None,
+        option("Output", "Write what was removed; a folder in a batch.", metavar="FILE"),
+    ] = None,
+    report: options.Report = None,
+    plot: Annotated[
+        Path | None,
+        option(
+            "Output", "Draw a PNG, SVG or PDF; {} stands for each input's name.", metavar="FILE"
+        ),
+    ] = None,
+    rate: Annotated[
+        int | None,
+        option(
+            "Output", "Sample rate, to turn numbers into sound.", metavar="HZ", min=1, max=2**30
+        ),
+    ] = None,
+    force: Annotated[
+        bool, option("Output", "Allow replacing the input, or files in --out-dir.", "--force")
+    ] = False,
+    skip_existing: Annotated[
+        bool, option("Output", "Resume: skip inputs whose output exists.", "--skip-existing")
+    ] = False,
+    strength: Annotated[
+        float, option("Method", "Multiplies the noise level; 0 changes nothing.", metavar="S")
+    ] = 1.0,
+    basis: Annotated[str, option("Method", f"{BASIS_HELP}.", metavar="NAME")] = "auto",
+    rule: Annotated[str, option("Method", f"{', '.join(RULES)}.", metavar="NAME")] = "auto",
+    base: Annotated[
+        float | None,
+        option("Method", "Growth of geometric blocks; default 1 + 1/ln n.", metavar="B"),
+    ] = None,
+    block_length: Annotated[
+        int | None, option("Method", "For the rules blockjs and sliding.", metavar="L")
+    ] = None,
+    boundary: options.Boundary = "reflect",
+    sigma: options.Sigma = None,
+    noise: options.NoiseModel = "auto",
+    noise_from: Annotated[
+        Path | None, option("Noise", "A recording of the noise alone.", metavar="FILE")
+    ] = None,
+    noise_range: Annotated[
+        str | None, option("Noise", "A stretch of noise alone: 0:500 or 0s:1.5s.", metavar="A:B")
+    ] = None,
+    column: options.Columns = None,
+    axis: options.TimeAxis = None,
+    missing: options.Missing = None,
+    kind: options.Format = None,
+    delimiter: options.Delimiter = None,
+    decimal: options.Decimal = None,
+    skip_rows: options.SkipRows = 0,
+    encoding: options.Encoding = None,
+    jobs: options.Jobs = None,
+    quiet: Annotated[bool, option("Run", "Print errors only.", "--quiet", "-q")] = False,
+    verbose: Annotated[bool, option("Run", "Also list the blocks.", "--verbose", "-v")] = False,
+) -> None:
+    """Remove the noise from files or a pipe, and say what was removed.
+
+    \b
+    blockshrink denoise in.csv -o out.csv
+    blockshrink denoise take.wav -o clean.wav --plot clean.png
+    blockshrink denoise 'runs/**/*.npy' --out-dir clean
+    sensor | blockshrink denoise | plotter
+    """
+    if not inputs and sys.stdin.isatty():
+        context.fail("Name a file to denoise, or pipe one in.")
+    if quiet and verbose:
+        raise SettingsError("-q and -v contradict each other. Drop one")
+    if (noise_from or noise_range) and (sigma is not None or noise != "auto"):
+        raise SettingsError("a noise sample sets the level and the model. Drop --sigma and --noise")
+    method = (basis.lower(), rule.lower(), base, block_length, boundary.lower(), strength)
+    settings = Settings(*method, sigma, noise.lower())
+    reading = options.reading(column, axis, missing, kind, delimiter, decimal, skip_rows, encoding)
+    source = NoiseSource(parse_range(noise_range) if noise_range else None)
+
+    where = Destinations(output, out_dir, residual, report, plot, force, skip_existing)
+    plan = plan_tasks(inputs or [str(STREAM)], where, [noise_from] if noise_from else [])
+    if noise_from:
+        source = source.learned_from(noise_from, replace(reading, columns=(), format=None))
+    traced = not quiet and not out_dir and sys.stderr.isatty()
+    request = Request(settings, reading, source, append, rate, traced, verbose)
+    if not run_tasks(plan, request, where, jobs, quiet):
+        raise typer.Exit(1)

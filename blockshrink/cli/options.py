@@ -1,0 +1,108 @@
+"""Options that several commands share."""
+
+import codecs
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from blockshrink.errors import SettingsError
+from blockshrink.formats import READERS
+from blockshrink.formats.document import Reading
+
+DELIMITER_NAMES = {
+    "tab": "\t",
+    "\\t": "\t",
+    "space": " ",
+    "spaces": " ",
+    "comma": ",",
+    "semicolon": ";",
+}
+
+
+def option(
+    panel: str | None, text: str, *names: str, metavar: str | None = None, **more: Any
+) -> Any:
+    return typer.Option(*names, help=text, rich_help_panel=panel, metavar=metavar, **more)
+
+
+Boundary = Annotated[
+    str, option("Method", "reflect, or periodic if the end runs on into the start.", metavar="KIND")
+]
+Sigma = Annotated[float | None, option("Noise", "Its standard deviation, if known.", metavar="S")]
+NoiseModel = Annotated[
+    str, option("Noise", "auto, white, colored, varying, counts or quantized.", metavar="MODEL")
+]
+Columns = Annotated[
+    list[str] | None,
+    option("Input", "Name, or number from 1; repeatable.", "--column", "-c", metavar="COLUMN"),
+]
+TimeAxis = Annotated[
+    int | None, option("Input", "The axis that time runs along; default: the longest.", metavar="N")
+]
+Missing = Annotated[
+    list[str] | None, option("Input", "A value that means no reading; repeatable.", metavar="VALUE")
+]
+Format = Annotated[
+    str | None, option("Input", "csv, npy, wav, aiff or flac.", "--format", metavar="NAME")
+]
+Delimiter = Annotated[str | None, option("Input", "One character, tab or space.", metavar="MARK")]
+Decimal = Annotated[str | None, option("Input", "The decimal mark: . or ,", metavar="MARK")]
+SkipRows = Annotated[int, option("Input", "Lines to pass through unread.", metavar="N", min=0)]
+Encoding = Annotated[str | None, option("Input", "Such as utf-8 or cp1251.", metavar="NAME")]
+Report = Annotated[
+    Path | None, option("Output", "Write the figures as JSON Lines.", metavar="FILE")
+]
+Seed = Annotated[int, option(None, "The same seed gives the same noise.", metavar="N", min=0)]
+Jobs = Annotated[
+    int | None, option("Run", "Cores to use; default: all.", "--jobs", "-j", metavar="N", min=1)
+]
+
+
+def reading(
+    columns: list[str] | None,
+    axis: int | None,
+    missing: list[str] | None,
+    kind: str | None,
+    delimiter: str | None,
+    decimal: str | None,
+    skip_rows: int,
+    encoding: str | None,
+) -> Reading:
+    """The input options, checked."""
+    delimiter = DELIMITER_NAMES.get((delimiter or "").lower(), delimiter)
+    if delimiter is not None and (
+        len(delimiter.encode()) != 1 or delimiter.isalnum() or delimiter in '"\r\n_'
+    ):
+        raise SettingsError(f"{delimiter!r} is no delimiter. Give one mark, tab or space")
+    if decimal not in (None, ".", ","):
+        raise SettingsError(f"{decimal!r} is no decimal mark. Give . or ,")
+    try:
+        codecs.lookup(encoding or "ascii")
+        b"1234".decode(encoding or "ascii", "replace")
+    except LookupError as error:
+        raise SettingsError(f"there is no encoding {encoding!r}. Try utf-8 or cp1252") from error
+    marks = (delimiter, decimal, skip_rows, encoding)
+    return Reading(tuple(columns or ()), axis, tuple(missing or ()), format_name(kind), *marks)
+
+
+def format_name(kind: str | None) -> str | None:
+    if kind and kind.lower() not in READERS:
+        raise SettingsError(f"there is no format {kind!r}. Use {', '.join(READERS)}")
+    return kind and kind.lower()
+
+
+def listed(values: list[str] | None) -> list[str]:
+    """The items of an option that may be repeated, or given with commas."""
+    return [item.strip().lower() for value in values or () for item in value.split(",")]
+
+
+def sizes(values: list[str] | None, least: int, most: int) -> list[int]:
+    """Sample sizes, which may be written like 1e6."""
+    try:
+        found = [int(float(item)) for item in listed(values)]
+    except (ValueError, OverflowError):
+        found = [0]
+    if not all(least <= size <= most for size in found):
+        raise SettingsError(f"each size must be a number from {least:,} to {most:,}")
+    return found

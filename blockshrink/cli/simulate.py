@@ -1,0 +1,130 @@
+"""`blockshrink simulate`."""
+
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import numpy as np
+
+from blockshrink.cli import options
+from blockshrink.cli.figures import check_figure, figure
+from blockshrink.cli.files import STREAM, refuse_clashes
+from blockshrink.cli.options import option
+from blockshrink.cli.progress import progress_bar
+from blockshrink.cli.report import reporting
+from blockshrink.cli.workers import process_map
+from blockshrink.errors import SettingsError
+from blockshrink.estimator.settings import Settings
+from blockshrink.estimator.threads import cores
+
+if TYPE_CHECKING:
+    from blockshrink.study.simulation import Score
+
+
+def simulate(
+    signal: Annotated[
+        list[str] | None,
+        option(None, "Default: the paper's four.", "--signal", "--signals", metavar="NAMES"),
+    ] = None,
+    size: Annotated[
+        list[str] | None,
+        option(
+            None, "Powers of two; default: 512 to 8192.", "-n", "--size", "--sizes", metavar="N,N"
+        ),
+    ] = None,
+    snr: Annotated[
+        float, option(None, "The signal's deviation over the noise's.", metavar="R")
+    ] = 3,
+    rule: Annotated[
+        list[str] | None,
+        option(None, "Default: the paper's four, and auto.", "--rule", "--rules", metavar="NAMES"),
+    ] = None,
+    replications: Annotated[
+        int, option(None, "Noisy copies.", metavar="N", min=2, max=10**6)
+    ] = 100,
+    seed: options.Seed = 0,
+    plot: Annotated[Path | None, option("Output", "Draw Figure 1.", metavar="FILE")] = None,
+    report: options.Report = None,
+    jobs: options.Jobs = None,
+) -> None:
+    """Run Table 1 of Cai, Low and Zhao again, beside the published values.
+
+    \b
+    blockshrink simulate --plot figure1.png
+    blockshrink simulate --signal doppler,bumps -n 1024 --snr 7 --rule geometric,auto
+    """
+    from blockshrink.study import signals, simulation
+
+    names = options.listed(signal) or signals.DONOHO_JOHNSTONE
+    sizes = options.sizes(size, 256, 2**20) or simulation.SIZES
+    rules = tuple(dict.fromkeys(options.listed(rule))) or (*simulation.PAPER_RULES, "auto")
+    if any(n & (n - 1) for n in sizes):
+        raise SettingsError(
+            "the paper's transforms need sizes that are powers of two, such as 1024"
+        )
+    for each in rules:
+        Settings(rule=each)
+    if plot:
+        check_figure(plot)
+    refuse_clashes([], [(path, None) for path in (plot, report) if path])
+
+    experiments = [
+        simulation.Experiment(name, n, snr, rules, replications, seed)
+        for name in dict.fromkeys(names)
+        for n in dict.fromkeys(sizes)
+    ]
+    rows = []
+    with (
+        reporting(report) as lines,
+        progress_bar("Simulating") as progress,
+        process_map(simulation.run_experiment, experiments, jobs or cores()) as results,
+    ):
+        for scores in results:
+            rows.append(scores)
+            lines += map(vars, scores)
+            progress(scores[0].n / sum(experiment.n for experiment in experiments))
+    _show(rows, f"SNR {snr:g}, {replications} replications", aside=report == STREAM)
+    if plot:
+        _draw(plot, rows)
+
+
+def _show(rows: list[list["Score"]], conditions: str, aside: bool) -> None:
+    from blockshrink.cli.terminal import console, table, text
+
+    out = console(stderr=aside)
+    out.print(text(f"Mean squared error ± standard error; {conditions}"))
+    for name, group in groupby(rows, lambda scores: scores[0].signal):
+        cells = []
+        for scores in group:
+            cells.append([scores[0].n, *(f"{s.mse:.3f}±{s.standard_error:.3f}" for s in scores)])
+            if any(score.published for score in scores):
+                cells.append(
+                    [
+                        "  paper",
+                        *(f"{s.published:.2f}       " if s.published else "" for s in scores),
+                    ]
+                )
+        out.print("", table([name, *(score.rule for score in rows[0])], cells))
+
+
+def _draw(path: Path, rows: list[list["Score"]]) -> None:
+    """Each rule's error over the first rule's, with a bar for each size."""
+    first, *others = (score.rule for score in rows[0])
+    names = list(dict.fromkeys(scores[0].signal for scores in rows))
+    per_name = len(rows) // len(names)
+    places = [at + at // per_name for at in range(len(rows))]
+    with figure(path, 9, 0.6 + 2 * max(len(others), 1)) as drawing:
+        panels = drawing.subplots(max(len(others), 1), sharex=True, squeeze=False)[:, 0]
+        for column, (axes, rule) in enumerate(
+            zip(panels, others or [first], strict=True), bool(others)
+        ):
+            pairs = [(scores[column], scores[0]) for scores in rows]
+            axes.bar(places, [a.mse / b.mse for a, b in pairs], color="#7fa9d6", label="this run")
+            papers = [(a.published or np.nan) / (b.published or np.nan) for a, b in pairs]
+            axes.plot(places, papers, "k_", markersize=12, label="paper")
+            axes.axhline(1, color="gray", linewidth=0.8)
+            axes.set_ylabel(f"{rule} / {first}")
+        panels[0].legend(frameon=False, ncols=2)
+        panels[-1].set_xticks(np.reshape(places, (len(names), -1)).mean(axis=1), names)
+        sizes = ", ".join(str(scores[0].n) for scores in rows[:per_name])
+        drawing.suptitle(f"Ratios of mean squared error, at n = {sizes} from left to right")

@@ -1,0 +1,203 @@
+"""The account of a run, for people."""
+
+import math
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+from rich.console import Console
+from rich.table import Table
+
+from blockshrink.cli.files import shown
+from blockshrink.cli.job import Outcome, Treated
+from blockshrink.cli.plan import Plan
+from blockshrink.cli.terminal import console, table, text
+from blockshrink.cli.trace import trace
+from blockshrink.estimator.result import Account
+from blockshrink.rules.james_stein import Blocks
+
+HEADINGS = ("Noise", "Samples", "Error before", "after", "Gain")
+LEGEND = "Error: the estimated typical distance from the true signal, in the data's units."
+ROWS = 40
+"""Longer tables are cut short; `--report` has everything."""
+DETAILED = 3
+NAMED = 6
+LABEL = 10
+
+
+def show(outcomes: list[Outcome], plan: Plan, out_dir: Path | None) -> None:
+    out = console()
+    done = [outcome for outcome in outcomes if not outcome.error]
+    if done and not out_dir:
+        _show_file(out, done[0])
+    elif out_dir or plan.done_before:
+        _show_batch(out, done)
+        counts = {
+            "denoised": len(done),
+            "failed": len(outcomes) - len(done),
+            "done before": len(plan.done_before),
+            "of other types passed over": len(plan.passed_over),
+        }
+        parts = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
+        out.print(text(f"Files: {parts}." + f" Output is in {out_dir}" * bool(out_dir), "bold"))
+    for outcome in done:
+        for signal in outcome.signals:
+            if signal.account.blocks:
+                _show_blocks(out, f"{shown(outcome.task.source)}, {signal.name}", signal.account)
+
+
+def _show_file(out: Console, outcome: Outcome) -> None:
+    task, signals = outcome.task, outcome.signals
+    out.print(
+        text(f"{shown(task.source)} -> {shown(task.target, 'stdout')}", "bold"), soft_wrap=True
+    )
+    out.print(text(outcome.description, "dim"))
+    _show_figures(out, ("Signal",), [((_label(signal),), signal) for signal in signals])
+
+    facts = [("Left alone", _left_alone(outcome.left_alone))] if outcome.left_alone else []
+    if len(signals) > DETAILED:
+        facts.append(("Method", _method([signal.account for signal in signals])))
+        remarks = [(signal.name, note) for signal in signals for note in _remarks(signal.account)]
+        facts += [("Note", note) for note in _merged(remarks, len(signals))]
+    _show_facts(out, facts + [("Note", note) for note in outcome.notes])
+    for signal in signals if len(signals) <= DETAILED else ():
+        _show_signal(out, signal)
+
+
+def _show_signal(out: Console, signal: Treated) -> None:
+    account = signal.account
+    level = f"; level {account.sigma:.3g} {signal.unit}".rstrip() * (account.sigma > 0)
+    facts = [("Noise", account.finding + level)]
+    if account.residual:
+        facts.append(("Method", _method([account])))
+        if not account.residual.advice:
+            facts.append(("Removed", "looks like that noise in level, correlation and tails"))
+        facts.append(
+            (
+                "Check",
+                f"Stein's raw estimate of the squared error is {account.sure:.2g} +/- {account.sure_error:.2g}",
+            )
+        )
+    facts += [("Note", note) for note in _remarks(account)]
+    out.print("", text(_label(signal), "bold"), sep="\n")
+    _show_facts(out, facts)
+    if signal.sketch and out.is_terminal and not out.options.ascii_only:
+        before, after = trace(signal.sketch, min(out.width, 120) - LABEL - 2)
+        for title, lines, style in (("Before", before, "dim"), ("After", after, "cyan")):
+            for row, line in enumerate(lines):
+                out.print(text(f"{title * (row == 0):{LABEL + 2}}") + text(line, style))
+
+
+def _show_batch(out: Console, outcomes: list[Outcome]) -> None:
+    pairs = [(str(each.task.source), signal) for each in outcomes for signal in each.signals]
+    _show_figures(out, ("File", "Signal"), [((name, _label(s)), s) for name, s in pairs])
+    remarks = [(name, note) for name, signal in pairs for note in _remarks(signal.account)]
+    remarks += [(str(each.task.source), note) for each in outcomes for note in each.notes]
+    skipped = list(dict.fromkeys(pair for each in outcomes for pair in each.left_alone))
+    facts = [("Left alone", _left_alone(skipped))] if skipped else []
+    if pairs:
+        facts.append(("Method", _method([signal.account for _, signal in pairs])))
+    _show_facts(out, facts + [("Note", note) for note in _merged(remarks, len(outcomes))])
+
+
+def _show_figures(
+    out: Console, labels: tuple[str, ...], rows: list[tuple[tuple[str, ...], Treated]]
+) -> None:
+    if not rows:
+        return
+    cells = [(*names, *_figures(signal.account)) for names, signal in rows[:ROWS]]
+    out.print("", table((*labels, *HEADINGS), cells, words=len(labels) + 1))
+    if rows[ROWS:]:
+        out.print(text(f"... and {len(rows) - ROWS:,} more, which --report would list."))
+    out.print(text(LEGEND, "dim"), "", sep="\n")
+
+
+def _figures(account: Account) -> tuple[str, ...]:
+    errors = f"{account.sigma:.3g}", f"{math.sqrt(account.risk):.3g}"
+    return account.noise, f"{account.samples:,}", *errors, f"{account.gain:.1f} dB"
+
+
+def _show_facts(out: Console, facts: list[tuple[str, str]]) -> None:
+    grid = Table.grid(padding=(0, 2))
+    grid.add_column(width=LABEL)
+    grid.add_column(overflow="fold")
+    for label, fact in facts:
+        grid.add_row(text(label, "yellow" * (label == "Note")), text(fact))
+    if facts:
+        out.print(grid)
+
+
+def _show_blocks(out: Console, title: str, account: Account) -> None:
+    blocks: Blocks | None = account.blocks
+    assert blocks
+    count = len(blocks.size)
+    starts = np.unique(
+        np.rint(np.geomspace(1, count, ROWS)).astype(int) - 1 if count > ROWS else np.arange(count)
+    )
+    stops = np.append(starts[1:], count)
+    totals = (
+        blocks.size,
+        blocks.energy,
+        (1 - blocks.gain) * blocks.energy,
+        blocks.risk,
+        blocks.oracle_risk,
+    )
+    rows = [
+        (
+            f"{start + 1}" + f"-{stop}" * int(stop > start + 1),
+            f"{size:,}",
+            f"{energy:.4g}",
+            f"{removed / (energy or 1):.1%}",
+            f"{risk:.3g}",
+            f"{oracle:.3g}",
+        )
+        for start, stop, size, energy, removed, risk, oracle in zip(
+            starts, stops, *(np.add.reduceat(total, starts) for total in totals), strict=True
+        )
+    ]
+    out.print("", text(f"Blocks of {title}, from coarse to fine", "bold"), sep="\n")
+    out.print(table(("Block", "Size", "Energy", "Shrinkage", "Risk", "Oracle risk"), rows))
+
+
+def _label(signal: Treated) -> str:
+    return f"{signal.name} ({signal.unit})" if signal.unit else signal.name
+
+
+def _method(accounts: list[Account]) -> str:
+    shares: dict[str, float] = defaultdict(float)
+    for account in accounts:
+        for name, share in account.weights.items():
+            shares[name] += share
+    ranked = sorted(shares, key=shares.__getitem__, reverse=True)
+    if accounts[0].rule != "auto":
+        return f"{accounts[0].rule} in {_some(ranked) or accounts[0].basis}"
+    parts = [f"{name} ({shares[name] / sum(shares.values()):.0%})" for name in ranked[:3]]
+    return f"James-Stein blend, led by {', '.join(parts)}" if parts else "nothing was changed"
+
+
+def _remarks(account: Account) -> list[str]:
+    gaps = [f"missing values were left as they are: {account.missing:,}"] * bool(account.missing)
+    return [*gaps, *account.warnings, *(account.residual.advice if account.residual else ())]
+
+
+def _merged(remarks: list[tuple[str, str]], subjects: int) -> list[str]:
+    """Each distinct note once, with those that it is about."""
+    about: dict[str, dict[str, None]] = defaultdict(dict)
+    for name, note in remarks:
+        about[note][name] = None
+    notes = [
+        f"{'all' if len(names) == subjects > 1 else _some(list(names))}: {note}"
+        for note, names in about.items()
+    ]
+    return notes[:ROWS] + ["and more, which --report would list"] * bool(notes[ROWS:])
+
+
+def _left_alone(columns: list[tuple[str, str]]) -> str:
+    by_reason: dict[str, dict[str, None]] = defaultdict(dict)
+    for name, reason in columns:
+        by_reason[reason][name] = None
+    return "; ".join(f"{_some(list(names))} ({reason})" for reason, names in by_reason.items())
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:NAMED]) + f" and {len(names) - NAMED:,} more" * bool(names[NAMED:])

@@ -1,0 +1,1 @@
+"""WAV, AIFF and FLAC."""

@@ -1,0 +1,102 @@
+"""What every format offers: signals, and a way to put new values in their place."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal, Protocol
+
+from blockshrink.arrays import Floats, Samples
+from blockshrink.errors import DataError
+
+Mode = Literal["replace", "append", "residual"]
+"""Where new values go: in place of the old, beside them, or the difference in their place."""
+BLOCK = 2**18
+"""Samples to handle at a time when walking through a whole signal."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the user said about a file, where its content does not speak for itself."""
+
+    columns: tuple[str, ...] = ()
+    axis: int | None = None
+    missing: tuple[str, ...] = ()
+    format: str | None = None
+    delimiter: str | None = None
+    decimal: str | None = None
+    skip_rows: int = 0
+    encoding: str | None = None
+
+
+@dataclass(frozen=True)
+class Axis:
+    """Where along time, wavelength or the like each sample was taken."""
+
+    name: str
+    positions: Samples
+    breaks: tuple[int, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Signal:
+    """A column or channel; `column` counts from 1. Missing samples read as NaN or infinite.
+
+    `left_alone` says why it is not denoised, and is empty if it is.
+    """
+
+    name: str
+    column: int
+    samples: Samples
+    unit: str = ""
+    axis: Axis | None = None
+    left_alone: str = ""
+    notes: tuple[str, ...] = ()
+
+    @property
+    def breaks(self) -> tuple[int, ...]:
+        return tuple(at for at in self.axis.breaks if at < len(self.samples)) if self.axis else ()
+
+
+class Writer(Protocol):
+    def put(self, signal: Signal, start: int, clean: Floats) -> None: ...
+
+    def finish(self) -> list[str]:
+        """Complete the file, and return any notes about damage such as clipping."""
+        ...
+
+
+@dataclass(frozen=True)
+class Document:
+    """An open file. `text_columns` names those that hold no numbers, with what they do hold."""
+
+    format: str
+    columns: list[Signal]
+    writer: Callable[[Path, Mode], Writer]
+    description: str
+    rate: int | None = None
+    encoding: str = "FLOAT"
+    text_columns: list[tuple[str, str]] = field(default_factory=list)
+
+    @property
+    def signals(self) -> list[Signal]:
+        return [column for column in self.columns if not column.left_alone]
+
+
+def choose(columns: list[Signal], wanted: tuple[str, ...]) -> list[Signal]:
+    """The same columns, with exactly the `wanted` names or numbers taken, if any are given."""
+    if not wanted:
+        return columns
+    taken = {column for key in wanted for column in _matching(columns, key.strip())}
+    return [replace(each, left_alone="" if each in taken else "not chosen") for each in columns]
+
+
+def _matching(columns: list[Signal], key: str) -> list[Signal]:
+    numbered = [each for each in columns if key == str(each.column)]
+    named = [each for each in columns if each.name == key]
+    similar = [each for each in columns if each.name.casefold() == key.casefold()]
+    if found := numbered or named or similar:
+        return found
+    known = ", ".join(f"{each.column} ({each.name})" for each in columns[:30])
+    more = ", ..." if columns[30:] else ""
+    raise DataError(f"no column of numbers is called {key!r}. Choose from {known}{more}")

@@ -1,0 +1,145 @@
+"""Turn a table's columns, or a file's few long rows, into signals."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from blockshrink.formats.document import Axis, Reading, Signal
+from blockshrink.formats.markers import without_markers
+from blockshrink.formats.table import roles, times
+from blockshrink.formats.table.axis import describe_axis
+from blockshrink.formats.table.cells import Cells, Index
+from blockshrink.formats.table.header import Header, unquote
+from blockshrink.formats.table.layout import SHORTEST_TABLE, Table
+from blockshrink.formats.table.shapes import Kind
+
+SPARSE = 0.05
+"""A column this empty, with words among its numbers, is metadata beside the data."""
+
+
+@dataclass(frozen=True)
+class Series:
+    """The cells of one column or row; `number` counts from 1."""
+
+    name: str
+    unit: str
+    number: int
+    index: Index
+    label: str
+
+
+def table_series(table: Table, header: Header) -> list[Series]:
+    return [
+        Series(name, unit, at + 1, table.column(at), name or f"column {at + 1}")
+        for at, (name, unit) in enumerate(zip(header.names, header.units, strict=True))
+    ]
+
+
+def row_series(cells: Cells, encoding: str, *, forced: bool) -> list[Series]:
+    """One series for each line of numbers, if a few long lines are all there is."""
+    numbers = np.add.reduceat(cells.kinds[:-1] == Kind.NUMBER, cells.lines[:-1], dtype=np.int32)
+    long = numbers >= max(numbers.max() // 4, 2 if forced else SHORTEST_TABLE)
+    if not forced and (long.sum() >= SHORTEST_TABLE or numbers[~long].sum() > numbers.max()):
+        return []
+    words = np.add.reduceat(cells.kinds[:-1] == Kind.TEXT, cells.lines[:-1], dtype=np.int32)
+    if not forced and 2 * words.max() >= numbers.max():  # a header names the columns
+        return []
+    series = []
+    for number, line in enumerate(np.flatnonzero(long), 1):
+        row = cells.line(line)
+        filled = np.flatnonzero(cells.kinds[row.start : row.stop])
+        first = row.start + int(
+            np.argmax(cells.kinds[row.start : row.stop] % Kind.NUMBER < Kind.TEXT)
+        )
+        name = unquote(cells.text(row.start).decode(encoding, "replace")) * (first > row.start)
+        index = slice(first, row.start + int(filled[-1]) + 1)
+        series.append(Series(name, "", number, index, name or f"row {number}"))
+    return series
+
+
+def to_signals(
+    cells: Cells, series: list[Series], reading: Reading, encoding: str
+) -> tuple[dict[Signal, Series], list[tuple[str, str]]]:
+    """The numeric series as signals, and the names of the others with what they hold."""
+    numeric, dated, others = [], [], []
+    for each in series:
+        held = _content(cells, each)
+        if held == "numbers":
+            numeric.append(each)
+        elif held:
+            others.append((each.label, held))
+            dated += [each] * (held == "dates or times")
+
+    signals = [_signal(cells, each, reading, encoding) for each in numeric]
+    judged = [(each.name, signal.samples[:]) for each, signal in zip(numeric, signals, strict=True)]
+    reasons = roles.assign_roles(judged, bool(dated))
+    axes = _axes(cells, numeric, reasons, dated)
+    placed = [
+        replace(signal, left_alone=signal.left_alone or reason, axis=axis)
+        for signal, reason, axis in zip(signals, reasons, axes, strict=True)
+    ]
+    return dict(zip(placed, numeric, strict=True)), others
+
+
+def _content(cells: Cells, series: Series) -> str:
+    kinds = cells.kinds[series.index]
+    words, dates, numbers = (
+        np.count_nonzero(kinds == k) for k in (Kind.TEXT, Kind.TIME, Kind.NUMBER)
+    )
+    if numbers > words + dates:
+        sparse = numbers < SPARSE * len(kinds) and (words or numbers < SHORTEST_TABLE)
+        return "metadata" if sparse else "numbers"
+    if dates > max(words, len(kinds) / 2):
+        return "dates or times"
+    return "text" if words + dates else "empty" * bool(series.name)
+
+
+def _signal(cells: Cells, series: Series, reading: Reading, encoding: str) -> Signal:
+    values, kinds = cells.values[series.index], cells.kinds[series.index]
+    length = len(kinds) - int(np.argmax(kinds[::-1] > Kind.EMPTY))  # columns may end early
+    shapes = cells.shapes_in(series.index)
+    unit = next(iter(shapes)).unit
+    odd_unit = np.array([shape.unit not in (unit, b"") for shape in cells.shapes])
+    stray = (kinds == Kind.TEXT) | (kinds == Kind.TIME)
+    if any(shape.unit not in (unit, b"") for shape in shapes):
+        stray |= odd_unit[cells.shape_ids[series.index]]
+        values = np.where(stray, np.nan, values)
+
+    notes = []
+    if stray.any():
+        found = np.arange(len(cells.kinds), dtype=np.int32)[series.index][stray]
+        texts = ((cell, unquote(cells.text(cell).decode(encoding, "replace"))) for cell in found)
+        odd = [(cell, text) for cell, text in texts if text not in reading.missing]
+        shown = ", ".join(f"{text[:20]!r} on line {cells.line_number(at)}" for at, text in odd[:3])
+        more = f" and {len(odd) - 3:,} more" if odd[3:] else ""
+        notes += [f"text among the numbers was left as it is: {shown}{more}"] * bool(odd)
+    unit_name = series.unit or unit.decode(encoding, "replace")
+    signal = Signal(series.label, series.number, values[:length], unit_name, notes=tuple(notes))
+    missing = tuple(text.replace(cells.dialect.decimal.decode(), ".") for text in reading.missing)
+    return without_markers(signal, missing)
+
+
+def _axes(
+    cells: Cells, numeric: list[Series], reasons: list[str], dated: list[Series]
+) -> list[Axis | None]:
+    """Each column's axis: the dates if there are any, else the nearest axis to its left."""
+    if dated:
+        elapsed = times.seconds(cells, [each.index for each in dated])
+        return [describe_axis(f"seconds ({dated[0].label})", elapsed)] * len(numeric)
+    axes: list[Axis | None] = []
+    for at, (each, reason) in enumerate(zip(numeric, reasons, strict=True)):
+        # Of several axes in a row, the first speaks for all, unless it only counts the rows.
+        leads = at == 0 or reasons[at - 1] not in (roles.AXIS, roles.COUNTER) or axes[-1] is None
+        if reason == roles.AXIS and (leads or _counts_rows(cells, numeric[at - 1])):
+            values = cells.values[each.index]
+            label = f"{each.label} ({each.unit})" if each.unit else each.label
+            elapsed = times.compact_dates(values)
+            axes.append(describe_axis(label, values if elapsed is None else elapsed))
+        else:
+            axes.append(axes[-1] if axes else None)
+    first = next(filter(None, axes), None)
+    return [axis or first for axis in axes]
+
+
+def _counts_rows(cells: Cells, series: Series) -> bool:
+    return bool(np.all(np.diff(cells.values[series.index][: roles.JUDGED]) == 1))

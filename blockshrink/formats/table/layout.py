@@ -1,0 +1,181 @@
+"""Find the tables in a text: which lines are rows of data, and which are everything else."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from blockshrink.arrays import Integers, Mask
+from blockshrink.errors import DataError
+from blockshrink.formats.table.cells import Cells, Index
+from blockshrink.formats.table.shapes import Kind
+
+MAX_COLUMNS = 100_000
+DENSE = 0.2
+"""A column has a say in what a row is if it is this full, compared with the fullest."""
+SOLID_RUN = 8
+"""Fewer rows than this, apart from the rest, must resemble the rest to count."""
+SHORTEST_TABLE = 16
+
+
+@dataclass(frozen=True)
+class Table:
+    """The lines that are `rows`, and the `dense` positions in them that hold numbers or times."""
+
+    cells: Cells
+    rows: Integers
+    dense: Integers
+    width: int
+    regular: bool
+
+    def column(self, position: int) -> Index:
+        if not self.regular:
+            return self.cells.column(self.rows, position)
+        first, stop = (int(self.cells.lines[line]) for line in (self.rows[0], self.rows[-1] + 1))
+        return slice(first + position, stop, self.width)
+
+
+def find_tables(cells: Cells) -> list[Table]:
+    """Usually one. A new table begins wherever a different header interrupts the rows."""
+    rows, dense = _find_rows(cells, 0, len(cells.lines) - 1)
+    edges, seen = [0], line_text(cells, filled_above(cells, int(rows[0])))
+    for at in np.flatnonzero(np.diff(rows) > 1) + 1:
+        line = filled_above(cells, int(rows[at]))
+        words = np.count_nonzero(cells.kinds[cells.line(line)] == Kind.TEXT)
+        is_header = line > rows[at - 1] and words >= 2 and not _is_comment(cells, line)
+        fits = abs(len(cells.line(line)) - len(cells.line(rows[at]))) <= 1
+        before = at - np.searchsorted(rows, edges[-1])
+        if is_header and fits and line_text(cells, line) != seen and before >= SHORTEST_TABLE:
+            edges.append(int(rows[at - 1]) + 1)
+            seen = line_text(cells, line)
+    found = [(rows, dense)]
+    if edges[1:]:
+        found = [
+            _find_rows(cells, *ends)
+            for ends in zip(edges, [*edges[1:], len(cells.lines) - 1], strict=True)
+        ]
+    return [_table(cells, *each) for each in found]
+
+
+def _table(cells: Cells, rows: Integers, dense: Integers) -> Table:
+    counts = np.diff(cells.lines)[rows]
+    # Stray cells far to the right of a few rows make no columns.
+    rank = len(counts) - min(SHORTEST_TABLE, -(-len(counts) // 2))
+    width = int(np.partition(counts, rank)[rank])
+    regular = rows[-1] - rows[0] == len(rows) - 1 and counts.min() == counts.max()
+    return Table(cells, rows, dense[dense < width], width, bool(regular))
+
+
+def _find_rows(cells: Cells, first: int, stop: int) -> tuple[Integers, Integers]:
+    lines = cells.lines[first : stop + 1]
+    kinds, firsts, counts = cells.kinds[lines[0] : lines[-1]], lines[:-1] - lines[0], np.diff(lines)
+    if counts.max() > MAX_COLUMNS:
+        raise DataError(f"it has over {MAX_COLUMNS:,} columns. Save the data as NPY")
+    dense = _dense_positions(kinds, firsts, counts)
+
+    # The first filled cell of the dense columns tells a row from a header or a labelled total.
+    leading, worded = np.zeros(len(counts), np.uint8), np.zeros(len(counts), bool)
+    for position in dense[::-1]:
+        kind = kinds.take(firsts + position, mode="clip") * (counts > position)
+        np.copyto(leading, kind, where=kind > Kind.EMPTY)
+        worded |= kind == Kind.TEXT
+    is_row = (leading > Kind.TEXT) | ((leading == Kind.MISSING) & ~worded)
+    if dense[0] > 0:
+        is_row &= np.frombuffer(cells.data, "u1").take(
+            cells.starts[lines[:-1]], mode="clip"
+        ) != ord("#")
+    # In a single column, a word between numbers is a bad reading rather than a heading.
+    if len(dense) == 1:
+        is_row[1:-1] |= worded[1:-1] & is_row[:-2] & is_row[2:]
+
+    clean = is_row & ~worded
+    if not clean.any():
+        raise no_numbers()
+    rows = np.flatnonzero(is_row).astype(np.int32) + first
+    start, end = np.searchsorted(rows, np.array(_core(clean)) + first)
+    while start > 0 and _resembles(cells, rows[start - 1], rows[start:end][:1000], dense):
+        start -= 1
+    while end < len(rows) and _resembles(cells, rows[end], rows[start:end][-1000:][::-1], dense):
+        end += 1
+    if end - start > 3 and _is_numeric_heading(cells, rows[start:end][:1000], dense):
+        start += 1
+    return rows[start:end], dense
+
+
+def no_numbers() -> DataError:
+    return DataError(
+        "it has no rows of numbers. If it should, try --delimiter, --decimal or --skip-rows"
+    )
+
+
+def _dense_positions(kinds: Integers, firsts: Integers, counts: Integers) -> Integers:
+    """Judged on evenly spread lines that hold any number."""
+    numeric = np.flatnonzero(np.maximum.reduceat(kinds, firsts) == Kind.NUMBER)
+    if not len(numeric):
+        raise no_numbers()
+    numeric = numeric[:: 1 + len(numeric) * int(counts[numeric].max()) // 2**20]
+    positions = np.arange(counts[numeric].max())
+    grid = kinds.take(firsts[numeric, None] + positions, mode="clip")
+    grid *= positions < counts[numeric, None]
+    filled, words = np.sum(grid > Kind.TEXT, axis=0), np.sum(grid == Kind.TEXT, axis=0)
+    dense = filled >= DENSE * filled.max()
+    return np.flatnonzero(dense & (filled > words) if np.any(dense & (filled > words)) else dense)
+
+
+def _core(clean: Mask) -> tuple[int, int]:
+    """From the start of the first solid run of clean rows to the end of the last."""
+    starts, ends = np.flatnonzero(np.diff(clean, prepend=False, append=False)).reshape(-1, 2).T
+    solid = ends - starts >= min(SOLID_RUN, (ends - starts).max() / 2)
+    return starts[solid][0], ends[solid][-1]
+
+
+def _resembles(cells: Cells, line: int, rows: Integers, dense: Integers) -> bool:
+    """Whether a line is laid out like the first of `rows`, with numbers like theirs."""
+    if len(cells.line(line)) != len(cells.line(rows[0])):
+        return False
+    ours, theirs = (cells.kinds[cells.column(np.array([each]), dense)] for each in (line, rows[0]))
+    return bool(
+        (ours[0] > Kind.EMPTY) == (theirs[0] > Kind.EMPTY)
+        and not _outliers(cells, line, rows, dense).any()
+    )
+
+
+def _outliers(cells: Cells, line: int, rows: Integers, dense: Integers) -> Mask:
+    """Which of the line's numbers lie well outside those of the rows."""
+    values = cells.values[cells.column(np.append(line, rows)[:, None], dense[:200])]
+    low, high = np.fmin.reduce(values[1:]), np.fmax.reduce(values[1:])
+    with np.errstate(invalid="ignore", over="ignore"):
+        return np.asarray(np.abs(values[0] - (low + high) / 2) > 1.5 * (high - low))
+
+
+def _is_numeric_heading(cells: Cells, rows: Integers, dense: Integers) -> bool:
+    """Whether the first row is really a count of rows, or a header made of numbers."""
+    top, below = (cells.line(row) for row in rows[:2])
+    if len(top) < min(len(below), len(cells.line(rows[2])), dense[-1] + 1):
+        return bool(_outliers(cells, rows[0], rows[1:], dense).any())
+    above = filled_above(cells, int(rows[0]))
+    if above >= 0 and len(cells.line(above)) >= len(top):
+        return False
+    numbers = cells.values[top][cells.kinds[top] == Kind.NUMBER]
+    whole = [
+        not any(shape.decimals for shape in cells.shapes_in(np.array(row))) for row in (top, below)
+    ]
+    if whole == [True, False] and np.array_equal(numbers, np.arange(len(numbers))):
+        return True  # as pandas names columns
+    rising = len(numbers) >= 2 and np.all(np.diff(numbers) > 0)
+    return bool(rising and _outliers(cells, rows[0], rows[1:], dense).mean() > 0.6)
+
+
+def filled_above(cells: Cells, line: int) -> int:
+    """The nearest line above that is not blank, or -1."""
+    line -= 1
+    while line >= 0 and not cells.kinds[cells.line(line)].any():
+        line -= 1
+    return line
+
+
+def line_text(cells: Cells, line: int) -> list[bytes]:
+    return [cells.text(cell) for cell in cells.line(line)] if line >= 0 else []
+
+
+def _is_comment(cells: Cells, line: int) -> bool:
+    return cells.text(cells.lines[line]).lstrip().startswith((b"#", b"%", b"//"))

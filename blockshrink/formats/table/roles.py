@@ -1,0 +1,111 @@
+"""Tell measurements from axes, counters, identifiers, flags and constants."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from blockshrink.arrays import Floats, median
+
+AXIS, COUNTER, CONSTANT = "an axis", "a counter or part of a date", "constant"
+FLAG, IDENTIFIER = "a flag", "an identifier"
+JUDGED = 200_000
+"""Values looked at, from the start of a column."""
+
+_AXIS_NAME = re.compile(
+    r"\b(time\w*|zeit|temps|tiempo|date|datum|epoch|utc|elapsed|t|x|ms|s|sec\w*|millis\w*|micros"
+    r"|wave\w*|lambda|nm|freq\w*|hz|shift|ppm|m z|mass|energy|angle|theta|2theta|depth|distance"
+    r"|position|index|sample|pixel|channel|bin|frame)\b"
+)
+_DATE_PART_NAME = re.compile(
+    r"year|yr|yy+|month|mon?|day|dd|doy|week|weekday|quarter|hour|hr?h|hh|minute|second|jahr|monat"
+    r"|tag|stunde|day of \w+"
+)
+_IDENTIFIER_NAME = re.compile(r"(.* )?(id|uid|serial( n\w*)?|code|zip)|subject|station|trial|run")
+_FLAG_NAME = re.compile(r"(.* )?(flags?|status|state|mode|label|class|marker|event|qc|annotation)")
+
+
+@dataclass(frozen=True)
+class Trend:
+    """The share of a column's changes that go its main way, and whether they are regular."""
+
+    onward: float
+    regular: bool
+
+
+def assign_roles(columns: list[tuple[str, Floats]], timed: bool) -> list[str]:
+    """For each (name, values), why it is left alone, or "". `timed`: a date column is the axis."""
+    judged = [(_words(name), _finite(values)) for name, values in columns]
+    trends = [_trend(values) for _, values in judged]
+    roles = [_role(*column, trend) for column, trend in zip(judged, trends, strict=True)]
+
+    # What only rises or falls is an axis with jitter, unless there is reason to think otherwise.
+    for at, (name, _) in enumerate(judged):
+        first = at == 0 and not timed and AXIS not in roles
+        onward = trends[at].onward >= (0.97 if first else 1)
+        needed = not name or not (timed or AXIS in roles)
+        if not roles[at] and onward and needed and roles.count("") > 1:
+            roles[at] = AXIS
+    if "" not in roles:
+        return ["" if role == CONSTANT else role for role in roles]
+    return roles
+
+
+def _words(name: str) -> str:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z][a-zD])", " ", name)
+    return " ".join(re.findall(r"[^\W_]+", spaced.casefold()))
+
+
+def _finite(values: Floats) -> Floats:
+    present = np.isfinite(values)
+    return values[:JUDGED] if present.all() else values[present][:JUDGED]
+
+
+def _trend(values: Floats) -> Trend:
+    moves = np.diff(values)
+    moves = moves[moves != 0]
+    if not len(moves):
+        return Trend(0, False)
+    rising, sizes = moves > 0, np.abs(moves)
+    even = np.mean(np.abs(sizes - median(sizes)) <= 0.02 * sizes) >= 0.85
+    turns = np.count_nonzero(rising[1:] != rising[:-1]) / len(moves)
+    return Trend(max(rising.mean(), 1 - rising.mean()), bool(even and turns <= 0.05))
+
+
+def _role(name: str, values: Floats, trend: Trend) -> str:
+    if len(values) > 1 and values.min() == values.max():
+        return CONSTANT
+    whole = len(values) > 0 and np.array_equal(values, np.rint(values))
+    if whole and _DATE_PART_NAME.fullmatch(name) and not (trend.regular and np.diff(values).all()):
+        return COUNTER
+    if trend.regular or (trend.onward >= 0.9 and _AXIS_NAME.search(name)):
+        held = np.count_nonzero(np.diff(values)) < len(values) / 2
+        return COUNTER if held and not _AXIS_NAME.search(name) else AXIS
+    if _cycles(values):
+        return COUNTER
+    if whole and _IDENTIFIER_NAME.fullmatch(name) and not name.startswith("adc"):
+        return IDENTIFIER
+    return FLAG if whole and (_FLAG_NAME.fullmatch(name) or _is_flag(values)) else ""
+
+
+def _cycles(values: Floats) -> bool:
+    """Whether they climb in equal steps and start again, like months or a packet counter."""
+    moves = np.diff(values)
+    ups, landings = moves[moves > 0], values[1:][moves < 0]
+    if not 0 < 2 * len(landings) <= len(ups):
+        return False
+    return bool(
+        np.mean(np.isclose(ups, median(ups), 0.02, 0)) > 0.9
+        and np.mean(landings == values.min()) > 0.9
+    )
+
+
+def _is_flag(values: Floats) -> bool:
+    """Integers at two levels, or at a few small ones that seldom change."""
+    if len(values) < 16:
+        return False
+    low, high = values.min(), values.max()
+    if np.all((values == low) | (values == high)):
+        return bool(high - low > 1 or abs(low) <= 1)
+    seldom = np.count_nonzero(np.diff(values)) < 0.05 * len(values)
+    return bool(seldom and low >= -1 and high <= 9)

@@ -1,0 +1,179 @@
+"""Splice new numbers into a table, and leave every other byte as it is."""
+
+import codecs
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from blockshrink.arrays import Floats, Integers
+from blockshrink.formats.document import Mode, Signal
+from blockshrink.formats.table.cells import SPACES, Cells, Index
+from blockshrink.formats.table.style import Style, column_style
+
+CELLS_AT_ONCE = 2**16
+ROWS_AT_ONCE = 256
+"""However wide the table, at least this many rows are spliced together."""
+JUDGED = 100_000
+SUFFIX = b"_denoised"
+
+
+@dataclass(frozen=True)
+class Edits:
+    """Bytes from each start to each stop give way to a row of `texts`, less its zeros."""
+
+    starts: Integers
+    stops: Integers
+    texts: Integers
+
+
+@dataclass(frozen=True)
+class Place:
+    """A signal's cells, and the header cells above them with the name's first."""
+
+    index: Index
+    headings: list[int]
+
+
+class TableWriter:
+    """`recode` is the file's encoding, if `cells` had to be transcoded from it to UTF-8."""
+
+    def __init__(
+        self,
+        cells: Cells,
+        places: dict[Signal, Place],
+        recode: str | None,
+        target: Path,
+        mode: Mode,
+    ) -> None:
+        self._cells, self._places, self._recode = cells, places, recode
+        self._target, self._mode = target, mode
+        self._clean: dict[Signal, Floats] = {}
+
+    def put(self, signal: Signal, start: int, clean: Floats) -> None:
+        if signal not in self._clean:
+            self._clean[signal] = np.empty(len(signal.samples))
+        self._clean[signal][start : start + len(clean)] = clean
+
+    def finish(self) -> list[str]:
+        cells = self._cells
+        columns = [
+            _Column(cells, self._places[signal], signal, clean, self._mode)
+            for signal, clean in self._clean.items()
+        ]
+        step = max(CELLS_AT_ONCE, ROWS_AT_ONCE * min(len(columns), 10_000))
+        # Cutting at the starts of lines keeps a cell and what is appended to it together.
+        cuts = cells.lines[np.searchsorted(cells.lines[:-1], np.arange(0, cells.lines[-1], step))]
+        cuts = sorted({*cuts.tolist(), int(cells.lines[-1])})
+        offsets = [0, *cells.starts[cuts[1:-1]].tolist(), len(cells.data)]
+        with self._target.open("wb") as file:
+            for k in range(len(cuts) - 1):
+                edits = [each for column in columns for each in column.edits(cuts[k], cuts[k + 1])]
+                text = _splice(cells.data, offsets[k], offsets[k + 1], edits)
+                file.write(codecs.decode(text).encode(self._recode) if self._recode else text)
+        return []
+
+
+class _Column:
+    """The new values of one signal, as edits."""
+
+    def __init__(self, cells: Cells, place: Place, signal: Signal, clean: Floats, mode: Mode):
+        self._cells, self._headings, self._append = cells, place.headings, mode == "append"
+        old, index = signal.samples[:], place.index
+        self._present = np.isfinite(clean)
+        moved = self._present & (clean != old)
+        sample = (
+            np.flatnonzero(moved[:: (stride := 1 + np.count_nonzero(moved) // JUDGED)]) * stride
+        )
+        changes = np.abs(clean[sample] - old[sample]) if len(sample) else np.ones(1)
+        if mode == "residual":
+            np.subtract(old, clean, clean, where=self._present)
+        clean[~self._present] = np.nan
+        self._changed = self._present if mode == "residual" else moved
+        self._values, self._style = (
+            clean,
+            column_style(cells, index, clean, changes) if self._changed.any() else None,
+        )
+
+        if isinstance(index, slice):
+            index = np.arange(index.start, index.stop, index.step or 1, dtype=np.int32)
+        self._index, self._order = index, np.maximum.accumulate(index) if index.min() < 0 else index
+        if self._style:
+            self._spans = np.array([self._style.replaced(shape) for shape in cells.shapes])
+
+    def edits(self, first: int, stop: int) -> Iterator[Edits]:
+        """Those of the cells numbered from `first` to before `stop`."""
+        low, high = self._order.searchsorted(np.array([first, stop], self._order.dtype))
+        rows = low + np.flatnonzero(self._changed[low:high])
+        which = self._index[rows]
+        if self._append:
+            rest = np.setdiff1d(self._index[low:high], np.append(which, -1))
+            yield from self._copies(rest, [cell for cell in self._headings if first <= cell < stop])
+        if not (self._style and len(rows)):
+            return
+        texts, starts = self._style.spell(self._values[rows]), self._cells.starts[which]
+        if self._append:
+            ends = starts + self._cells.lengths[which]
+            yield Edits(ends, ends, self._as_cells(texts, self._style))
+        else:
+            spans = self._spans[self._cells.shape_ids[which]]
+            yield Edits(starts + spans[:, 0], starts + spans[:, 1], texts)
+
+    def _as_cells(self, texts: Integers, style: Style) -> Integers:
+        start, stop = style.replaced(style.usual)
+        before, after = style.usual.text[:start], style.usual.text[stop:]
+        edges = [np.frombuffer(part, np.uint8) for part in (self._delimiter + before, after)]
+        left, right = (np.broadcast_to(edge, (len(texts), len(edge))) for edge in edges)
+        return np.hstack((left, texts, right))
+
+    @property
+    def _delimiter(self) -> bytes:
+        return self._cells.dialect.delimiter
+
+    def _copies(self, unchanged: Integers, headings: list[int]) -> Iterator[Edits]:
+        """For `--append`: cells that keep their text get a twin, and the name gets a suffix."""
+        which = np.concatenate((headings, unchanged)).astype(int)
+        if not len(which):
+            return
+        texts = [self._cells.text(cell) for cell in which]
+        for at, cell in enumerate(headings):
+            is_name = texts[at] == self._cells.text(self._headings[0])
+            texts[at] = _heading(texts[at], SUFFIX * is_name)
+        blank = b"" if self._delimiter == SPACES else self._delimiter
+        twins = np.array([self._delimiter + text if text else blank for text in texts])
+        ends = self._cells.starts[which] + self._cells.lengths[which]
+        yield Edits(ends, ends, twins.view(np.uint8).reshape(len(which), -1))
+
+
+def _heading(text: bytes, suffix: bytes) -> bytes:
+    """A copy of a header cell that no spreadsheet will take for a formula."""
+    core = text.strip(b" \t\"'\0")
+    if not core:
+        return text
+    guard = b"'" if core[:1] in b"=+-@" and core.strip(b"-") else b""
+    return text.replace(core, guard + core + suffix, 1)
+
+
+def _splice(data: bytes, first: int, stop: int, edits: list[Edits]) -> bytes:
+    if not edits:
+        return data[first:stop]
+    starts, stops = (
+        np.concatenate(part) for part in zip(*((e.starts, e.stops) for e in edits), strict=True)
+    )
+    texts = edits[0].texts
+    if edits[1:]:
+        width, order = max(each.texts.shape[1] for each in edits), np.argsort(starts, kind="stable")
+        padded = [np.pad(each.texts, ((0, 0), (0, width - each.texts.shape[1]))) for each in edits]
+        starts, stops, texts = starts[order], stops[order], np.concatenate(padded)[order]
+
+    used = texts != 0
+    # Stretches alternate: kept, replaced, kept, ..., kept.
+    lengths = np.diff(np.column_stack((starts, stops)).ravel(), prepend=first, append=stop)
+    keeps = np.arange(len(lengths)) % 2 == 0
+    kept = np.frombuffer(data, np.uint8, stop - first, first)[np.repeat(keeps, lengths)]
+    lengths[1::2] = used @ np.ones(texts.shape[1], np.float32)
+    is_kept = np.repeat(keeps, lengths)
+    result = np.empty(len(is_kept), np.uint8)
+    result[is_kept], result[~is_kept] = kept, texts[used]
+    return result.tobytes()

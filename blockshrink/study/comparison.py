@@ -1,0 +1,82 @@
+"""Rank bases and rules on one signal by their estimated risk."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from blockshrink.arrays import Floats
+from blockshrink.errors import SettingsError
+from blockshrink.estimator import denoise_with
+from blockshrink.estimator.methods import TRIED_BASES
+from blockshrink.estimator.settings import RULES, Settings
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One method's result.
+
+    `risk` is the winner's estimated risk plus this method's excess over it, which Stein's estimate
+    gives far more precisely than either risk. `margin` is the standard error of that excess.
+    """
+
+    basis: str
+    rule: str
+    risk: float
+    sure: float
+    margin: float
+    tied: bool
+    mse: float | None
+
+
+def contestants(bases: list[str], rules: list[str], boundary: str) -> list[Settings]:
+    """Every pair that makes sense; by default the usual bases, and the blend of them all."""
+    for basis in bases:
+        Settings(basis=basis)
+    for rule in rules:
+        Settings(rule=rule, boundary=boundary)
+    pairs = [(basis, rule) for basis in bases or TRIED_BASES for rule in rules or RULES]
+    if not bases and "auto" in (rules or RULES):
+        pairs.insert(0, ("auto", "auto"))
+    found, refusal = [], None
+    for basis, rule in dict.fromkeys(pairs):
+        try:
+            found.append(Settings(basis, rule, boundary=boundary))
+        except SettingsError as error:
+            refusal = error
+    if refusal and not found:
+        raise refusal
+    return found
+
+
+def rank(
+    values: Floats,
+    methods: list[Settings],
+    breaks: list[int],
+    truth: Floats | None,
+    advance: Callable[[], None],
+) -> list[Entry]:
+    """The methods from best to worst. They must share one known noise model."""
+    results = []
+    for settings in methods:
+        results.append(denoise_with(values, settings, breaks))
+        advance()
+    results.sort(key=lambda result: result.sure)
+    best, present = results[0], np.isfinite(values)
+    noise = methods[0].known_noise
+    assert noise
+
+    entries = []
+    for result in results:
+        apart = float(np.mean((result.signal[present] - best.signal[present]) ** 2))
+        # Chance moves the excess through the noise itself, and through the error in its level.
+        chance = 2 * best.sigma * math.sqrt(2 * apart / best.samples)
+        margin = math.hypot(chance, 2 * noise.error * (min(result.risk, best.sigma**2) - best.risk))
+        excess = result.sure - best.sure
+        mse = None if truth is None else float(np.nanmean((result.signal - truth)[present] ** 2))
+        tied = excess <= 2 * margin
+        entries.append(
+            Entry(result.basis, result.rule, best.risk + excess, result.sure, margin, tied, mse)
+        )
+    return entries

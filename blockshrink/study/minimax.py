@@ -1,0 +1,124 @@
+"""The paper's theorems in numbers: risk at the least favourable signal, over the minimax risk.
+
+The model is y_i = theta_i + noise / sqrt(n). Each class but the Euclidean ball has the form
+sum of c_i theta_i^(2 r) <= B, which is quadratically convex: its linear minimax risk is that of its
+hardest rectangle (Donoho, Liu and MacGibbon 1990), whose corner is the signal used here.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from blockshrink.arrays import Floats
+from blockshrink.rules.partitions import paper_base, paper_ends
+from blockshrink.study.exact_risk import james_stein_risk
+
+NODES = 32
+"""Sums over more indices than this are taken at this many midpoints."""
+BEYOND = 20
+"""Octaves past n in which the signal, set to zero there by the estimator, still counts."""
+
+
+@dataclass(frozen=True)
+class Parameters:
+    """`base` is the constant one where a theorem has one; `q` is the Besov ball's."""
+
+    alpha: float = 1.0
+    bound: float = 1.0
+    base: float = 2.0
+    q: float = 2.0
+
+
+@dataclass(frozen=True)
+class Theorem:
+    """`risks` gives the estimator's risk and the benchmark's. `limit` bounds their ratio."""
+
+    family: str
+    source: str
+    estimator: str
+    limit: float | None
+    risks: Callable[[int], tuple[float, float]]
+
+
+def theorems(given: Parameters) -> list[Theorem]:
+    alpha, base, q = given.alpha, given.base, given.q
+
+    def over(
+        log_c: Callable[[Floats], Floats], r: float, ends: Callable[[int], list[int]]
+    ) -> Callable[[int], tuple[float, float]]:
+        return lambda n: _risks(n, log_c, r, given.bound, ends(n))
+
+    def sobolev(index: Floats) -> Floats:
+        return np.asarray(2 * alpha * np.log(index))
+
+    def besov(index: Floats) -> Floats:
+        return np.asarray(np.floor(np.log2(index + 1)) * math.log(2) * (q * (alpha + 0.5) - 1))
+
+    def shrinking(n: int) -> list[int]:
+        return paper_ends(n, paper_base(n))
+
+    def constant(n: int) -> list[int]:
+        return paper_ends(n, base)
+
+    def levels(n: int) -> list[int]:
+        return _level_ends(n.bit_length() - 1)
+
+    def euclidean(n: int) -> tuple[float, float]:
+        return james_stein_risk(n, n * given.bound) / n, given.bound / (1 + given.bound)
+
+    def quartic(index: Floats) -> Floats:
+        return 2 * sobolev(index)
+
+    fixed, varying = f"b = {base:g}", "b = 1 + 1/ln n"
+    remark, fifth = (base ** (k * alpha / (1 + k * alpha)) for k in (2, 4))
+    fourth = base + 4 * alpha / math.log(base)
+    return [
+        Theorem("sobolev", "Theorem 1", varying, 1, over(sobolev, 1, shrinking)),
+        Theorem("sobolev", "Remark", fixed, remark, over(sobolev, 1, constant)),
+        Theorem("besov", "Theorem 2", "levels", 1, over(besov, q / 2, levels)),
+        Theorem("besov", "Theorem 3", varying, None, over(besov, q / 2, shrinking)),
+        Theorem("analytic", "Theorem 4", fixed, fourth, over(lambda i: 2 * alpha * i, 1, constant)),
+        Theorem("quartic", "Theorem 5", fixed, fifth, over(quartic, 2, constant)),
+        Theorem("quartic", "Theorem 5", varying, 1, over(quartic, 2, shrinking)),
+        Theorem("euclidean", "Pinsker", "single", 1, euclidean),
+    ]
+
+
+def _level_ends(levels: int) -> list[int]:
+    """Level j, counted from 1, has 2^j coefficients."""
+    return [2 ** (level + 1) - 2 for level in range(1, levels + 1)]
+
+
+def _risks(
+    n: int, log_c: Callable[[Floats], Floats], r: float, bound: float, ends: list[int]
+) -> tuple[float, float]:
+    index, counts = _nodes(sorted({0, *ends, *_level_ends(n.bit_length() + BEYOND)}))
+    ratios = _least_favourable(log_c(index), counts, r, math.log(bound) + r * math.log(n))
+    blocks = np.searchsorted(np.array(ends, float), index)
+    *energies, zeroed = np.bincount(blocks, counts * ratios)
+    risk = zeroed + sum(map(james_stein_risk, np.diff([0, *ends]).tolist(), energies))
+    return float(risk) / n, float(counts @ (ratios / (1 + ratios))) / n
+
+
+def _nodes(cuts: list[int]) -> tuple[Floats, Floats]:
+    """Indices that stand for all those between the cuts, and how many each stands for."""
+    starts, sizes = np.array(cuts[:-1], float), np.diff(np.array(cuts, float))
+    parts = np.minimum(sizes, NODES).astype(int)
+    counts = np.repeat(sizes / parts, parts)
+    within = np.arange(parts.sum()) - np.repeat(np.cumsum(parts) - parts, parts)
+    return np.repeat(starts, parts) + (within + 0.5) * counts + 0.5, counts
+
+
+def _least_favourable(log_c: Floats, counts: Floats, r: float, log_bound: float) -> Floats:
+    """Each s = n theta^2. By Lagrange, s^(r - 1) (1 + s)^2 = mu / c, with mu set by the bound."""
+    grid = np.linspace(-150, 150, 60_001)
+    left_side = (r - 1) * grid + 2 * np.logaddexp(0, grid)
+    low, high = -300.0, 600.0
+    for _ in range(50):
+        log_mu = (low + high) / 2
+        log_s = np.interp(log_mu - log_c, left_side, grid, left=-np.inf)
+        used = np.logaddexp.reduce(np.log(counts) + log_c + r * log_s)
+        low, high = (log_mu, high) if used < log_bound else (low, log_mu)
+    return np.asarray(np.exp(log_s))
