@@ -26,7 +26,7 @@ def round_up(value: int, multiple: int) -> int:
 
 
 def periodic(values: Floats, start: int, stop: int) -> Floats:
-    """Entries `start <= 0` to `stop` of the endless repetition of `values`, along the first axis."""
+    """Entries `start <= 0` to `stop` of `values` repeated without end, along the first axis."""
     n = len(values)
     if -start <= n and stop <= 2 * n:
         return np.concatenate((values[n + start :], values[:stop], values[: max(stop - n, 0)]))

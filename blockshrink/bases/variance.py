@@ -27,7 +27,7 @@ class Variance:
         return np.asarray(np.interp(frequencies, FREQUENCIES, self.spectrum))
 
     def through(self, window: Floats) -> Floats | float:
-        """Relative variance of each Fourier bin of a frame cut out by `window`, leakage included."""
+        """Relative variance of each Fourier bin of a frame under `window`, leakage included."""
         if self.spectrum is None:
             return 1.0
         size = len(window)

@@ -62,9 +62,9 @@ def opened(source: Path, reading: Reading) -> Iterator[Document]:
         path = source
         if source == STREAM or not stat.S_ISREG(source.stat().st_mode):
             path = scratch / "input"
-            with sys.stdin.buffer if source == STREAM else source.open("rb") as pipe:
-                with path.open("wb") as spool:
-                    shutil.copyfileobj(pipe, spool, 2**20)
+            pipe = sys.stdin.buffer if source == STREAM else source.open("rb")
+            with pipe, path.open("wb") as spool:
+                shutil.copyfileobj(pipe, spool, 2**20)
         yield formats.read(path, reading, scratch)
 
 
@@ -109,7 +109,7 @@ def _pour(draft: Path, target: Path) -> None:
     try:
         with (
             draft.open("rb") as source,
-            open(1 if target == STREAM else target, "wb", closefd=target != STREAM) as sink,
+            open(1, "wb", closefd=False) if target == STREAM else target.open("wb") as sink,
         ):
             shutil.copyfileobj(source, sink, 2**20)
     except BrokenPipeError:

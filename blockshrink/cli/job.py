@@ -70,7 +70,7 @@ def run_task(task: Task, request: Request, jobs: int, progress: Progress | None 
         with opened(task.source, request.reading) as document, ExitStack() as outputs:
             writers = _writers(task, request, document, outputs)
             signals = list(_treat(document, task, request, writers, jobs, progress))
-            notes = [writer.finish() for writer in writers][0]
+            notes, *_ = [writer.finish() for writer in writers]
             if task.plot:
                 from blockshrink.cli.plot import plot_signals
 

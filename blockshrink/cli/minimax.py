@@ -11,9 +11,9 @@ from blockshrink.errors import SettingsError
 
 SIZES = (10**4, 10**6, 10**9, 10**12, 10**15)
 EXPLANATION = (
-    "The estimator's risk at the least favourable signal, over the linear minimax risk. The theorem "
-    "bounds this ratio by its limit as n grows; Theorem 3 says only that there is one. No estimator "
-    "beats the linear minimax risk by more than a factor of 1.25 on these classes."
+    "The estimator's risk at the least favourable signal, over the linear minimax risk. Each "
+    "theorem bounds this ratio by its limit as n grows; Theorem 3 says only that there is one. "
+    "No estimator beats the linear minimax risk by more than a factor of 1.25 on these classes."
 )
 
 

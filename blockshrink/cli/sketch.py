@@ -69,11 +69,9 @@ def sketch(signal: Signal, clean: Samples, rate: int | None) -> Sketch:
         steps = np.diff(placed)
         if np.all(steps >= 0) or np.all(steps <= 0):  # one that doubles back would hide itself
             name, positions = signal.axis.name, placed
-    if rate:
-        pictures = _spectrograms(signal.samples, clean, rate), None
-    else:
-        pictures = None, _kept(signal.samples, clean)
-    return Sketch(name, positions, before, after, removed, rate, *pictures)
+    spectrograms = _spectrograms(signal.samples, clean, rate) if rate else None
+    kept = None if rate else _kept(signal.samples, clean)
+    return Sketch(name, positions, before, after, removed, rate, spectrograms, kept)
 
 
 def _finite(values: Floats) -> Floats:

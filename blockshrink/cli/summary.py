@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 from rich.console import Console
-from rich.table import Table
 
 from blockshrink.cli.files import shown
 from blockshrink.cli.job import Outcome, Treated
@@ -22,7 +21,7 @@ ROWS = 40
 """Longer tables are cut short; `--report` has everything."""
 DETAILED = 3
 NAMED = 6
-LABEL = 10
+LABEL = 12
 
 
 def show(outcomes: list[Outcome], plan: Plan, out_dir: Path | None) -> None:
@@ -72,20 +71,16 @@ def _show_signal(out: Console, signal: Treated) -> None:
         facts.append(("Method", _method([account])))
         if not account.residual.advice:
             facts.append(("Removed", "looks like that noise in level, correlation and tails"))
-        facts.append(
-            (
-                "Check",
-                f"Stein's raw estimate of the squared error is {account.sure:.2g} +/- {account.sure_error:.2g}",
-            )
-        )
+        sure = f"{account.sure:.4g} +/- {account.sure_error:.4g}"
+        facts.append(("Check", f"squared error {account.risk:.4g}; by Stein's raw formula {sure}"))
     facts += [("Note", note) for note in _remarks(account)]
     out.print("", text(_label(signal), "bold"), sep="\n")
     _show_facts(out, facts)
     if signal.sketch and out.is_terminal and not out.options.ascii_only:
-        before, after = trace(signal.sketch, min(out.width, 120) - LABEL - 2)
+        before, after = trace(signal.sketch, min(out.width, 120) - LABEL)
         for title, lines, style in (("Before", before, "dim"), ("After", after, "cyan")):
             for row, line in enumerate(lines):
-                out.print(text(f"{title * (row == 0):{LABEL + 2}}") + text(line, style))
+                out.print(text(f"{title * (row == 0):{LABEL}}") + text(line, style))
 
 
 def _show_batch(out: Console, outcomes: list[Outcome]) -> None:
@@ -118,30 +113,22 @@ def _figures(account: Account) -> tuple[str, ...]:
 
 
 def _show_facts(out: Console, facts: list[tuple[str, str]]) -> None:
-    grid = Table.grid(padding=(0, 2))
-    grid.add_column(width=LABEL)
-    grid.add_column(overflow="fold")
     for label, fact in facts:
-        grid.add_row(text(label, "yellow" * (label == "Note")), text(fact))
-    if facts:
-        out.print(grid)
+        for row, line in enumerate(text(fact).wrap(out, max(out.width - LABEL, 20))):
+            line.rstrip()
+            out.print(text(f"{label * (row == 0):{LABEL}}", "yellow" * (label == "Note")) + line)
 
 
 def _show_blocks(out: Console, title: str, account: Account) -> None:
     blocks: Blocks | None = account.blocks
     assert blocks
     count = len(blocks.size)
-    starts = np.unique(
-        np.rint(np.geomspace(1, count, ROWS)).astype(int) - 1 if count > ROWS else np.arange(count)
-    )
+    starts = np.arange(count)
+    if count > ROWS:  # then fine blocks share a row
+        starts = np.unique(np.rint(np.geomspace(1, count, ROWS)).astype(int) - 1)
     stops = np.append(starts[1:], count)
-    totals = (
-        blocks.size,
-        blocks.energy,
-        (1 - blocks.gain) * blocks.energy,
-        blocks.risk,
-        blocks.oracle_risk,
-    )
+    shrunk = (1 - blocks.gain) * blocks.energy
+    totals = (blocks.size, blocks.energy, shrunk, blocks.risk, blocks.oracle_risk)
     rows = [
         (
             f"{start + 1}" + f"-{stop}" * int(stop > start + 1),

@@ -11,7 +11,7 @@ NEIGHBOURHOODS = ((64, 0.08), (512, 0.05), (4096, 0.015))
 NOISE_PRICE = 2.3
 """Stein's formula has 2. The excess offsets the luck of whichever estimate looks best."""
 DIVERSITY = 0.6
-"""How much of its distance from the mix an estimate is forgiven, since errors that differ cancel."""
+"""How much of its distance from the mix an estimate is forgiven, as errors that differ cancel."""
 ROUNDS = 2
 
 

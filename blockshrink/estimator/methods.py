@@ -108,8 +108,8 @@ def _blendable(basis: str) -> tuple[Candidate, ...]:
     if basis == "stft":
         return (*FRAMES, UNCHANGED)
     if basis in WAVELETS:
-        blocks = ((0, 12, 3), (1, 7.5, 2), (4, 3.3, 2), (32, 1.4, 1))
-        return (*(kinds.wavelet(basis, *block) for block in blocks), UNCHANGED)
+        shapes = ((0, 12, 3), (1, 7.5, 2), (4, 3.3, 2), (32, 1.4, 1))
+        return (*(kinds.wavelet(basis, *shape) for shape in shapes), UNCHANGED)
     blocks = ((1, 14, 2), (5, 3.3, 2), (33, 1.4, 1))
     tones = (TONES,) if basis == "fourier" else ()
     return (*(kinds.frequencies(basis, *block) for block in blocks), *tones, UNCHANGED)

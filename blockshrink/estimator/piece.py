@@ -77,7 +77,7 @@ def denoise_piece(
         return clean, tally
     scaled = scale(values, noise, strength) if count and noise.sigma * strength else None
     if scaled is None:
-        return values, Tally.untouched(count)
+        return values, Tally(samples=count)
 
     inner = counted.start > 0 and counted.stop < len(values)
     observed = method.observe(scaled.signal, scaled.variance, inner=inner)

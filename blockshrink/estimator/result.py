@@ -97,11 +97,7 @@ def account(
         # exceeds the noise let through, as it does when signal was removed.
         risk = max(min(RISK_FACTOR * passed, level), sure - 2 * error, 0)
 
-    total = sum(tally.weights.values())
-    blocks = (
-        tally.blocks[0].scaled(power * settings.strength**2) if len(tally.blocks) == 1 else None
-    )
-    weights = {name: share / total for name, share in tally.weights.most_common()}
+    weights, assumed = tally.shares(), power * settings.strength**2
     chosen = settings.basis == "auto" and settings.rule != "auto" and weights
     return Account(
         samples=tally.samples,
@@ -116,7 +112,7 @@ def account(
         rule=settings.rule,
         weights=weights,
         residual=_check(tally, noise, settings.strength) if tally.squares else None,
-        blocks=blocks,
+        blocks=tally.blocks[0].scaled(assumed) if len(tally.blocks) == 1 else None,
         warnings=tuple(warnings),
     )
 

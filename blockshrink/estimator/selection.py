@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from blockshrink.arrays import Floats, group_sums
+from blockshrink.arrays import Floats
 from blockshrink.bases.expansion import Observed
 from blockshrink.estimator.blend import cell_products
 from blockshrink.estimator.methods import Method

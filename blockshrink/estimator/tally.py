@@ -1,8 +1,8 @@
 """Running totals over the pieces of a signal, in units of its noise."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import numpy as np
@@ -27,12 +27,8 @@ class Tally:
     squares: float = 0.0
     lagged: float = 0.0
     fourths: float = 0.0
-    weights: Counter[str] = field(default_factory=Counter)
+    weights: tuple[tuple[str, float], ...] = ()
     blocks: tuple[Blocks, ...] = ()
-
-    @classmethod
-    def untouched(cls, samples: int) -> Self:
-        return cls(samples)
 
     def __add__(self, other: Self) -> Self:
         sums = (getattr(self, each.name) + getattr(other, each.name) for each in fields(self))
@@ -42,10 +38,16 @@ class Tally:
         self, samples: int, shares: Iterable[tuple[str, float]], blocks: Blocks | None
     ) -> Self:
         """This tally, with the count of present samples and the candidates that served them."""
-        weights: Counter[str] = Counter()
-        for name, share in shares:
-            weights[name] += share * samples  # type: ignore[assignment]
+        weights = tuple((name, share * samples) for name, share in shares if share)
         return replace(self, samples=samples, weights=weights, blocks=(blocks,) if blocks else ())
+
+    def shares(self) -> dict[str, float]:
+        """The share of the result that each kind of candidate carried, the largest first."""
+        totals: dict[str, float] = defaultdict(float)
+        for name, weight in self.weights:
+            totals[name] += weight
+        whole = sum(totals.values())
+        return {name: totals[name] / whole for name in sorted(totals, key=lambda n: -totals[n])}
 
 
 def tally_residual(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -60,7 +61,7 @@ class ConvertingWriter:
         self._numbers = {column: number for number, column in enumerate(columns, 1)}
         self._grid = GridWriter(lanes, mode)
         new = [replace(old, samples=lane) for old, lane in zip(columns, lanes, strict=True)]
-        self._export = lambda: export(target, kind, new, rate, document.encoding)
+        self._export = partial(export, target, kind, new, rate, document.encoding)
         self._note = f"converted to {kind.upper()}: only the numbers were carried over"
 
     def put(self, signal: Signal, start: int, clean: Floats) -> None:
@@ -105,7 +106,7 @@ def _export_sound(
                 if bits and np.abs(block).max() > 2:
                     raise DataError(f"{kind.upper()} holds only -1 to 1. Write WAV instead")
                 within = block.clip(*coding.limits) if bits else block
-                clipped += np.count_nonzero(within != block)
+                clipped += int(np.count_nonzero(within != block))
                 out.write(coding.encode(within).astype(np.int32) if bits else block)
     except soundfile.LibsndfileError as error:
         cause = error.error_string.rstrip(". ")

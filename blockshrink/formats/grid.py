@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -49,7 +49,8 @@ class Grid:
 
     def raw(self, index: tuple[int, ...]) -> Floats:
         array = self._kept if self.size <= KEPT_MAPPED else self._map()
-        return array[(*index[: self.axis], slice(None), *index[self.axis :])]
+        place: Any = (*index[: self.axis], slice(None), *index[self.axis :])
+        return np.asarray(array[place])
 
     @cached_property
     def _kept(self) -> Floats:
@@ -92,7 +93,7 @@ class GridWriter:
         where = slice(None) if changed.all() else changed
         values = old[where] - clean[where] if self._residual else clean[where]
         within = values.clip(*coding.limits)
-        self._clipped += np.count_nonzero(within != values)
+        self._clipped += int(np.count_nonzero(within != values))
         lane.grid.raw(lane.index)[stretch][where] = coding.encode(within)
 
     def finish(self) -> list[str]:

@@ -60,7 +60,7 @@ def _find(samples: Samples) -> list[float]:
         if not any(peeled):
             break
         suspects += [end for (end, _), gone in zip(ends, peeled, strict=True) if gone]
-        low, high = (pair[gone] for pair, gone in zip(ends, peeled, strict=True))
+        low, high = inner_low if peeled[0] else low, inner_high if peeled[1] else high
     return [
         value
         for value in suspects
@@ -78,7 +78,7 @@ def _is_plausible(samples: Samples, value: float) -> bool:
     if _is_customary(value):
         return True
     count = sum(np.count_nonzero(block == value) for block in _blocks(samples))
-    return REPEATS <= count < len(samples) / 3
+    return REPEATS <= int(count) < len(samples) / 3
 
 
 def _extremes(samples: Samples, above: float, below: float) -> tuple[float, float]:

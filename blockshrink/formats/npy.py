@@ -87,7 +87,8 @@ def _copy_as_floats(path: Path, target: Path) -> int:
         start = write_header(file, shape, fortran)
         for done in range(0, count := math.prod(shape), BLOCK):
             at = offset + done * dtype.itemsize
-            file.write(np.fromfile(path, dtype, min(BLOCK, count - done), offset=at).astype(float))
+            block = np.fromfile(path, dtype, min(BLOCK, count - done), offset=at)
+            file.write(block.astype(float).data)
     return start
 
 

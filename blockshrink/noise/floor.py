@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -60,7 +61,7 @@ def band_floors(samples: Floats, size: int, edges: Floats) -> list[Floor]:
     power = np.abs(spectra(samples, size, size // 2)) ** 2
     bins = np.rint(edges * size).astype(int).clip(2, size // 2)
     floors = []
-    for low, high in zip(bins, bins[1:], strict=False):
+    for low, high in pairwise(bins):
         if high <= low:
             floors.append(UNKNOWN)
             continue

@@ -49,7 +49,7 @@ def removed_share(energy: Floats, threshold: Floats | float, power: float = 1) -
     """
     share: Floats = threshold / np.maximum(energy, threshold + TINY)
     if power == 3:  # products are much faster than a general power
-        return share * share * share
+        return np.asarray(share * share * share)
     share **= power
     return share
 

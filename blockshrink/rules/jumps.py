@@ -54,7 +54,7 @@ def _steps(guide: Floats, noise: Floats) -> Integers:
     before, here, after = steps[:-6], steps[3:-3], steps[6:]
     found = np.flatnonzero(here - (before + after) / 2 > MIN_STEP * np.sqrt(noise[1:]))
     largest = steps[found[:, None] + np.arange(1, 6)].argmax(axis=1) == 2
-    return found[largest] + 1
+    return np.asarray(found[largest] + 1)
 
 
 def _fit(observed: Observed, cuts: Integers, noise: Floats) -> tuple[Floats, Floats]:

@@ -1,6 +1,7 @@
 """Ways to cut a coefficient vector into blocks. Each gives the index at which every block ends."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 
@@ -45,7 +46,6 @@ def aligned(levels: list[int], base: float) -> Integers:
 def fixed(levels: list[int], length: int) -> Integers:
     """The coarse part, then blocks of `length` within each level; the last may be shorter."""
     within = (
-        np.append(np.arange(start + length, stop, length), stop)
-        for start, stop in zip(levels, levels[1:], strict=False)
+        np.append(np.arange(start + length, stop, length), stop) for start, stop in pairwise(levels)
     )
     return np.concatenate(([levels[0]], *within))

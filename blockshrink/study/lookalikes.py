@@ -9,11 +9,11 @@ from blockshrink.arrays import Floats
 
 
 def _drift(n: int, rng: Generator, cycles: float, decay: float = 3.0) -> Floats:
-    """A Gaussian process of unit variance whose amplitude falls as frequency^-decay past `cycles`."""
+    """A unit Gaussian process whose amplitude falls as frequency^-decay past `cycles`."""
     frequency = np.arange(n + 1) / 2
     gain = (1 + (frequency / cycles) ** 2) ** (-decay / 2)
     wander = np.fft.irfft(np.fft.rfft(rng.normal(size=2 * n)) * gain)[:n]
-    return (wander - wander.mean()) / (wander.std() or 1.0)
+    return np.asarray((wander - wander.mean()) / (wander.std() or 1.0))
 
 
 def _train(n: int, onsets: Floats, heights: Floats, shape: Callable[[Floats], Floats]) -> Floats:
@@ -40,7 +40,8 @@ def drift(n: int, rng: Generator) -> Floats:
     jumps = np.zeros(n)
     jumps[rng.integers(0, n, max(1, _events(n, rng) // 4))] = 0.7
     signs = rng.choice([-1, 1], n)
-    return _drift(n, rng, rng.uniform(2, 6) * max(1, n / 4096), 5) + np.cumsum(jumps * signs)
+    trend = _drift(n, rng, rng.uniform(2, 6) * max(1, n / 4096), 5)
+    return np.asarray(trend + np.cumsum(jumps * signs))
 
 
 def peaks(n: int, rng: Generator) -> Floats:

@@ -74,7 +74,7 @@ class Cells:
         """Counted from 1, as an editor does."""
         return self.data.count(self.dialect.newline, 0, int(self.starts[cell])) + 1
 
-    def column(self, rows: Integers, position: int) -> Index:
+    def column(self, rows: Integers, position: int | Integers) -> Index:
         """The cell at `position` in each of the lines `rows`."""
         cells = self.lines[rows] + position
         return np.where(cells < self.lines[rows + 1], cells, -1)
@@ -109,8 +109,9 @@ def split_cells(data: bytes, dialect: Dialect, start: int = 0) -> Cells:
         lines[line_count + 1 :][: len(line_ends)] = line_ends + count + 1
         count, line_count = new.stop, line_count + len(line_ends)
     values[count] = np.nan  # the empty cell that -1 refers to
-    arrays = (each[: count + 1] for each in (starts, lengths, ids, values))
-    return Cells(data, dialect, lines[: line_count + 1], *arrays, shapes=catalogue.shapes)
+    used = slice(count + 1)
+    arrays = (starts[used], lengths[used], ids[used], values[used])
+    return Cells(data, dialect, lines[: line_count + 1], *arrays, catalogue.shapes)
 
 
 def _hide_quoted_separators(data: bytes, dialect: Dialect) -> bytes:
@@ -134,9 +135,9 @@ def _chunks(data: bytes, newline: bytes, start: int) -> Iterator[tuple[int, int]
 
 def _boundaries(chunk: bytes, dialect: Dialect) -> tuple[Integers, Integers, Integers]:
     """Where each cell starts, its length, and which cells end a line."""
-    text = np.frombuffer(
-        chunk if chunk.endswith(dialect.newline) else chunk + dialect.newline, "u1"
-    )
+    if not chunk.endswith(dialect.newline):
+        chunk += dialect.newline
+    text = np.frombuffer(chunk, np.uint8)
     newline = text == ord(dialect.newline)
     if dialect.delimiter != SPACES:
         ends = np.flatnonzero(newline | (text == ord(dialect.delimiter)))

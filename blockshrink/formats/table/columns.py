@@ -45,12 +45,11 @@ def row_series(cells: Cells, encoding: str, *, forced: bool) -> list[Series]:
     if not forced and 2 * words.max() >= numbers.max():  # a header names the columns
         return []
     series = []
-    for number, line in enumerate(np.flatnonzero(long), 1):
+    for number, line in enumerate(np.flatnonzero(long).tolist(), 1):
         row = cells.line(line)
-        filled = np.flatnonzero(cells.kinds[row.start : row.stop])
-        first = row.start + int(
-            np.argmax(cells.kinds[row.start : row.stop] % Kind.NUMBER < Kind.TEXT)
-        )
+        kinds = cells.kinds[row.start : row.stop]
+        filled = np.flatnonzero(kinds)
+        first = row.start + int(np.argmax((kinds != Kind.TEXT) & (kinds != Kind.TIME)))
         name = unquote(cells.text(row.start).decode(encoding, "replace")) * (first > row.start)
         index = slice(first, row.start + int(filled[-1]) + 1)
         series.append(Series(name, "", number, index, name or f"row {number}"))
@@ -83,9 +82,8 @@ def to_signals(
 
 def _content(cells: Cells, series: Series) -> str:
     kinds = cells.kinds[series.index]
-    words, dates, numbers = (
-        np.count_nonzero(kinds == k) for k in (Kind.TEXT, Kind.TIME, Kind.NUMBER)
-    )
+    counted = (Kind.TEXT, Kind.TIME, Kind.NUMBER)
+    words, dates, numbers = (int(np.count_nonzero(kinds == kind)) for kind in counted)
     if numbers > words + dates:
         sparse = numbers < SPARSE * len(kinds) and (words or numbers < SHORTEST_TABLE)
         return "metadata" if sparse else "numbers"
@@ -133,8 +131,8 @@ def _axes(
         if reason == roles.AXIS and (leads or _counts_rows(cells, numeric[at - 1])):
             values = cells.values[each.index]
             label = f"{each.label} ({each.unit})" if each.unit else each.label
-            elapsed = times.compact_dates(values)
-            axes.append(describe_axis(label, values if elapsed is None else elapsed))
+            as_dates = times.compact_dates(values)
+            axes.append(describe_axis(label, values if as_dates is None else as_dates))
         else:
             axes.append(axes[-1] if axes else None)
     first = next(filter(None, axes), None)

@@ -64,7 +64,7 @@ class Shape:
         power = (digits @ self.weights[1] - self.decimals).clip(-308, 308)
         scale = 10.0 ** np.abs(power)  # dividing by an exact power keeps short decimals exact
         with np.errstate(over="ignore"):
-            return np.where(power < 0, mantissa / scale, mantissa * scale)
+            return np.asarray(np.where(power < 0, mantissa / scale, mantissa * scale))
 
 
 EMPTY, MISSING, TEXT = Shape(Kind.EMPTY), Shape(Kind.MISSING), Shape(Kind.TEXT)

@@ -16,7 +16,7 @@ CONTROL = bytes({*range(32)} - {*b"\t\n\r\f\x1a\x1b"})
 
 @dataclass(frozen=True)
 class Text:
-    """`data` is in `encoding`, and begins at `start`. `recoded` is the file's own, if it differs."""
+    """`data` is in `encoding`, and begins at `start`. `recoded` is the file's, if it differs."""
 
     data: bytes
     encoding: str

@@ -64,8 +64,8 @@ class TableWriter:
         ]
         step = max(CELLS_AT_ONCE, ROWS_AT_ONCE * min(len(columns), 10_000))
         # Cutting at the starts of lines keeps a cell and what is appended to it together.
-        cuts = cells.lines[np.searchsorted(cells.lines[:-1], np.arange(0, cells.lines[-1], step))]
-        cuts = sorted({*cuts.tolist(), int(cells.lines[-1])})
+        lines = np.searchsorted(cells.lines[:-1], np.arange(0, cells.lines[-1], step))
+        cuts = sorted({*cells.lines[lines].tolist(), int(cells.lines[-1])})
         offsets = [0, *cells.starts[cuts[1:-1]].tolist(), len(cells.data)]
         with self._target.open("wb") as file:
             for k in range(len(cuts) - 1):
@@ -83,18 +83,15 @@ class _Column:
         old, index = signal.samples[:], place.index
         self._present = np.isfinite(clean)
         moved = self._present & (clean != old)
-        sample = (
-            np.flatnonzero(moved[:: (stride := 1 + np.count_nonzero(moved) // JUDGED)]) * stride
-        )
+        stride = 1 + np.count_nonzero(moved) // JUDGED
+        sample = np.flatnonzero(moved[::stride]) * stride
         changes = np.abs(clean[sample] - old[sample]) if len(sample) else np.ones(1)
         if mode == "residual":
             np.subtract(old, clean, clean, where=self._present)
         clean[~self._present] = np.nan
         self._changed = self._present if mode == "residual" else moved
-        self._values, self._style = (
-            clean,
-            column_style(cells, index, clean, changes) if self._changed.any() else None,
-        )
+        self._values = clean
+        self._style = column_style(cells, index, clean, changes) if self._changed.any() else None
 
         if isinstance(index, slice):
             index = np.arange(index.start, index.stop, index.step or 1, dtype=np.int32)
@@ -137,7 +134,7 @@ class _Column:
         if not len(which):
             return
         texts = [self._cells.text(cell) for cell in which]
-        for at, cell in enumerate(headings):
+        for at in range(len(headings)):
             is_name = texts[at] == self._cells.text(self._headings[0])
             texts[at] = _heading(texts[at], SUFFIX * is_name)
         blank = b"" if self._delimiter == SPACES else self._delimiter
@@ -158,9 +155,8 @@ def _heading(text: bytes, suffix: bytes) -> bytes:
 def _splice(data: bytes, first: int, stop: int, edits: list[Edits]) -> bytes:
     if not edits:
         return data[first:stop]
-    starts, stops = (
-        np.concatenate(part) for part in zip(*((e.starts, e.stops) for e in edits), strict=True)
-    )
+    starts = np.concatenate([each.starts for each in edits])
+    stops = np.concatenate([each.stops for each in edits])
     texts = edits[0].texts
     if edits[1:]:
         width, order = max(each.texts.shape[1] for each in edits), np.argsort(starts, kind="stable")
