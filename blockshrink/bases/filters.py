@@ -90,13 +90,18 @@ def correlation(wavelet: str, level: int) -> Floats:
     return np.asarray(lags / lags[0])
 
 
+def octave_powers(wavelet: str, spectrum: Floats) -> Floats:
+    """Variance of the coefficients of noise with that spectrum, indexed [level, low or high]."""
+    return np.asarray(_responses(wavelet) @ spectrum)
+
+
 def level_variances(
     wavelet: str, cascade: list[tuple[Filter, Filter]], variance: Variance
 ) -> list[Floats | float]:
     """Noise variance of the details of each stage of `cascade`, then of the coarse remainder."""
     powers = np.ones((RESOLVED_LEVELS, 2))
     if variance.spectrum is not None:
-        powers = _responses(wavelet) @ variance.spectrum
+        powers = octave_powers(wavelet, variance.spectrum)
     stages = np.minimum(np.arange(len(cascade)), RESOLVED_LEVELS - 1)
     scales: list[float] = [*powers[stages, 1].tolist(), float(powers[stages[-1], 0])]
     if variance.profile is None:

@@ -9,28 +9,26 @@ from itertools import pairwise
 
 import numpy as np
 
-from blockshrink.arrays import Floats, moving_mean
-from blockshrink.bases.undecimated import wavelet_expansion
-from blockshrink.bases.variance import FREQUENCIES, Variance
-from blockshrink.noise.floor import Floor, band_floors, quietest, tile_floor
+from blockshrink.arrays import Floats
+from blockshrink.bases.variance import FREQUENCIES
+from blockshrink.noise.floor import Floor
 from blockshrink.noise.model import Evidence, Noise
-from blockshrink.rules.pilot import observe
+from blockshrink.noise.octaves import TOP, Octaves, between_events, between_tones, predicted
 
 SHORTEST = 256
-FRAMES = (256, 4096)
 TILT = 1.42
 """Noise is white unless it gains this factor by half the top frequency, and again below that."""
-TOP_OCTAVES = 3
-"""These are measured in narrow bands, since a filter's nulls lie there."""
-PINK_STEP = 2.0
-"""Pink noise doubles per octave. A random walk quadruples, and is signal."""
+STOPBAND = 100
+"""A top this far below the third octave has been filtered away, as by resampling."""
+PINK_STEP, WALK_STEP, FLAT_STEP = 2.0, 3.0, 1.41
+"""Gains per octave: pink noise's; a bound that a random walk, at 4, exceeds; and nearly none."""
 SLACK = 1.25
-FLAT_STEP = 10**0.15
-NOISE_LIKE = 0.35
-"""The least share of an octave's tiles that must lie on its floor."""
-HIDDEN_OCTAVES = 3
-"""How far the climb is continued under signal that hides the floor."""
-EASING = 0.8
+"""Room for error in one octave's level."""
+NOISE_LIKE, NOISE_ONLY = 0.35, 0.7
+"""Shares of an octave's tiles that lie on its floor."""
+REACH = 3
+"""Octaves within which a climb must level off, and for which it is continued under signal."""
+EASING = 0.65
 """The share of its last step, in dB, by which a hidden floor is taken to climb on."""
 
 
@@ -38,29 +36,30 @@ def fit(evidence: Evidence, insist: bool) -> Noise | None:
     samples = evidence.unit
     if len(samples) < SHORTEST or not (insist or _is_tilted(evidence)):
         return None
-    depth = min((len(samples) // 32).bit_length() - 1, 10)
-    between_events = _between_events(samples, depth)
-    between_tones = _between_tones(samples, 0.5 ** np.arange(depth + 1, 0, -1))[::-1]
-    octaves = [quietest(list(pair)) for pair in zip(between_events, between_tones, strict=True)]
-    centres, bands = _narrow_bands(samples, between_events)
+    octaves = Octaves.of(samples)
+    floors, bands = octaves.quietest, octaves.bands
+    start = float(bands[octaves.centres < 0.5**TOP].mean())
+    if floors[TOP - 1].share >= NOISE_LIKE:
+        start = min(start, floors[TOP - 1].at_most())
+    easing = [_eases(floors[at:]) or _eases(octaves.events[at:]) for at in range(len(floors))]
 
-    start = float(bands[centres < 0.5**TOP_OCTAVES].mean())
-    if octaves[TOP_OCTAVES - 1].share >= NOISE_LIKE:
-        start = min(start, octaves[TOP_OCTAVES - 1].at_most())
-    levels, flat = _follow(octaves[TOP_OCTAVES - 1 :], start)
-    # A peak above the lower octaves is a resonance, and so is signal.
-    if not insist and (not levels or bands.max() > 3 * max(levels)):
-        return None
-    if not levels:
-        levels = [floor.level for floor in octaves[TOP_OCTAVES:][:1]] or [start]
+    levels, flat = _follow(floors[TOP - 1 :], easing[TOP - 1 :], start)
+    if not levels and insist:
+        levels = [floors[TOP].level]
+    elif not levels and easing[TOP - 2]:
+        levels = [min(start * FLAT_STEP, floors[TOP].level)]
     if not insist:
+        # A peak above the lower octaves is a resonance, and so is signal.
+        if not levels or bands.max() > 3 * max(levels):
+            return None
         bands = np.minimum(bands, FLAT_STEP * levels[0])
 
-    lower = 0.5 ** (TOP_OCTAVES + 1.5 + np.arange(len(levels)))
-    known = np.log([[*lower[::-1], *centres], [*levels[::-1], *bands]])
+    lower = 0.5 ** (TOP + 1.5 + np.arange(len(levels)))
+    known = np.log([[*lower[::-1], *octaves.centres], [*levels[::-1], *bands]])
     power = np.exp(np.interp(np.log(np.maximum(FREQUENCIES, FREQUENCIES[1] / 2)), *known))
     variance = float(power.mean())
-    if not insist and variance > 1 / 3 and not flat:  # what keeps rising may be the whole signal
+    rising = variance > 1 / 3 and not flat  # what keeps rising may be the whole signal
+    if not insist and (rising or not _shows_bare(power, octaves)):
         return None
     spectrum = np.maximum(power / variance, 1e-4)
     error = 0.05 + 8 / math.sqrt(len(samples))
@@ -71,67 +70,46 @@ def fit(evidence: Evidence, insist: bool) -> Noise | None:
 def _is_tilted(evidence: Evidence) -> bool:
     """Whether the floor rises from the top down; under white noise, only signal lifts it later."""
     white = evidence.floor.level
-    # Two bands, since one may fall on a filter's null.
-    bands = _between_tones(evidence.unit, np.array([3, 4, 5]) / 16)
-    if max(band.level for band in bands) < TILT * white:
+    # Two bands in the middle, since one may fall on a filter's null.
+    third, _, *middle = between_tones(evidence.unit, np.arange(1, 6) / 16)
+    if max(band.level for band in middle) < TILT * white and third.level < STOPBAND * white:
         return False
-    return _between_events(evidence.unit, 2)[1].level > TILT**2 * white
+    return between_events(evidence.unit, 2)[1].level > TILT**2 * white
 
 
-def _narrow_bands(samples: Floats, octaves: list[Floor]) -> tuple[Floats, Floats]:
-    """Centres and levels of equal bands across the top octaves, none louder than its octave."""
-    count = min(max(1 << len(samples).bit_length() - 8, 8), 32)
-    edges = np.linspace(0, 0.5, count + 1)[count >> TOP_OCTAVES :]
-    levels = np.array([floor.level for floor in _between_tones(samples, edges)]).clip(1e-14)
-    levels = np.exp(moving_mean(np.log(levels), 2))
-    centres = (edges[1:] + edges[:-1]) / 2
-    for octave, floor in enumerate(octaves[:TOP_OCTAVES]):
-        within = np.floor(-np.log2(centres)) == octave + 1
-        levels[within] *= min(floor.at_most() / levels[within].mean(), 1)
-    return centres, levels
+def _eases(octaves: list[Floor]) -> bool:
+    """Whether the first octave looks like noise, and a lower one rules out a random walk."""
+    top, *below = octaves[: REACH + 1]
+    return top.share >= NOISE_LIKE and any(
+        floor.at_most(1.5) < top.level * WALK_STEP**distance
+        for distance, floor in enumerate(below, 1)
+    )
 
 
-def _between_tones(samples: Floats, edges: Floats) -> list[Floor]:
-    sizes = {min(size, 1 << len(samples).bit_length() - 1) for size in FRAMES}
-    views = [band_floors(samples, size, edges) for size in sorted(sizes)]
-    return [quietest(list(floors)) for floors in zip(*views, strict=True)]
-
-
-def _between_events(samples: Floats, depth: int) -> list[Floor]:
-    """The floor of each wavelet level, from the highest octave down."""
-    observed = observe(samples, Variance())
-    floors = []
-    for band in wavelet_expansion("db2", 2, depth, observed).bands:
-        details = band.coefficients[: len(samples) * len(band.coefficients) // len(observed.loop)]
-        tiles = moving_mean(details**2, band.block[0])[:: band.block[0] // 2]
-        floors.append(tile_floor(tiles, 2.7, 0.4))
-    return floors
-
-
-def _follow(octaves: list[Floor], start: float) -> tuple[list[float], bool]:
+def _follow(octaves: list[Floor], easing: list[bool], start: float) -> tuple[list[float], bool]:
     """Noise levels below the first of `octaves`, which is at `start`, and whether they flatten."""
     levels, slope = [start], math.inf
-    for above, floor in pairwise(octaves):  # up a filter's slope, to its passband
+    for at, (above, floor) in enumerate(pairwise(octaves)):  # up a filter's slope, to its passband
         step = floor.level / levels[-1]
-        if min(above.share, floor.share) >= NOISE_LIKE and step <= PINK_STEP * SLACK:
+        gentle = min(above.share, floor.share) >= NOISE_LIKE and step <= PINK_STEP * SLACK
+        steepens = step > slope * FLAT_STEP
+        if gentle or steepens or (any(easing[:at]) and not easing[at]):
             break
-        if step > slope * FLAT_STEP:  # a filter's slope eases; this one steepens
-            return [], False
         levels.append(floor.level)
         slope = step
-    else:
+    if not any(easing[: len(levels)]):
         return [], False
 
     trusted = len(levels)
     for floor in octaves[len(levels) :]:
-        if len(levels) - trusted > HIDDEN_OCTAVES:
+        if len(levels) - trusted > REACH:
             break
-        climb = 1 if _is_flat(levels[:trusted]) else PINK_STEP
-        levels.append(min(floor.level, levels[-1] * climb * (1 + floor.error)))
-        if floor.share >= NOISE_LIKE and floor.level <= levels[-1] * SLACK:
-            trusted = len(levels)
+        expected = levels[-1] * (1 if _is_flat(levels[:trusted]) else PINK_STEP)
+        seen = floor.share >= NOISE_LIKE and floor.level <= expected * SLACK
+        levels.append(floor.level if seen else min(floor.level, expected))
+        trusted = len(levels) if seen else trusted
 
-    step = max(levels[trusted - 1] / levels[trusted - 2], 1)
+    step = max(levels[trusted - 1] / levels[max(trusted - 2, 0)], 1)
     for hidden in range(trusted, len(levels)):
         step **= EASING
         levels[hidden] = min(levels[hidden], levels[hidden - 1] * step)
@@ -140,3 +118,17 @@ def _follow(octaves: list[Floor], start: float) -> tuple[list[float], bool]:
 
 def _is_flat(levels: list[float]) -> bool:
     return len(levels) >= 3 and levels[-1] <= levels[-3] * FLAT_STEP**1.5
+
+
+def _shows_bare(power: Floats, octaves: Octaves) -> bool:
+    """Whether such noise is what fills the quiet moments, or the gaps between steady tones.
+
+    The skirts of a pulse's harmonics also make a smooth floor, but fail this.
+    """
+    seen = [floor.level for floor in octaves.events[: TOP + 2]]
+    ratios = seen / predicted(power)[: len(seen)]
+    if ratios[1:].min() < 1 / 4:  # the top is exempt, since rounding can leave it silent at times
+        return False
+    third = octaves.quietest[TOP - 1]
+    under_tones = third is octaves.tones[TOP - 1] and third.share >= NOISE_ONLY
+    return under_tones or np.count_nonzero(ratios < 2) >= 2

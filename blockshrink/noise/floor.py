@@ -25,8 +25,8 @@ class Floor:
     error: float
     share: float
 
-    def at_most(self) -> float:
-        return self.level * math.exp(3 * self.error)
+    def at_most(self, errors: float = 3) -> float:
+        return self.level * math.exp(errors * self.error)
 
 
 UNKNOWN = Floor(math.inf, 1, 0)

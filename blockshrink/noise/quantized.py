@@ -1,8 +1,11 @@
 """Noise below a converter's step, which shows only as flicker between neighbouring levels."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from blockshrink.arrays import Floats, median
+from blockshrink.noise import colored
 from blockshrink.noise.model import NONE, Evidence, Noise
 
 RESOLVED = 0.36
@@ -12,6 +15,8 @@ FLICKER = 1 / 6
 ROUNDING = 1 / 12
 FINE_STEPS = 2000
 """With more steps than this across the signal, rounding alone is not worth removing."""
+OUTWEIGHS = 2.0
+"""Smooth noise must have this many times the variance of the rounding to be modelled."""
 STAIRS = 8
 """A signal that climbs through this many levels, one at a time, is a rounded slope."""
 
@@ -26,7 +31,7 @@ def fit(evidence: Evidence, insist: bool) -> Noise | None:
     single = np.abs(moves) < 1.5 * step
     steps = np.ptp(values) / step
     if floor < 1.5 * ROUNDING * step**2 and steps > FINE_STEPS:
-        return NONE
+        return _filtered(evidence, ROUNDING * step**2) or NONE
     if single.mean() < 0.2:  # fast signal, seldom on one level twice: the floor can be trusted
         return None
     if _flickers(values, step):
@@ -35,7 +40,20 @@ def fit(evidence: Evidence, insist: bool) -> Noise | None:
         variance = max(floor, ROUNDING * step**2)
     else:
         return NONE
-    return Noise("quantized", variance**0.5, 0.1, f"mostly the rounding to steps of {step:.3g}")
+    finding = f"mostly the rounding to steps of {step:.3g}"
+    return _filtered(evidence, variance) or Noise("quantized", variance**0.5, 0.1, finding)
+
+
+def _filtered(evidence: Evidence, rounding: float) -> Noise | None:
+    """Noise that is smooth enough to hide from the floor, if it outweighs the `rounding`."""
+    floor = replace(evidence.floor, level=rounding / evidence.scale**2)
+    found = colored.fit(replace(evidence, floor=floor), False)
+    if not found or found.spectrum is None:
+        return None
+    power = np.maximum(found.sigma**2 * found.spectrum, rounding)
+    if power.mean() < OUTWEIGHS * rounding:
+        return None
+    return replace(found, sigma=float(power.mean()) ** 0.5, spectrum=power / power.mean())
 
 
 def _step(sizes: Floats) -> float:
