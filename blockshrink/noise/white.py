@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from blockshrink.arrays import Floats, group_sums, median
+from blockshrink.arrays import Floats, group_sums, median, moving_mean
 from blockshrink.bases.filters import filter_pair
 from blockshrink.noise.floor import Floor, band_floors, quietest, tile_floor
 from blockshrink.noise.model import Evidence, Noise
@@ -18,6 +18,8 @@ AGREEMENT = 3.0
 """Bands within this many standard errors of the quiet ones' level are pooled with them."""
 DETAIL_FREEDOM = 0.68
 """Independent values per sample of `fine_details`, whose neighbours share noise."""
+QUIET_STRETCH = 8
+"""By chance, 17 samples of noise are seldom this many times quieter than the rest."""
 SQUARE_MEDIAN = 0.455
 """The median of a standard normal value's square."""
 
@@ -31,7 +33,8 @@ def white_floor(samples: Floats) -> Floor:
     n, squares = len(samples), fine_details(samples) ** 2
     if n < BAND_SAMPLES:  # too few tiles for a floor: trim single details instead
         kept = squares[squares <= 9 * median(squares) / SQUARE_MEDIAN]
-        return Floor(float(kept.mean()), math.sqrt(2 / (n * DETAIL_FREEDOM)), len(kept) / n)
+        level = min(kept.mean(), QUIET_STRETCH * moving_mean(squares, 17)[8 : max(n - 8, 9)].min())
+        return Floor(float(level), math.sqrt(2 / (n * DETAIL_FREEDOM)), len(kept) / n)
     edges = np.linspace(0, 0.5, min(BANDS, max(n // BAND_SAMPLES, 2)) + 1)
     sizes = sorted({min(size, 1 << n.bit_length() - 1) for size in FRAMES})
     views = [_pooled(band_floors(samples, size, edges)) for size in sizes]

@@ -80,9 +80,8 @@ def _find_rows(cells: Cells, first: int, stop: int) -> tuple[Integers, Integers]
         worded |= kind == Kind.TEXT
     is_row = (leading > Kind.TEXT) | ((leading == Kind.MISSING) & ~worded)
     if dense[0] > 0:
-        is_row &= np.frombuffer(cells.data, "u1").take(
-            cells.starts[lines[:-1]], mode="clip"
-        ) != ord("#")
+        initials = np.frombuffer(cells.data, "u1").take(cells.starts[lines[:-1]], mode="clip")
+        is_row &= initials != ord("#")
     # In a single column, a word between numbers is a bad reading rather than a heading.
     if len(dense) == 1:
         is_row[1:-1] |= worded[1:-1] & is_row[:-2] & is_row[2:]
@@ -132,11 +131,17 @@ def _resembles(cells: Cells, line: int, rows: Integers, dense: Integers) -> bool
     """Whether a line is laid out like the first of `rows`, with numbers like theirs."""
     if len(cells.line(line)) != len(cells.line(rows[0])):
         return False
-    ours, theirs = (cells.kinds[cells.column(np.array([each]), dense)] for each in (line, rows[0]))
+    ours, theirs = (cells.column(np.array([each]), dense) for each in (line, rows[0]))
     return bool(
-        (ours[0] > Kind.EMPTY) == (theirs[0] > Kind.EMPTY)
+        (cells.kinds[ours][0] > Kind.EMPTY) == (cells.kinds[theirs][0] > Kind.EMPTY)
+        and _units(cells, ours) <= _units(cells, theirs)
         and not _outliers(cells, line, rows, dense).any()
     )
+
+
+def _units(cells: Cells, index: Index) -> set[bytes]:
+    """Letters after the numbers. Where the rows have none, they make a name, such as 600LP."""
+    return {shape.unit for shape in cells.shapes_in(index)} | {b""}
 
 
 def _outliers(cells: Cells, line: int, rows: Integers, dense: Integers) -> Mask:
@@ -152,6 +157,8 @@ def _is_numeric_heading(cells: Cells, rows: Integers, dense: Integers) -> bool:
     top, below = (cells.line(row) for row in rows[:2])
     if len(top) < min(len(below), len(cells.line(rows[2])), dense[-1] + 1):
         return bool(_outliers(cells, rows[0], rows[1:], dense).any())
+    if _units(cells, np.array(top)) > _units(cells, np.array(below)):
+        return True
     above = filled_above(cells, int(rows[0]))
     if above >= 0 and len(cells.line(above)) >= len(top):
         return False
