@@ -10,6 +10,8 @@ Floats = NDArray[Any]
 Integers = NDArray[Any]
 Mask = NDArray[np.bool_]
 
+GOLDEN = (5**0.5 - 1) / 2
+"""Its multiples, modulo 1, spread evenly without ever falling into a period."""
 CELL = 16
 """Samples per cell: risk is located in time, and weights vary, at this resolution."""
 

@@ -9,12 +9,14 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import DTypeLike
 
-from blockshrink.arrays import Floats, Integers, group_sums, moving_mean
+from blockshrink.arrays import GOLDEN, Floats, Integers, group_sums, moving_mean
 from blockshrink.bases.expansion import Band, Expansion, Observed
 
-GROUP = 10
+GROUP = 12
 SEARCH = 8192
 """Matches come from this many samples around a stretch, which keeps the cost linear."""
+PROBES = 48
+"""Samples of a stretch that are compared. The guide has little noise, so a few tell enough."""
 BLOCK = 5
 """Neighbouring frequencies in a block."""
 
@@ -66,41 +68,41 @@ def _cosines(size: int, dtype: DTypeLike) -> Floats:
 def _matches(guide: Floats, size: int) -> Integers:
     """For stretches that tile the signal, the starts of each and of its nearest look-alikes."""
     n = len(guide)
-    references = np.append(np.arange(0, n - size, size // 2), n - size)
+    references = np.append(np.arange(0, n - size, size * 3 // 4), n - size)
     span = min(SEARCH, n)
-    sums = np.cumsum(np.pad([guide, np.square(guide, dtype=float)], ((0, 0), (1, 0))), axis=1)
-    total, squares = sums[:, size:] - sums[:, :-size]
-    half_energy = ((squares - total**2 / size) / 2).astype(guide.dtype)
-
     found = []
-    for batch in np.array_split(references, 1 if n <= span else -(-4 * n // span)):
+    for batch in np.array_split(references, 1 if n <= span else -(-2 * n // span)):
         first = int(np.clip((batch[0] + batch[-1] + size - span) // 2, 0, n - span))
-        shapes = sliding_window_view(guide, size)[batch]
-        shapes = shapes - shapes.mean(axis=1, keepdims=True)
-        products = _correlate(shapes, guide[first : first + span])
-        distances = half_energy[first : first + products.shape[1]] - products
-        distances[np.arange(len(batch)), batch - first] = -np.inf
-        found.append(first + _best_apart(distances, size // 2))
+        distances = _distances(guide[first : first + span], batch - first, size)
+        found.append(first + _best_apart(distances, size // 4))
     return np.concatenate(found)
 
 
-def _correlate(shapes: Floats, region: Floats) -> Floats:
-    """Inner product of each shape with every stretch of the region."""
-    size = shapes.shape[1]
-    length = 1 << (len(region) - 1).bit_length()
-    product = np.fft.rfft(shapes, length, norm="ortho").conj()
-    product *= np.fft.rfft(region - region.mean(), length, norm="ortho") * length**0.5
-    return np.fft.irfft(product, length, norm="ortho")[:, : len(region) - size + 1]
+def _distances(region: Floats, references: Integers, size: int) -> Floats:
+    """How unlike each reference every stretch is, but for a constant: (starts, references)."""
+    # Even spacing would be blind to some frequencies.
+    probes = np.argsort(np.arange(size) * GOLDEN % 1)[: PROBES + 1]
+    shapes = sliding_window_view(region, size).T[probes]
+    shapes -= shapes[:-1].mean(axis=0)
+    shapes[-1] = np.einsum("ps,ps->s", shapes[:-1], shapes[:-1]) / 2
+    wanted = -shapes[:, references]
+    wanted[-1] = 1
+    distances: Floats = shapes.T @ wanted
+    distances[references, np.arange(len(references))] = -np.inf
+    return distances
 
 
-def _best_apart(distances: Floats, apart: int) -> Integers:
-    """Positions of the smallest distances in each row, skipping small shifts of a better one."""
-    rows, count = distances.shape
-    slots = np.full((rows, -(-count // apart) + 2, apart), np.inf, distances.dtype)
-    slots.reshape(rows, -1)[:, apart : apart + count] = distances
-    offsets = slots.argmin(axis=2)
-    best = np.take_along_axis(slots, offsets[..., None], 2)[..., 0]
-    offsets, here = offsets[:, 1:-1], best[:, 1:-1]
-    shadowed = np.where(offsets < apart // 2, best[:, :-2], best[:, 2:]) < here
-    chosen = np.lexsort((here, shadowed))[:, : min(GROUP, here.shape[1] // 2)]
-    return np.asarray(chosen * apart + np.take_along_axis(offsets, chosen, 1))
+def _best_apart(distances: Floats, slot: int) -> Integers:
+    """Rows of the smallest distances in each column, skipping small shifts of a better one."""
+    count, columns = distances.shape
+    whole = count // slot * slot
+    minima = distances[:whole].reshape(-1, slot, columns).min(axis=1)
+    minima = np.vstack((minima, distances[whole:].min(axis=0, initial=np.inf)))
+    shadowed = np.zeros(minima.shape, bool)
+    shadowed[1:] = minima[:-1] < minima[1:]
+    shadowed[:-1] |= minima[1:] < minima[:-1]
+    group = min(GROUP, whole // (4 * slot))
+    chosen = np.argsort(np.where(shadowed, np.inf, minima), axis=0)[:group].T
+    rows = np.minimum(chosen[..., None] * slot + np.arange(slot), count - 1)
+    offsets = distances[rows, np.arange(columns)[:, None, None]].argmin(axis=2)
+    return np.asarray(chosen * slot + offsets)

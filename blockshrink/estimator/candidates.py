@@ -8,6 +8,7 @@ import numpy as np
 from blockshrink.arrays import Floats
 from blockshrink.bases import ORTHONORMAL
 from blockshrink.bases.expansion import Expansion, Observed, Sequence, evenly
+from blockshrink.bases.filters import filter_pair
 from blockshrink.bases.fourier import frequency_expansion, line_expansion
 from blockshrink.bases.stft import stft_expansion
 from blockshrink.bases.stretches import stretch_expansion
@@ -25,7 +26,7 @@ class Candidate:
     """One way to estimate a signal.
 
     `run` takes the observation and a guide: the blend of the candidates that are not `guided`.
-    `cost` is its running time, in units of a typical transform's; 0 marks those always worth it.
+    `cost` is its running time, in units of a short-time Fourier one; 0 marks those always worth it.
     """
 
     basis: str
@@ -45,7 +46,8 @@ def wavelet(name: str, block: int, threshold: float, power: float = 2) -> Candid
     def expand(observed: Observed) -> Expansion:
         return wavelet_expansion(name, block, depth(observed.length, 2), observed)
 
-    return Candidate(name, _sliding(expand, threshold, power), cost=1.5 if block else 1)
+    cost = 1 + len(filter_pair(name)[0].taps) / 8 + block.bit_length() / 5
+    return Candidate(name, _sliding(expand, threshold, power), cost=cost)
 
 
 def stft(size: int, block: tuple[int, int], threshold: float, power: float = 2) -> Candidate:
@@ -68,14 +70,14 @@ def stretches(size: int, threshold: float) -> Candidate:
     def run(observed: Observed, guide: Floats) -> Estimate:
         return shrink_sliding(stretch_expansion(size, guide, observed), threshold, 2)
 
-    return Candidate("similar stretches", run, 6 * size, cost=5 + 1000 / size, guided=True)
+    return Candidate("similar stretches", run, 6 * size, cost=20, guided=True)
 
 
 def jumps(edges: Candidate) -> Candidate:
     def run(observed: Observed, guide: Floats) -> Estimate:
         return shrink_between_jumps(observed, observed.signal - edges.run(observed, guide).removed)
 
-    return Candidate("jumps", run, cost=6)
+    return Candidate("jumps", run, cost=8)
 
 
 def translation_invariant(name: str) -> Candidate:

@@ -1,13 +1,19 @@
 """Small parts of a long signal that stand for the whole."""
 
+import math
+
 import numpy as np
 
-from blockshrink.arrays import Floats, Samples
+from blockshrink.arrays import GOLDEN, Floats, Samples
 from blockshrink.estimator.piece import usable
 
 WINDOW = 8192
-NOISE_WINDOWS = 8
-GOLDEN = (5**0.5 - 1) / 2
+NOISE_WINDOWS = TRIAL_WINDOWS = 8
+PHASE = 8
+"""Windows in a phase: enough to average over syllables and notes."""
+LAGS = (1, 4, 16, 64, 256, 1024)
+UNLIKE = 1.6
+"""Two phases differ if the signal moves this many times further in one, over any of `LAGS`."""
 
 
 def noise_excerpt(samples: Samples) -> Floats:
@@ -31,17 +37,28 @@ def _noisy(values: Floats) -> Floats:
     return values if noisy is None else values[noisy]
 
 
-def trial_excerpt(samples: Samples, start: int, stop: int) -> Floats:
-    """A calm, a typical and a busy window of a section, and the one with the sharpest step."""
-    starts = range(start, stop - WINDOW + 1, WINDOW)
-    busyness, sharpness = np.zeros((2, len(starts)))
+def trial_excerpt(samples: Samples, section: range) -> Floats:
+    """A calm, a busy and the sharpest window of a section, and one of each unlike phase of it."""
+    starts = range(section.start, section.stop - WINDOW + 1, WINDOW)
+    sharpness, energies = np.zeros(len(starts)), np.zeros((len(starts), len(LAGS)))
     for index, first in enumerate(starts):
         window = samples[first : first + WINDOW]
-        moves = np.abs(np.diff(window[np.isfinite(window)]))
-        if len(moves):
-            busyness[index], sharpness[index] = moves.sum(), moves.max()
-    sharpest = int(sharpness.argmax())
-    ranked = [index for index in np.argsort(busyness) if index != sharpest and busyness[index]]
-    chosen = {sharpest, *(ranked[len(ranked) * sixth // 6] for sixth in (1, 3, 5) if ranked)}
+        if len(window := window[np.isfinite(window)]) > LAGS[-1]:
+            sharpness[index] = np.abs(np.diff(window)).max()
+            moves = window[np.add.outer(LAGS, at := np.arange(0, len(window) - LAGS[-1], 13))]
+            energies[index] = np.abs(moves - window[at]).mean(axis=1)
+    busyness = energies.sum(axis=1)
+    ranked = [int(index) for index in np.argsort(busyness) if busyness[index]]
+    chosen = {int(sharpness.argmax()), *(ranked[len(ranked) * k // 4] for k in (1, 3) if ranked)}
+
+    phases = np.array_split(np.arange(len(starts)), max(len(starts) // PHASE, 1))
+    looks = np.log([np.maximum(energies[phase].mean(axis=0), 1e-300) for phase in phases])
+    unlike = np.abs(looks[:, None] - looks).max(axis=2)
+    while len(chosen) < TRIAL_WINDOWS:
+        seen = [not chosen.isdisjoint(phase.tolist()) for phase in phases]
+        if (novelty := unlike[seen].min(axis=0)).max() < math.log(UNLIKE):
+            break
+        phase = phases[novelty.argmax()]
+        chosen.add(int(phase[np.argsort(busyness[phase])[len(phase) // 2]]))
     windows = [samples[starts[index] : starts[index] + WINDOW] for index in sorted(chosen)]
     return np.concatenate(windows, dtype=float)

@@ -15,6 +15,7 @@ from blockshrink.estimator import candidates as kinds
 from blockshrink.estimator.blend import blend
 from blockshrink.estimator.candidates import UNCHANGED, Candidate
 from blockshrink.estimator.settings import Settings
+from blockshrink.estimator.threads import ordered_map
 from blockshrink.rules import BLOCKWISE
 from blockshrink.rules.blockwise import Tuning
 from blockshrink.rules.james_stein import Estimate
@@ -74,14 +75,18 @@ class Method:
     def fitting(self, length: int) -> list[Candidate]:
         return [each for each in self.candidates if each.min_length <= length] or [UNCHANGED]
 
-    def estimates(self, observed: Observed) -> list[Estimate]:
+    def estimates(self, observed: Observed, threads: int | None = 1) -> list[Estimate]:
         """One estimate for each fitting candidate."""
         fitting = self.fitting(observed.length)
-        first = [each.run(observed, observed.signal) for each in fitting if not each.guided]
+
+        def run(guided: bool, guide: Floats) -> list[Estimate]:
+            chosen = (each for each in fitting if each.guided == guided)
+            return list(ordered_map(lambda each: each.run(observed, guide), chosen, threads))
+
+        first = run(False, observed.signal)
         if len(first) == len(fitting):
             return first
-        guide = observed.signal - blend(first, observed)[0].removed
-        return first + [each.run(observed, guide) for each in fitting if each.guided]
+        return first + run(True, observed.signal - blend(first, observed)[0].removed)
 
     def combine(self, estimates: list[Estimate], observed: Observed) -> tuple[Estimate, Floats]:
         """The final estimate, and the weight of each, shaped (cells or 1, estimates)."""

@@ -6,27 +6,45 @@ import numpy as np
 
 from blockshrink.arrays import Floats
 from blockshrink.bases.expansion import Observed
-from blockshrink.estimator.blend import cell_products
+from blockshrink.estimator.blend import blend, cell_products
+from blockshrink.estimator.candidates import Candidate
 from blockshrink.estimator.methods import Method
 from blockshrink.rules.james_stein import Estimate
 
-TOLERANCE = 0.006
+TOLERANCE = 0.012
 """A candidate goes if that moves the blend by less than this share of its risk, per unit cost."""
+PATIENCE = 2**20
+"""Below this many samples time matters less, and the tolerance shrinks in proportion."""
+GUIDE_SLACK = 4
+"""An error in the guide matters this many times less than one in the result."""
 POOLED_CELLS = 8
 """Cells that are judged as one."""
 
 
-def narrow(method: Method, estimates: list[Estimate], observed: Observed) -> Method:
-    """The same method with fewer candidates, judging by its `estimates` of an excerpt."""
+def narrow(method: Method, estimates: list[Estimate], observed: Observed, length: int) -> Method:
+    """The method with fewer candidates for `length` samples, judging by `estimates` of a part."""
     candidates = method.fitting(observed.length)
-    estimate, weights = method.combine(estimates, observed)
     if not method.blended:
-        return replace(method, candidates=(candidates[int(weights.argmax())],))
+        best = int(method.combine(estimates, observed)[1].argmax())
+        return replace(method, candidates=(candidates[best],))
 
+    tolerance = TOLERANCE * min(length / PATIENCE, 1)
+    kept = _needed(candidates, estimates, observed, tolerance)
+    if any(candidate.guided for candidate in kept):
+        guides = [each for each in candidates if not each.guided]
+        kept |= _needed(guides, estimates[: len(guides)], observed, GUIDE_SLACK * tolerance)
+    return replace(method, candidates=tuple(each for each in candidates if each in kept))
+
+
+def _needed(
+    candidates: list[Candidate], estimates: list[Estimate], observed: Observed, tolerance: float
+) -> set[Candidate]:
+    """Drop the candidate that is missed least for its cost, until any other would be missed."""
+    estimate, weights = blend(estimates, observed)
     products, weights = _pooled(cell_products(estimates)[0]), _pooled(weights).astype(float)
     weights = weights / weights.sum(axis=1, keepdims=True) + 1e-20
     costs = np.array([candidate.cost for candidate in candidates])
-    allowance = TOLERANCE * float(estimate.passed.sum())
+    allowance = tolerance * float(estimate.passed.sum())
     kept, distance = np.ones(len(candidates), bool), 0.0
     while len(optional := np.flatnonzero(kept & (costs > 0))) > 1:
         # Row r holds the weights that would remain without the r-th optional candidate.
@@ -37,7 +55,7 @@ def narrow(method: Method, estimates: list[Estimate], observed: Observed) -> Met
         if prices.min() > allowance:
             break
         kept[optional[prices.argmin()]], distance = False, distances[prices.argmin()]
-    return replace(method, candidates=tuple(candidates[k] for k in np.flatnonzero(kept)))
+    return {candidates[k] for k in np.flatnonzero(kept)}
 
 
 def _pooled(per_cell: Floats) -> Floats:

@@ -50,6 +50,8 @@ def denoise_stream(
 
     Nothing is smoothed across `breaks`, the indices at which the signal starts afresh.
     """
+    # Once it has freed a block this large, glibc reuses memory instead of faulting in new pages.
+    np.empty(30 * 2**20, np.uint8)
     warnings: list[str] = []
     noise = find_noise(samples, settings, warnings)
     method, strength = method_for(settings), settings.strength
@@ -61,7 +63,7 @@ def denoise_stream(
         counted = slice(piece.owns.start - first, piece.owns.stop - first)
         return piece, *denoise_piece(values, counted, noise, strength, piece.method)
 
-    select = partial(_select, samples, noise, strength, method)
+    select = partial(_select, samples, noise, strength, method, jobs)
     pieces = (piece for segment in segments for piece in _pieces(segment, method, select))
     total, overhang = Tally(), np.empty(0)
     threads = 1 if len(samples) <= PIECE else jobs
@@ -95,9 +97,7 @@ def find_noise(samples: Samples, settings: Settings, warnings: list[str]) -> Noi
     return noise if settings.sigma is None else replace(noise, sigma=settings.sigma, error=0.0)
 
 
-def _pieces(
-    segment: range, method: Method, select: Callable[[int, int], Method]
-) -> Iterator[Piece]:
+def _pieces(segment: range, method: Method, select: Callable[[range], Method]) -> Iterator[Piece]:
     size = WHOLE_PIECE if method.orthonormal else PIECE
     if len(segment) <= size:
         yield Piece(segment, segment, method)
@@ -109,21 +109,21 @@ def _pieces(
     owned = [range(*ends) for ends in pairwise((segment.start, *seams, segment.stop))]
     sections = -(-count * size // (SECTION * PIECE))
     for section in np.array_split(np.arange(count), min(sections, count)):
-        chosen = select(starts[section[0]], starts[section[-1]] + size)
+        chosen = select(range(starts[section[0]], starts[section[-1]] + size))
         for index in section:
             yield Piece(range(starts[index], starts[index] + size), owned[index], chosen)
 
 
 def _select(
-    samples: Samples, noise: Noise, strength: float, method: Method, start: int, stop: int
+    samples: Samples, noise: Noise, strength: float, method: Method, jobs: int | None, span: range
 ) -> Method:
     if len(method.candidates) == 1 or not noise.sigma * strength:
         return method
-    scaled = scale(trial_excerpt(samples, start, stop), noise, strength)
+    scaled = scale(trial_excerpt(samples, span), noise, strength)
     if scaled is None:
         return method
     observed = method.observe(scaled.signal, scaled.variance, inner=True)
-    return narrow(method, method.estimates(observed), observed)
+    return narrow(method, method.estimates(observed, jobs), observed, len(span))
 
 
 def _cross_fade(leaving: Floats, arriving: Floats) -> Floats:
