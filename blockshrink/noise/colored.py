@@ -131,4 +131,4 @@ def _shows_bare(power: Floats, octaves: Octaves) -> bool:
         return False
     third = octaves.quietest[TOP - 1]
     under_tones = third is octaves.tones[TOP - 1] and third.share >= NOISE_ONLY
-    return under_tones or np.count_nonzero(ratios < 2) >= 2
+    return under_tones or int(np.count_nonzero(ratios < 2)) >= 2

@@ -1,0 +1,49 @@
+"""Signals that go through in pieces."""
+
+import numpy as np
+import pytest
+from support import gaussian, left, pair
+
+from blockshrink import denoise
+from blockshrink.estimator.stream import PIECE, WHOLE_PIECE
+
+N = 3 * PIECE + 17
+
+
+@pytest.mark.parametrize("name", ["heartbeat", "melody", "steps"])
+def test_a_long_signal_does_as_well_as_its_parts(name):
+    truth, noisy = pair(name, N)
+    parts = np.concatenate([denoise(part).signal for part in np.array_split(noisy, 8)])
+    assert left(denoise(noisy).signal, truth, noisy) < 1.05 * left(parts, truth, noisy)
+
+
+def test_a_change_of_character_is_followed():
+    truth = np.concatenate([pair(name, PIECE)[0] for name in ("steps", "tones", "peaks")])
+    noisy = truth + 3 * gaussian(len(truth))
+    parts = np.concatenate([denoise(part).signal for part in np.split(noisy, 3)])
+    assert left(denoise(noisy).signal, truth, noisy) < 1.25 * left(parts, truth, noisy)
+
+
+@pytest.mark.parametrize(
+    ("n", "method"), [(N, {}), (WHOLE_PIECE + 999, {"basis": "sym8", "rule": "blockjs"})]
+)
+def test_there_are_no_seams(n, method):
+    truth = 100 * np.sin(np.arange(n) / 3000)
+    errors = denoise(truth + gaussian(n), **method).signal - truth
+    assert np.abs(errors[500:-500]).max() < 1
+
+
+def test_the_result_does_not_depend_on_jobs():
+    noisy = pair("melody", N, noise="varying")[1]
+    noisy[::997] = np.nan
+    one, three = (denoise(noisy, jobs=jobs) for jobs in (1, 3))
+    np.testing.assert_array_equal(one.signal, three.signal)
+    assert one.risk == three.risk and one.missing == len(noisy[::997])
+
+
+def test_whole_pieces_may_be_missing_or_silent():
+    truth, noisy = pair("drift", 5 * PIECE)
+    noisy[: 2 * PIECE], noisy[3 * PIECE :], truth[3 * PIECE :] = np.nan, 0, 0
+    clean = denoise(noisy).signal
+    assert np.isnan(clean[: 2 * PIECE]).all() and not clean[3 * PIECE :].any()
+    assert left(clean, truth, noisy) < 0.03

@@ -1,0 +1,83 @@
+"""Estimated risks against Monte Carlo risks, and the oracle bound."""
+
+import numpy as np
+import pytest
+from support import gaussian, pair
+
+from blockshrink import denoise
+from blockshrink.rules.james_stein import oracle_risk, removed_share
+from blockshrink.study.exact_risk import james_stein_risk
+
+FIXED_RULES = ["geometric", "aligned", "levels", "single", "blockjs", "visushrink", "sliding", "ti"]
+
+
+def sure_minus_error(name, copies, **options):
+    truth = pair(name, 512)[0] / 3
+    results = [denoise(truth + z, sigma=1, **options) for z in gaussian((copies, 512))]
+    # Taking out the noise's own energy leaves the same mean, with far less scatter.
+    luck = np.mean(gaussian((copies, 512)) ** 2, axis=1) - 1
+    return np.array([r.sure - np.mean((r.signal - truth) ** 2) for r in results]) - luck
+
+
+@pytest.mark.parametrize(
+    ("basis", "rule"),
+    [("sym8", rule) for rule in FIXED_RULES]
+    + [("fourier", "geometric"), ("cosine", "blockjs"), ("cosine", "sliding"), ("haar", "sliding")],
+)
+@pytest.mark.parametrize("name", ["doppler", "bumps"])
+def test_steins_estimate_is_unbiased(name, basis, rule):
+    gaps = sure_minus_error(name, 200, basis=basis, rule=rule, boundary="periodic")
+    assert abs(gaps.mean()) < 4 * gaps.std() / len(gaps) ** 0.5 + 0.003
+
+
+@pytest.mark.parametrize(
+    ("basis", "rule"), [("sym8", "sureshrink"), ("stft", "sliding"), ("auto", "auto")]
+)
+def test_steins_estimate_is_close_where_the_data_choose_the_rule(basis, rule):
+    assert abs(sure_minus_error("doppler", 60, basis=basis, rule=rule).mean()) < 0.06
+
+
+@pytest.mark.parametrize("size", [3, 5, 20, 200])
+@pytest.mark.parametrize("energy", [0, 2, 30, 1000])
+def test_oracle_bound_9_and_the_exact_risk(size, energy):
+    theta = np.full(size, (energy / size) ** 0.5)
+    y = theta + gaussian((20_000, size))
+    gain = 1 - removed_share(np.sum(y**2, axis=1), size - 2.0)
+    losses = np.sum((gain[:, None] * y - theta) ** 2, axis=1)
+    chance = 4 * losses.std() / len(losses) ** 0.5
+    oracle = energy * size / (energy + size)
+    assert oracle_risk(np.array(energy + size), np.array(size)) == pytest.approx(oracle)
+    assert losses.mean() <= oracle + 2 + chance
+    assert james_stein_risk(size, energy) == pytest.approx(losses.mean(), abs=chance)
+    assert james_stein_risk(size, energy) <= oracle + 2
+
+
+def test_reported_risk_is_within_twice_the_true_error():
+    ratios = []
+    for name in ("doppler", "bumps", "blocks", "peaks", "heartbeat", "sweep", "terrain", "decays"):
+        for seed, snr in enumerate((3, 10, 30)):
+            truth, noisy = pair(name, 4096, snr, seed=seed)
+            result = denoise(noisy)
+            ratios.append(result.risk / np.mean((result.signal - truth) ** 2))
+    assert np.mean(np.abs(np.log2(ratios)) < 1) >= 0.9
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_risk_of_pure_noise_is_small_and_never_negative(seed):
+    result = denoise(gaussian(2000, seed))
+    assert 0 <= result.risk < 0.03 and abs(result.sure) < 4 * result.sure_error
+
+
+def test_risk_admits_to_signal_removed_by_too_much_strength():
+    truth, noisy = pair("terrain", 4096, 30)
+    result = denoise(noisy, strength=6)
+    assert result.risk == pytest.approx(np.mean((result.signal - truth) ** 2), rel=0.5)
+    assert "--strength 1" in result.residual.advice[0]
+
+
+def test_the_residual_check_names_the_flag_to_try():
+    assert not denoise(pair("doppler", 4096)[1]).residual.advice
+    colored = denoise(pair("doppler", 4096, noise="colored")[1], sigma=10 / 3)
+    assert any("--noise colored" in advice for advice in colored.residual.advice)
+    varying = denoise(pair("doppler", 4096, noise="varying")[1], sigma=10 / 3)
+    assert any("--noise varying" in advice for advice in varying.residual.advice)
