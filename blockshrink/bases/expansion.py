@@ -66,20 +66,6 @@ class Expansion:
     locate: Callable[[list[Floats]], Floats]
 
 
-def close_loop(signal: Floats, total: int, *, periodic: bool = False) -> Floats:
-    """Append a bridge that leaves the signal's end, and reaches its start, without a jump.
-
-    Each end is continued by its mirror image (by the other end if `periodic`), and the two
-    continuations are cross-faded.
-    """
-    n, extra = len(signal), total - len(signal)
-    cycle = n if periodic else 2 * n
-    onward, backward = (n + np.arange(extra)) % cycle, np.arange(-extra, 0) % cycle
-    leaving, arriving = (signal[np.minimum(at, 2 * n - 1 - at)] for at in (onward, backward))
-    fade = np.sin(np.pi / 2 * np.linspace(-0.5, 1.5, extra).clip(0, 1)) ** 2
-    return np.concatenate((signal, leaving + fade * (arriving - leaving)), dtype=signal.dtype)
-
-
 def block_weights(width: int) -> Floats:
     """The weights that `moving_mean` gives the entries of a block."""
     weights = np.ones(width | 1)

@@ -34,7 +34,8 @@ def noise_excerpt(samples: Samples) -> Floats:
 def _noisy(values: Floats) -> Floats:
     values = np.asarray(values, float)
     noisy = usable(values)[1]
-    return values if noisy is None else values[noisy]
+    values = values if noisy is None else values[noisy]
+    return values if np.any(values != values[:1]) else values[:0]
 
 
 def trial_excerpt(samples: Samples, section: range) -> Floats:

@@ -3,10 +3,13 @@
 import numpy as np
 
 from blockshrink.arrays import Floats, Mask
+from blockshrink.bases.ends import between
 from blockshrink.bases.variance import Variance
 from blockshrink.rules.pilot import pilot
 
 ROUNDS = 3
+LONG_HOLE = 32
+"""From this length on, each side of a hole is continued like an end of the signal."""
 
 
 def bridge(values: Floats, known: Mask) -> Floats:
@@ -28,6 +31,14 @@ def fill(signal: Floats, present: Mask, variance: Variance) -> Floats:
     # A line between two noisy samples would carry their noise across a long hole.
     rough = pilot(signal[present], Variance(variance.spectrum, _at(variance.profile, present)))
     filled[missing] = bridge(rough, present)[missing]
+    holes = np.flatnonzero(np.diff(missing, prepend=False, append=False)).reshape(-1, 2)
+    for start, stop in holes[np.diff(holes)[:, 0] >= LONG_HOLE].tolist():
+        before, after = filled[:start], filled[stop:]
+        if not (
+            len(before) and len(after)
+        ):  # at an end, the one side there is leads back to itself
+            before, after = (before, before[::-1]) if len(before) else (after[::-1], after)
+        filled[start:stop] = between(before, after, stop - start)
     for _ in range(ROUNDS):
         filled[missing] = pilot(filled, variance, threshold=5)[missing]
     return filled

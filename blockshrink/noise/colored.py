@@ -22,6 +22,7 @@ STOPBAND = 100
 """A top this far below the third octave has been filtered away, as by resampling."""
 PINK_STEP, WALK_STEP, FLAT_STEP = 2.0, 3.0, 1.41
 """Gains per octave: pink noise's; a bound that a random walk, at 4, exceeds; and nearly none."""
+WALK_LAGS = 2 ** np.arange(6)
 SLACK = 1.25
 """Room for error in one octave's level."""
 NOISE_LIKE, NOISE_ONLY = 0.35, 0.7
@@ -34,7 +35,7 @@ EASING = 0.65
 
 def fit(evidence: Evidence, insist: bool) -> Noise | None:
     samples = evidence.unit
-    if len(samples) < SHORTEST or not (insist or _is_tilted(evidence)):
+    if len(samples) < SHORTEST or not (insist or (_is_tilted(evidence) and not _walks(samples))):
         return None
     octaves = Octaves.of(samples)
     floors, bands = octaves.quietest, octaves.bands
@@ -75,6 +76,14 @@ def _is_tilted(evidence: Evidence) -> bool:
     if max(band.level for band in middle) < TILT * white and third.level < STOPBAND * white:
         return False
     return between_events(evidence.unit, 2)[1].level > TILT**2 * white
+
+
+def _walks(samples: Floats) -> bool:
+    """Whether the squared distance travelled grows evenly with time, as in a random walk."""
+    travelled = [np.mean((samples[lag:] - samples[:-lag]) ** 2) for lag in WALK_LAGS]
+    rates = np.diff(travelled) / np.diff(WALK_LAGS)
+    chance = 3 * np.sqrt(4 * WALK_LAGS[2:] / len(samples))
+    return bool(np.all(np.abs(rates[1:] - rates[0]) < chance * rates[0]))
 
 
 def _eases(octaves: list[Floor]) -> bool:

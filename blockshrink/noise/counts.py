@@ -30,7 +30,7 @@ def fit(evidence: Evidence, insist: bool) -> Noise | None:
     size = min(TILE, len(values) // 4)
     details = fine_details(evidence.unit) ** 2
     means = group_sums(values, size)[:-1] / size
-    spreads = group_sums(details, size)[:-1] * (evidence.scale**2 / size)
+    spreads = group_sums(details, size)[:-1].astype(float) * (evidence.scale**2 / size)
     lit = (means > 0) & (spreads > 0)
     if lit.sum() < (1 if insist else 6):
         return None

@@ -58,7 +58,7 @@ def _pooled(floors: list[Floor]) -> Floor:
     for floor in rest:
         # Small levels are skewed, so a lone quiet floor gets more room than its error says.
         room = AGREEMENT * math.hypot(pool.error, floor.error) * (1 + 2 * pool.error)
-        if floor.level > pool.level * math.exp(room):
+        if floor.level * math.exp(-room) > pool.level:
             break
         precision = pool.error**-2 + floor.error**-2
         weight = floor.error**-2 / precision

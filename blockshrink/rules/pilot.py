@@ -1,7 +1,8 @@
 """A quick first estimate, for steps that need to know roughly where the signal is."""
 
 from blockshrink.arrays import Floats, round_up
-from blockshrink.bases.expansion import Observed, close_loop
+from blockshrink.bases.ends import close_loop, mirrored, onward, repeated
+from blockshrink.bases.expansion import Observed
 from blockshrink.bases.undecimated import LOOP_MULTIPLE, wavelet_expansion
 from blockshrink.bases.variance import Variance
 from blockshrink.bases.wavelet import depth
@@ -17,8 +18,10 @@ def observe(signal: Floats, variance: Variance, total: int = 0, periodic: bool =
     total = total or round_up(n + min(n, BRIDGE), LOOP_MULTIPLE)
     profile = variance.profile
     if profile is not None:
-        profile = close_loop(profile.astype(signal.dtype), total, periodic=periodic)
-    loop = close_loop(signal, total, periodic=periodic)
+        profile = close_loop(
+            profile.astype(signal.dtype), total, repeated if periodic else mirrored
+        )
+    loop = close_loop(signal, total, repeated if periodic else onward)
     return Observed(loop, n, Variance(variance.spectrum, profile))
 
 

@@ -69,11 +69,12 @@ def test_frames_reconstruct(name):
 
 
 @pytest.mark.parametrize("wavelet", ["haar", "db2", "sym8"])
-def test_undecimated_details_hold_all_but_the_mean(wavelet):
+def test_undecimated_details_are_those_of_the_stationary_transform(wavelet):
     signal = gaussian(256)
-    expansion = wavelet_expansion(wavelet, 1, 8, Observed(signal, 256, Variance()))
+    expansion = wavelet_expansion(wavelet, 1, 4, Observed(signal, 256, Variance()))
     rebuilt = expansion.synthesise([band.coefficients for band in expansion.bands])
-    np.testing.assert_allclose(rebuilt, signal - signal.mean(), atol=1e-8)
+    _, *details = pywt.swt(signal, wavelet, 4, trim_approx=True)
+    np.testing.assert_allclose(rebuilt, pywt.iswt([0 * signal, *details], wavelet), atol=1e-8)
 
 
 @pytest.mark.parametrize("name", EXPANSIONS)

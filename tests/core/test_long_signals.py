@@ -30,7 +30,7 @@ def test_a_change_of_character_is_followed():
 def test_there_are_no_seams(n, method):
     truth = 100 * np.sin(np.arange(n) / 3000)
     errors = denoise(truth + gaussian(n), **method).signal - truth
-    assert np.abs(errors[500:-500]).max() < 1
+    assert np.sqrt(np.convolve(errors**2, np.ones(64) / 64, "valid")).max() < 0.45
 
 
 def test_the_result_does_not_depend_on_jobs():

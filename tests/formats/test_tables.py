@@ -1,0 +1,223 @@
+"""Tables as instruments and spreadsheets write them."""
+
+import re
+
+import numpy as np
+import pytest
+from support import gaussian, table_text, treat, wave
+
+from blockshrink import denoise
+
+N = 400
+ROWS = [(f"{at / 100:.2f}", f"{value:.4f}") for at, value in enumerate(wave(N))]
+
+
+def lines(template, rows=ROWS):
+    return "".join(template.format(*row) + "\n" for row in rows)
+
+
+def commas(text):
+    return text.replace(".", ",")
+
+
+def denoised(outcome):
+    assert not outcome.error, outcome.error
+    return [signal.name for signal in outcome.signals]
+
+
+def readings(text, pattern=r"[-+]?\d\.\d{4,}"):
+    return np.array(re.findall(pattern, text), float)
+
+
+LAYOUTS = {
+    "plain": "time,volts\n" + lines("{},{}"),
+    "no header": lines("{},{}"),
+    "no final newline": "time,volts\n" + lines("{},{}").rstrip(),
+    "crlf": ("time,volts\n" + lines("{},{}")).replace("\n", "\r\n"),
+    "cr": ("time,volts\n" + lines("{},{}")).replace("\n", "\r"),
+    "preamble": "#Device: X1, rev 2\n#Rate,100\n\nTime (s),Ch1\n" + lines("{},{}"),
+    "title and units": "Run 7\n\ntime,volts\ns,V\n" + lines("{},{}"),
+    "footer": "time,volts\n" + lines("{},{}") + "\nTotal,12.5\nEnd of export\n",
+    "blank rows": "time,volts\n" + lines("{},{}\n,\n"),
+    "comments": "time,volts\n"
+    + lines("{},{}", ROWS[:99])
+    + "# pause\n"
+    + lines("{},{}", ROWS[99:]),
+    "repeated header": "t,v\n" + lines("{},{}", ROWS[:99]) + "t,v\n" + lines("{},{}", ROWS[99:]),
+    "cut-off row": "time,volts\n" + lines("{},{}") + "4.0",
+    "trailing separator": "time,volts,\n" + lines("{},{},"),
+    "quoted": '"time","volts"\n' + lines('"{}","{}"'),
+    "spaces after commas": "time, volts\n" + lines("{}, {}"),
+    "aligned": "   time      volts\n" + lines("{:>7}{:>11}"),
+    "tabs and decimal commas": "time\tvolts\n" + commas(lines("{}\t{}")),
+    "semicolons": "sep=;\nZeit;Spannung\n" + commas(lines("{};{}")),
+    "quoted decimal commas": "time,volts\n" + commas(lines('"{}"|"{}"')).replace("|", ","),
+    "axis second": "volts,time\n" + lines("{1},{0}"),
+    "falling axis": "nm,abs\n" + lines("{},{}", [(900 - k, v) for k, (_, v) in enumerate(ROWS)]),
+    "text beside": "time,note,volts\n" + lines('{},"ok, fine",{}'),
+    "metadata beside": "Length,400,,{},{}\nUnits,V,,{},{}\n".format(*ROWS[0], *ROWS[1])
+    + lines(",,,{},{}", ROWS[2:]),
+    "one column": "volts\n" + lines("{1}"),
+    "one row": ",".join(value for _, value in ROWS) + "\n",
+    "units in cells": "time,volts\n" + lines("{},{} V"),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_layout_gives_the_same_numbers_and_keeps_everything_else(layout):
+    text = LAYOUTS[layout]
+    outcome, output = treat(text)
+    assert len(denoised(outcome)) == 1 and outcome.signals[0].account.samples == N
+    number = r"-?\d,\d{4,}" if re.search(r"\d,\d{4}", text) else r"-?\d\.\d{4,}"
+    found = [float(each.replace(",", ".")) for each in re.findall(number, output.decode())]
+    np.testing.assert_allclose(found, denoise(wave(N).round(4)).signal, atol=1e-4)
+    assert re.sub(" *" + number, "#", output.decode()) == re.sub(" *" + number, "#", text)
+    assert treat(text, strength=0)[1] == text.encode()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
+def test_encodings_are_kept(encoding):
+    text = "Zeit [µs],Temperatur [°C]\n" + lines("{},{}")
+    outcome, output = treat(text.encode(encoding))
+    assert denoised(outcome) == ["Temperatur [°C]"]
+    assert output == treat(text)[1].decode().encode(encoding)
+
+
+def test_new_cells_keep_notation_and_alignment():
+    scientific = lines("{:.1e},{:+.3E}", zip(np.arange(90) / 10, wave(90), strict=True))
+    assert re.fullmatch(r"(\d\.\de.\d\d,[-+]\d\.\d{3,}E.\d\d\n){90}", treat(scientific)[1].decode())
+    assert len(set(map(len, treat(LAYOUTS["aligned"])[1].splitlines()))) == 1
+
+
+@pytest.mark.parametrize(("scale", "form"), [(20, "{:.0f}"), (1e-9, "{:.2e}"), (1e6, "{:,.0f}")])
+def test_rounding_adds_no_visible_error(scale, form):
+    cells = [form.format(value) for value in scale * wave()]
+    output = treat("t\tv\n" + lines("{}\t{}", enumerate(cells)), decimal=".")[1].decode()
+    expected = denoise([float(cell.replace(",", "")) for cell in cells])
+    found = np.loadtxt(output.splitlines()[1:])[:, 1]
+    assert np.std(found - expected.signal) < 0.02 * expected.sigma
+
+
+def test_only_measurements_are_denoised_and_the_rest_is_explained():
+    at = np.arange(N)
+    columns = {
+        "date": np.datetime64("2024-01-01") + at,
+        "n": at + 1,
+        "month": at // 10 % 12 + 1,
+        "sensor_id": np.random.default_rng(0).integers(1000, 1009, N),
+        "ok": (gaussian(N) > 0) * 1,
+        "gain": np.full(N, 2.5),
+        "site": ["north"] * N,
+        "level": wave(N).round(3),
+    }
+    rows = zip(*columns.values(), strict=True)
+    text = ",".join(columns) + "\n" + lines(",".join(["{}"] * len(columns)), rows)
+    outcome, output = treat(text)
+    assert denoised(outcome) == ["level"]
+    assert {name for name, _ in outcome.left_alone} == set(columns) - {"level"}
+    assert re.sub(r",[^,]*\n", "", output.decode()) == re.sub(r",[^,]*\n", "", text)
+
+
+def test_a_column_without_noise_keeps_its_bytes():
+    text = table_text(np.sin(np.arange(N) / 30).round(4) * 0 + np.arange(N) // 50 % 3 * 0.7)
+    assert treat(text, columns=("volts",))[1] == text.encode()
+
+
+@pytest.mark.parametrize("wanted", ["B", "3", " b "])
+def test_a_column_is_chosen_by_name_in_any_case_or_by_number(wanted):
+    outcome, _ = treat(table_text(wave(), wave(seed=1), header="t,a,b"), columns=(wanted,))
+    assert denoised(outcome) == ["b"] and ("a", "not chosen") in outcome.left_alone
+
+
+def test_a_wrong_name_lists_the_right_ones():
+    assert "1 (time), 2 (volts)" in treat(table_text(wave()), columns=("amps",))[0].error
+
+
+@pytest.mark.parametrize("layout", ["plain", "title and units", "semicolons", "aligned", "quoted"])
+def test_append_adds_a_column_that_reads_back(layout):
+    plain = treat(LAYOUTS[layout])[0].signals[0]
+    outcome, _ = treat(treat(LAYOUTS[layout], append=True)[1])
+    assert denoised(outcome) == [plain.name, f"{plain.name}_denoised"]
+    old, new = (signal.account for signal in outcome.signals)
+    assert old.sigma == plain.account.sigma and new.sigma < 0.1 * old.sigma
+
+
+def test_an_appended_name_is_no_formula():
+    output = treat(table_text(wave(), header="t,=2+3"), append=True)[1]
+    assert output.startswith(b"t,=2+3,'=2+3_denoised\n")
+
+
+@pytest.mark.parametrize("marker", ["", "NaN", "NA", "#N/A", "-inf", "-99.99", "-9999", "ERR"])
+def test_a_missing_value_is_counted_and_left_as_typed(marker):
+    rows = [*ROWS[:200], (ROWS[200][0], marker), *ROWS[201:]]
+    outcome, output = treat("time,volts\n" + lines("{},{}", rows))
+    assert outcome.signals[0].account.missing == 1 and f"\n2.00,{marker}\n".encode() in output
+    assert np.abs(readings(output.decode()) - np.delete(denoise(wave()).signal, 200)).max() < 0.15
+    if marker == "ERR":
+        assert "'ERR' on line 202" in outcome.signals[0].account.warnings[0]
+
+
+def test_an_odd_marker_must_repeat_or_be_named():
+    values = wave()
+    values[100] = 500
+    assert treat(table_text(values))[0].signals[0].account.missing == 0
+    assert treat(table_text(values), missing=("500",))[0].signals[0].account.missing == 1
+    values[[200, 300]] = 500
+    assert treat(table_text(values))[0].signals[0].account.missing == 3
+
+
+def test_columns_may_differ_in_length():
+    text = "t,a,b\n" + lines("{0},{1},{1}", ROWS[:150]) + lines("{},{},", ROWS[150:])
+    accounts = [signal.account for signal in treat(text)[0].signals]
+    assert [(each.samples, each.missing) for each in accounts] == [(N, 0), (150, 0)]
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda second: second,
+        lambda second: np.datetime64("2024-02-29T23:58:00") + second,
+        lambda second: f"{second // 3600 + 1}/03/2024 {second // 60 % 60}:{second % 60:02}:00",
+        lambda second: f"10:{second // 60:02}:{second % 60:02}.5",
+    ],
+)
+def test_a_jump_in_time_splits_the_signal(spell):
+    times, values = [*range(100), *range(1000, 1100)], np.repeat([0, 1], 100) + 0.3 * gaussian(200)
+    outcome, output = treat(lines("{},{:.4f}", zip(map(spell, times), values, strict=True)))
+    assert "jumps before sample 101" in outcome.signals[0].account.warnings[0]
+    expected = denoise(values.round(4), breaks=[100]).signal
+    np.testing.assert_allclose(readings(output.decode()), expected, atol=1e-4)
+
+
+def test_jitter_passes_quietly_and_uneven_sampling_gets_a_note():
+    def warnings(steps):
+        text = "time,v\n" + lines("{:.3f},{:.4f}", zip(np.cumsum(steps), wave(), strict=True))
+        return treat(text)[0].signals[0].account.warnings
+
+    assert not warnings(1 + 0.1 * gaussian(N))
+    assert "unevenly spaced" in warnings(np.repeat([1, 3], N // 2))[0]
+
+
+def test_two_readings_get_a_message_with_both_flags():
+    text = lines("{},{}", np.random.default_rng(0).integers(10, 99, (N, 2)))
+    assert re.search("two integers, or one number.*--delimiter.*--decimal", treat(text)[0].error)
+    assert len(treat(text, delimiter=",")[0].signals) == 2
+    assert len(treat(text, decimal=",")[0].signals) == 1
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "it is empty"),
+        (b"time,volts\n", "no rows of numbers"),
+        (b"\xef\xbb\xbf", "no rows of numbers"),
+        (np.random.default_rng(0).bytes(5000), "binary"),
+        (b"PK\x03\x04" + bytes(99), "spreadsheet"),
+        (b"\x1f\x8b\x08" + bytes(99), "compressed"),
+        (b"1,2\n" * 50 + b"x" * 70_000, "over 65,535 bytes"),
+        ((b"1.5," * 100_001 + b"\n") * 17, "100,000 columns"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_is_no_table_is_refused(content, cause):
+    assert cause in treat(content)[0].error
