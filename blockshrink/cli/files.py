@@ -82,8 +82,11 @@ def shown(path: Path, stream: str = "stdin") -> str:
 
 
 @contextmanager
-def delivered(target: Path) -> Iterator[Path]:
-    """A path to write to. Its content reaches `target` whole, or not at all."""
+def delivered(target: Path, source: Path = STREAM) -> Iterator[Path]:
+    """A path to write to. Its content reaches `target` whole, or not at all.
+
+    A new file is no more readable than the `source` that it was made from.
+    """
     if target == STREAM or (target.exists() and not target.is_file()):
         with scratch_folder() as scratch:
             yield (draft := scratch / f"output{target.suffix}")
@@ -93,7 +96,8 @@ def delivered(target: Path) -> Iterator[Path]:
     hidden = final.with_name(f".blockshrink-{os.urandom(6).hex()}{target.suffix[:16]}")
     with _removed_afterwards(hidden) as draft:
         try:
-            draft.touch(exist_ok=False)
+            mode = 0o666 if source == STREAM else source.stat().st_mode & 0o666 | 0o600
+            draft.touch(mode, exist_ok=False)
             if final.exists():
                 final.open("ab").close()  # a write-protected file stays protected
                 shutil.copymode(final, draft)

@@ -96,7 +96,7 @@ def _writers(task: Task, request: Request, document: Document, stack: ExitStack)
         refuse_binary_on_terminal(target, kind)
         if task.in_batch:
             target.parent.mkdir(parents=True, exist_ok=True)
-        draft = stack.enter_context(delivered(target))
+        draft = stack.enter_context(delivered(target, task.source))
         if kind == document.format:
             writers.append(document.writer(draft, mode))
         else:

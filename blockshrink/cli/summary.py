@@ -1,7 +1,7 @@
 """The account of a run, for people."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -51,19 +51,23 @@ def _show_file(out: Console, outcome: Outcome) -> None:
         text(f"{shown(task.source)} -> {shown(task.target, 'stdout')}", "bold"), soft_wrap=True
     )
     out.print(text(outcome.description, "dim"))
-    _show_figures(out, ("Signal",), [((_label(signal),), signal) for signal in signals])
+    labelled = _labelled(signals)
+    _show_figures(out, ("Signal",), [((label,), signal) for label, signal in labelled])
 
     facts = [("Left alone", _left_alone(outcome.left_alone))] if outcome.left_alone else []
     if len(signals) > DETAILED:
         facts.append(("Method", _method([signal.account for signal in signals])))
-        remarks = [(signal.name, note) for signal in signals for note in _remarks(signal.account)]
+        remarks = [(label, note) for label, signal in labelled for note in _remarks(signal.account)]
         facts += [("Note", note) for note in _merged(remarks, len(signals))]
-    _show_facts(out, facts + [("Note", note) for note in outcome.notes])
-    for signal in signals if len(signals) <= DETAILED else ():
-        _show_signal(out, signal)
+    facts += [("Note", note) for note in outcome.notes]
+    if facts:
+        out.print()
+    _show_facts(out, facts)
+    for label, signal in labelled if len(signals) <= DETAILED else ():
+        _show_signal(out, label, signal)
 
 
-def _show_signal(out: Console, signal: Treated) -> None:
+def _show_signal(out: Console, label: str, signal: Treated) -> None:
     account = signal.account
     level = f"; level {account.sigma:.3g} {signal.unit}".rstrip() * (account.sigma > 0)
     facts = [("Noise", account.finding + level)]
@@ -71,10 +75,10 @@ def _show_signal(out: Console, signal: Treated) -> None:
         facts.append(("Method", _method([account])))
         if not account.residual.advice:
             facts.append(("Removed", "looks like that noise in level, correlation and tails"))
-        sure = f"{account.sure:.4g} +/- {account.sure_error:.4g}"
-        facts.append(("Check", f"squared error {account.risk:.4g}; by Stein's raw formula {sure}"))
+        sure = f"{account.sure:.2g} +/- {account.sure_error:.2g}"
+        facts.append(("Check", f"squared error {account.risk:.3g}; by Stein's raw formula {sure}"))
     facts += [("Note", note) for note in _remarks(account)]
-    out.print("", text(_label(signal), "bold"), sep="\n")
+    out.print("", text(label, "bold"), sep="\n")
     _show_facts(out, facts)
     if signal.sketch and out.is_terminal and not out.options.ascii_only:
         before, after = trace(signal.sketch, min(out.width, 120) - LABEL)
@@ -85,13 +89,19 @@ def _show_signal(out: Console, signal: Treated) -> None:
 
 def _show_batch(out: Console, outcomes: list[Outcome]) -> None:
     pairs = [(str(each.task.source), signal) for each in outcomes for signal in each.signals]
-    _show_figures(out, ("File", "Signal"), [((name, _label(s)), s) for name, s in pairs])
+    rows = [
+        ((str(each.task.source), label), signal)
+        for each in outcomes
+        for label, signal in _labelled(each.signals)
+    ]
+    _show_figures(out, ("File", "Signal"), rows)
     remarks = [(name, note) for name, signal in pairs for note in _remarks(signal.account)]
     remarks += [(str(each.task.source), note) for each in outcomes for note in each.notes]
     skipped = list(dict.fromkeys(pair for each in outcomes for pair in each.left_alone))
     facts = [("Left alone", _left_alone(skipped))] if skipped else []
     if pairs:
         facts.append(("Method", _method([signal.account for _, signal in pairs])))
+    out.print()
     _show_facts(out, facts + [("Note", note) for note in _merged(remarks, len(outcomes))])
 
 
@@ -104,7 +114,7 @@ def _show_figures(
     out.print("", table((*labels, *HEADINGS), cells, words=len(labels) + 1))
     if rows[ROWS:]:
         out.print(text(f"... and {len(rows) - ROWS:,} more, which --report would list."))
-    out.print(text(LEGEND, "dim"), "", sep="\n")
+    out.print(text(LEGEND, "dim"))
 
 
 def _figures(account: Account) -> tuple[str, ...]:
@@ -135,7 +145,7 @@ def _show_blocks(out: Console, title: str, account: Account) -> None:
             f"{size:,}",
             f"{energy:.4g}",
             f"{removed / (energy or 1):.1%}",
-            f"{risk:.3g}",
+            f"{max(risk, 0):.3g}",  # Stein's estimate can be negative; a risk cannot
             f"{oracle:.3g}",
         )
         for start, stop, size, energy, removed, risk, oracle in zip(
@@ -146,8 +156,14 @@ def _show_blocks(out: Console, title: str, account: Account) -> None:
     out.print(table(("Block", "Size", "Energy", "Shrinkage", "Risk", "Oracle risk"), rows))
 
 
-def _label(signal: Treated) -> str:
-    return f"{signal.name} ({signal.unit})" if signal.unit else signal.name
+def _labelled(signals: list[Treated]) -> list[tuple[str, Treated]]:
+    """Each with its name and unit, and its column's number if the name is not its own."""
+    uses = Counter(signal.name for signal in signals)
+    labelled = []
+    for signal in signals:
+        number = f" #{signal.column}" * (uses[signal.name] > 1)
+        labelled.append((signal.name + number + f" ({signal.unit})" * bool(signal.unit), signal))
+    return labelled
 
 
 def _method(accounts: list[Account]) -> str:

@@ -2,6 +2,7 @@
 
 import math
 import shutil
+import warnings
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any
@@ -51,7 +52,7 @@ def read(path: Path, reading: Reading, scratch: Path) -> Document:
 
 
 def _header(path: Path) -> tuple[tuple[int, ...], bool, np.dtype[Any], int]:
-    with path.open("rb") as file:
+    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):  # of old headers
         try:
             old = npy.read_magic(file) == (1, 0)
             parse = npy.read_array_header_1_0 if old else npy.read_array_header_2_0

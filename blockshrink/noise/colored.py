@@ -9,7 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from blockshrink.arrays import Floats
+from blockshrink.arrays import Floats, median
 from blockshrink.bases.variance import FREQUENCIES
 from blockshrink.noise.floor import Floor
 from blockshrink.noise.model import Evidence, Noise
@@ -80,9 +80,9 @@ def _is_tilted(evidence: Evidence) -> bool:
 
 def _walks(samples: Floats) -> bool:
     """Whether the squared distance travelled grows evenly with time, as in a random walk."""
-    travelled = [np.mean((samples[lag:] - samples[:-lag]) ** 2) for lag in WALK_LAGS]
+    travelled = [median((samples[lag:] - samples[:-lag]) ** 2) for lag in WALK_LAGS]
     rates = np.diff(travelled) / np.diff(WALK_LAGS)
-    chance = 3 * np.sqrt(4 * WALK_LAGS[2:] / len(samples))
+    chance = 9 * np.sqrt(WALK_LAGS[2:] / len(samples))
     return bool(np.all(np.abs(rates[1:] - rates[0]) < chance * rates[0]))
 
 

@@ -30,18 +30,20 @@ def fit(evidence: Evidence, insist: bool) -> Noise | None:
     size = min(TILE, len(values) // 4)
     details = fine_details(evidence.unit) ** 2
     means = group_sums(values, size)[:-1] / size
-    spreads = group_sums(details, size)[:-1].astype(float) * (evidence.scale**2 / size)
+    # The variances over `scale`: their own squares of the data's units could overflow.
+    spreads = group_sums(details, size)[:-1].astype(float) * (evidence.scale / size)
     lit = (means > 0) & (spreads > 0)
     if lit.sum() < (1 if insist else 6):
         return None
     ratio = tile_floor(spreads[lit] / means[lit], size * DETAIL_FREEDOM)
+    slope = ratio.level * evidence.scale
 
     whole = np.array_equal(values, np.rint(values))
-    poisson = whole and abs(math.log(ratio.level)) < 0.3 + 2 * ratio.error
+    poisson = whole and abs(math.log(slope)) < 0.3 + 2 * ratio.error
     if poisson and (insist or means.mean() < FEW or means.max() > 2 * means.min()):
         gain, error = 1.0, 0.01
     elif insist or _proportional(means[lit], spreads[lit]):
-        gain, error = ratio.level, ratio.error
+        gain, error = slope, ratio.error
     else:
         return None
     finding = "counts, noisier where the signal is higher"

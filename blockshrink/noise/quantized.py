@@ -22,38 +22,41 @@ STAIRS = 8
 
 
 def fit(evidence: Evidence, insist: bool) -> Noise | None:
-    values, floor = evidence.values, evidence.floor.level * evidence.scale**2
+    values, floor = evidence.values, evidence.floor.level
     moves = np.diff(values)
     moves = moves[moves != 0]
     step = _step(np.abs(moves))
-    if not step or floor > RESOLVED * step**2:
+    square = (step / evidence.scale) ** 2  # variances here are in the units of the floor
+    if not step or floor > RESOLVED * square:
         return None
     single = np.abs(moves) < 1.5 * step
     steps = np.ptp(values) / step
-    if floor < 1.5 * ROUNDING * step**2 and steps > FINE_STEPS:
-        return _filtered(evidence, ROUNDING * step**2) or NONE
+    if floor < 1.5 * ROUNDING * square and steps > FINE_STEPS:
+        return _filtered(evidence, ROUNDING * square) or NONE
     if single.mean() < 0.2:  # fast signal, seldom on one level twice: the floor can be trusted
         return None
     if _flickers(values, step):
-        variance = max(floor, FLICKER * step**2)
+        variance = max(floor, FLICKER * square)
     elif steps >= STAIRS:
-        variance = max(floor, ROUNDING * step**2)
+        variance = max(floor, ROUNDING * square)
     else:
         return NONE
     finding = f"mostly the rounding to steps of {step:.3g}"
-    return _filtered(evidence, variance) or Noise("quantized", variance**0.5, 0.1, finding)
+    sigma = evidence.scale * variance**0.5
+    return _filtered(evidence, variance) or Noise("quantized", sigma, 0.1, finding)
 
 
 def _filtered(evidence: Evidence, rounding: float) -> Noise | None:
     """Noise that is smooth enough to hide from the floor, if it outweighs the `rounding`."""
-    floor = replace(evidence.floor, level=rounding / evidence.scale**2)
+    floor = replace(evidence.floor, level=rounding)
     found = colored.fit(replace(evidence, floor=floor), False)
     if not found or found.spectrum is None:
         return None
-    power = np.maximum(found.sigma**2 * found.spectrum, rounding)
+    power = np.maximum((found.sigma / evidence.scale) ** 2 * found.spectrum, rounding)
     if power.mean() < OUTWEIGHS * rounding:
         return None
-    return replace(found, sigma=float(power.mean()) ** 0.5, spectrum=power / power.mean())
+    sigma = evidence.scale * float(power.mean()) ** 0.5
+    return replace(found, sigma=sigma, spectrum=power / power.mean())
 
 
 def _step(sizes: Floats) -> float:

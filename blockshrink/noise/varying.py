@@ -29,7 +29,7 @@ def fit(evidence: Evidence, insist: bool) -> Noise | None:
     levels = _tile_levels(evidence.unit)
     if not insist and not _is_noise(evidence.unit, levels):
         return None
-    quiet, loud = evidence.scale * np.sqrt([levels.min(), levels.max()])
+    quiet, loud = evidence.scale * np.sqrt([levels.min(), levels.max()], dtype=float)
     sigma = evidence.scale * math.sqrt(levels.mean())
     error = 2 / math.sqrt(len(levels) * FREEDOM) + 0.02
     finding = f"changing over time, from {quiet:.2g} to {loud:.2g}"

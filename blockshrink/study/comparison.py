@@ -12,6 +12,9 @@ from blockshrink.estimator import denoise_with
 from blockshrink.estimator.methods import TRIED_BASES
 from blockshrink.estimator.settings import RULES, Settings
 
+NEGLIGIBLE = 0.02
+"""A lead of this share of the risk would not show, even if it were certain."""
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -75,7 +78,7 @@ def rank(
         margin = math.hypot(chance, 2 * noise.error * (min(result.risk, best.sigma**2) - best.risk))
         excess = result.sure - best.sure
         mse = None if truth is None else float(np.nanmean((result.signal - truth)[present] ** 2))
-        tied = excess <= 2 * margin
+        tied = excess <= 2 * margin + NEGLIGIBLE * best.risk
         entries.append(
             Entry(result.basis, result.rule, best.risk + excess, result.sure, margin, tied, mse)
         )

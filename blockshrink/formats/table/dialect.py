@@ -27,6 +27,7 @@ def find_dialect(data: bytes, start: int, newline: bytes, reading: Reading) -> D
         split_cells(sample, Dialect(delimiter, decimal, newline))
         for delimiter in delimiters
         for decimal in decimals
+        if decimal != delimiter or b'"' in sample or len(delimiters) == 1
     ]
     scores = [_explained(trial) for trial in trials]
     best = trials[int(np.argmax(scores))]

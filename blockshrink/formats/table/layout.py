@@ -91,7 +91,11 @@ def _find_rows(cells: Cells, first: int, stop: int) -> tuple[Integers, Integers]
         raise no_numbers()
     rows = np.flatnonzero(is_row).astype(np.int32) + first
     start, end = np.searchsorted(rows, np.array(_core(clean)) + first)
-    while start > 0 and _resembles(cells, rows[start - 1], rows[start:end][:1000], dense):
+    top = rows[start] - first
+    headings = np.flatnonzero((worded & ~is_row & (counts == counts[top]))[:top]) + first
+    while start > np.searchsorted(rows, headings.max(initial=-1)) and _resembles(
+        cells, rows[start - 1], rows[start:end][:1000], dense
+    ):
         start -= 1
     while end < len(rows) and _resembles(cells, rows[end], rows[start:end][-1000:][::-1], dense):
         end += 1
