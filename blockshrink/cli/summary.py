@@ -89,7 +89,7 @@ def _show_signal(out: Console, label: str, signal: Treated) -> None:
 
 def _show_batch(out: Console, outcomes: list[Outcome]) -> None:
     pairs = [(str(each.task.source), signal) for each in outcomes for signal in each.signals]
-    rows = [
+    rows: list[tuple[tuple[str, ...], Treated]] = [
         ((str(each.task.source), label), signal)
         for each in outcomes
         for label, signal in _labelled(each.signals)

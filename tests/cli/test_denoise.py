@@ -13,7 +13,7 @@ from support import COMMAND, ROOT, gaussian, left, report, run, table_text, wave
 
 from blockshrink import denoise
 
-SAMPLES = sorted((ROOT / "samples").glob("*.*"))
+SAMPLES = [ROOT / "samples" / name for name in ("heartbeat.csv", "spectrum.npy", "melody.wav")]
 
 
 def column(name, number=1):
