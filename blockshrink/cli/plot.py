@@ -43,10 +43,10 @@ def _draw_signal(panel: SubFigure, file: str, signal: Treated) -> None:
     _envelope(top, sketch.positions, sketch.after, OUTPUT, "output")
     _envelope(middle, sketch.positions, sketch.removed, REMOVED, "removed")
     found = f"{account.noise} noise of {account.sigma:.3g}, gain {account.gain:.1f} dB"
-    title = f"{file[-40:]}, {signal.name[:40]}: {found if account.sigma else account.finding}"
-    top.set_title(printable(title), loc="left")
+    title = f"{file[-30:]}, {signal.name[:30]}: {found if account.sigma else account.finding}"
+    top.set_title(printable(title), loc="left", fontsize=9)
     top.set_ylabel(printable(signal.unit or signal.name[:30]))
-    top.legend(loc="best", frameon=False, ncols=2)
+    top.legend(loc="lower right", bbox_to_anchor=(1, 1), frameon=False, ncols=2, borderpad=0)
     middle.set_ylabel("removed")
     (_draw_spectrograms if sketch.rate else _draw_kept)(panel, lower, sketch)
     lower[-1].set_xlabel(printable(sketch.axis[:80]))

@@ -85,7 +85,9 @@ def _spectrograms(noisy: Samples, clean: Samples, rate: int) -> Floats:
         np.nan_to_num(_finite(np.array([each[at : at + size] for at in starts])))
         for each in (noisy, clean)
     )
-    power = np.abs(np.fft.rfft(np.array([old, new, old - new]) * hann(size), norm="ortho")) ** 2
+    frames = np.array([old, new, old - new])
+    frames -= frames.mean(axis=(1, 2), keepdims=True)  # an offset would outshine the sound
+    power = np.abs(np.fft.rfft(frames * hann(size), norm="ortho")) ** 2
     return np.asarray(10 * np.log10(power.swapaxes(1, 2) + 1e-30), np.float32)
 
 

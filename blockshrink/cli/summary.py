@@ -30,7 +30,7 @@ def show(outcomes: list[Outcome], plan: Plan, out_dir: Path | None) -> None:
     if done and not out_dir:
         _show_file(out, done[0])
     elif out_dir or plan.done_before:
-        _show_batch(out, done)
+        _show_batch(out, done, out_dir or Path())
         counts = {
             "denoised": len(done),
             "failed": len(outcomes) - len(done),
@@ -87,20 +87,18 @@ def _show_signal(out: Console, label: str, signal: Treated) -> None:
                 out.print(text(f"{title * (row == 0):{LABEL}}") + text(line, style))
 
 
-def _show_batch(out: Console, outcomes: list[Outcome]) -> None:
-    pairs = [(str(each.task.source), signal) for each in outcomes for signal in each.signals]
+def _show_batch(out: Console, outcomes: list[Outcome], out_dir: Path) -> None:
+    named = [(str(each.task.target.relative_to(out_dir)), each) for each in outcomes]
     rows: list[tuple[tuple[str, ...], Treated]] = [
-        ((str(each.task.source), label), signal)
-        for each in outcomes
-        for label, signal in _labelled(each.signals)
+        ((name, label), signal) for name, each in named for label, signal in _labelled(each.signals)
     ]
     _show_figures(out, ("File", "Signal"), rows)
-    remarks = [(name, note) for name, signal in pairs for note in _remarks(signal.account)]
-    remarks += [(str(each.task.source), note) for each in outcomes for note in each.notes]
+    remarks = [(names[0], note) for names, signal in rows for note in _remarks(signal.account)]
+    remarks += [(name, note) for name, each in named for note in each.notes]
     skipped = list(dict.fromkeys(pair for each in outcomes for pair in each.left_alone))
     facts = [("Left alone", _left_alone(skipped))] if skipped else []
-    if pairs:
-        facts.append(("Method", _method([signal.account for _, signal in pairs])))
+    if rows:
+        facts.append(("Method", _method([signal.account for _, signal in rows])))
     out.print()
     _show_facts(out, facts + [("Note", note) for note in _merged(remarks, len(outcomes))])
 

@@ -17,6 +17,8 @@ WAVELET = "db2"
 FRAMES = (256, 4096)
 TOP = 3
 """These octaves are also measured in narrow bands, since a filter's nulls lie there."""
+CLIFF = 300
+"""A fall by this factor within two bands, for good, is the edge of a resampler or a codec."""
 SILENT = 1e-3
 """An octave this far below its bands is only silent at times, as rounded noise is."""
 
@@ -68,10 +70,15 @@ def _narrow_bands(samples: Floats, octaves: list[Floor]) -> tuple[Floats, Floats
     count = min(max(1 << len(samples).bit_length() - 8, 8), 32)
     edges = np.linspace(0, 0.5, count + 1)[count >> TOP :]
     levels = np.array([floor.level for floor in between_tones(samples, edges)]).clip(1e-14)
+    beyond = np.maximum.accumulate(levels[::-1])[::-1]
+    cliffs = np.flatnonzero(levels[:-2] > CLIFF * beyond[2:])
     levels = np.exp(moving_mean(np.log(levels), 2))
     centres = (edges[1:] + edges[:-1]) / 2
     for octave, floor in enumerate(octaves[:TOP]):
         within = np.floor(-np.log2(centres)) == octave + 1
         if SILENT < (ratio := floor.at_most() / levels[within].mean()) < 1:
             levels[within] *= ratio
+    # The band in which a steep filter cuts off has the stopband's floor, but holds full noise.
+    for edge in cliffs[:1]:
+        levels[edge : edge + 4] = levels[edge]
     return centres, levels

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from blockshrink.arrays import Floats, median
+from blockshrink.bases.variance import FREQUENCIES
 from blockshrink.noise import colored
 from blockshrink.noise.model import NONE, Evidence, Noise
 
@@ -17,6 +18,10 @@ FINE_STEPS = 2000
 """With more steps than this across the signal, rounding alone is not worth removing."""
 OUTWEIGHS = 2.0
 """Smooth noise must have this many times the variance of the rounding to be modelled."""
+SLOW_FLICKER = 1 / 4
+"""Variance of a value that lingers on each of two levels in turn."""
+LONGEST_VISIT = 16
+"""Samples. A value that usually stays longer on a neighbouring level is following the signal."""
 STAIRS = 8
 """A signal that climbs through this many levels, one at a time, is a rounded slope."""
 
@@ -35,6 +40,8 @@ def fit(evidence: Evidence, insist: bool) -> Noise | None:
         return _filtered(evidence, ROUNDING * square) or NONE
     if single.mean() < 0.2:  # fast signal, seldom on one level twice: the floor can be trusted
         return None
+    if steps > 2 and (slow := _slow_flicker(values, step)):
+        return _filtered(evidence, ROUNDING * square) or slow
     if _flickers(values, step):
         variance = max(floor, FLICKER * square)
     elif steps >= STAIRS:
@@ -69,7 +76,25 @@ def _step(sizes: Floats) -> float:
 
 def _flickers(values: Floats, step: float) -> bool:
     """Whether single steps are often taken back at once, as a clean square wave's are not."""
+    return bool(np.mean(_excursions(values, step) <= 2) > 0.1)
+
+
+def _slow_flicker(values: Floats, step: float) -> Noise | None:
+    """Noise behind a narrow bandwidth stays on a level for some samples before it turns back."""
+    lengths = _excursions(values, step)
+    # Of two in a row, the shorter is the noise's and the longer a rest between its visits.
+    visits = np.minimum(lengths[1:], lengths[:-1])[np.isfinite(lengths[1:] + lengths[:-1])]
+    if len(visits) < max(16, len(lengths) / 20) or not 2 <= median(visits) <= LONGEST_VISIT:
+        return None
+    memory = 1 - 1 / median(visits)
+    shape = (1 - memory**2) / np.abs(1 - memory * np.exp(2j * np.pi * FREQUENCIES)) ** 2
+    power = np.maximum(SLOW_FLICKER * shape, ROUNDING)
+    finding = f"slow flicker between steps of {step:.3g}"
+    return Noise("quantized", step * power.mean() ** 0.5, 0.3, finding, power / power.mean())
+
+
+def _excursions(values: Floats, step: float) -> Floats:
+    """For each move, the samples until the next takes it back; infinite if that does not."""
     at = np.flatnonzero(np.diff(values))
-    moves = values[at + 1] - values[at]
-    undone = (np.abs(moves[1:] + moves[:-1]) < step / 2) & (np.diff(at) <= 2)
-    return bool(undone.mean() > 0.1)
+    moves = (values[at + 1] - values[at]) / step
+    return np.where(np.abs(moves[1:] + moves[:-1]) < 0.5, np.diff(at), np.inf)

@@ -110,6 +110,22 @@ def test_an_8_bit_trace_has_a_noise_level():
     assert left(result.signal / 0.04, truth, noisy) < 0.15
 
 
+def test_slow_flicker_of_an_oversampled_trace_is_removed():
+    truth, noise = (
+        pair("decays", 5000)[0] / 2,
+        filters.lfilter(*filters.butter(2, 0.12), gaussian(5000)),
+    )
+    noisy = np.rint(truth + 0.3 * noise / noise.std())
+    assert left(denoise(noisy).signal, truth, noisy) < 0.4
+
+
+def test_hiss_is_removed_up_to_the_edge_of_a_resampler():
+    hiss = filters.resample(gaussian(47_000), 100_000) + 1e-4 * gaussian(100_000)
+    truth = pair("melody", 100_000)[0]
+    errors = np.abs(np.fft.rfft(denoise(truth + hiss).signal - truth)) ** 2
+    assert errors[22_500:23_500].mean() < 0.05 * np.mean(abs(np.fft.rfft(hiss))[:23_500] ** 2)
+
+
 def test_counts_stay_positive_and_keep_their_total():
     truth = 0.05 + 3000 * np.exp(-(((np.arange(2000) - 700) / 15) ** 2))
     noisy = np.random.default_rng(0).poisson(truth).astype(float)

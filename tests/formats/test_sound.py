@@ -79,6 +79,12 @@ def test_flac_keeps_its_tags():
         assert file.title == "dawn chorus"
 
 
+def test_a_streamed_flac_is_read_whole():
+    streamed = bytearray(whole := encoded(container="FLAC"))
+    streamed[22:26] = bytes(4)  # the count of frames
+    assert treat(bytes(streamed), ".flac")[1] == treat(whole, ".flac")[1]
+
+
 def test_clipping_is_counted_and_never_wrapped():
     square = np.where(np.arange(8000) // 40 % 2, 1.0, -1.0)
     outcome, output = treat(encoded(np.clip(square + 0.05 * gaussian(8000), -1, 1)), ".wav")

@@ -37,6 +37,7 @@ LAYOUTS = {
     "cr": ("time,volts\n" + lines("{},{}")).replace("\n", "\r"),
     "preamble": "#Device: X1, rev 2\n#Rate,100\n\nTime (s),Ch1\n" + lines("{},{}"),
     "title and units": "Run 7\n\ntime,volts\ns,V\n" + lines("{},{}"),
+    "dashes for units": "time,volts\n,-\n" + lines("{},{}"),
     "footer": "time,volts\n" + lines("{},{}") + "\nTotal,12.5\nEnd of export\n",
     "blank rows": "time,volts\n" + lines("{},{}\n,\n"),
     "comments": "time,volts\n"
@@ -67,7 +68,8 @@ LAYOUTS = {
 def test_a_layout_gives_the_same_numbers_and_keeps_everything_else(layout):
     text = LAYOUTS[layout]
     outcome, output = treat(text)
-    assert len(denoised(outcome)) == 1 and outcome.signals[0].account.samples == N
+    assert len(denoised(outcome)) == 1
+    assert (outcome.signals[0].account.samples, outcome.signals[0].account.missing) == (N, 0)
     number = r"-?\d,\d{4,}" if re.search(r"\d,\d{4}", text) else r"-?\d\.\d{4,}"
     found = [float(each.replace(",", ".")) for each in re.findall(number, output.decode())]
     np.testing.assert_allclose(found, denoise(wave(N).round(4)).signal, atol=1e-4)
@@ -81,6 +83,12 @@ def test_encodings_are_kept(encoding):
     outcome, output = treat(text.encode(encoding))
     assert denoised(outcome) == ["Temperatur [°C]"]
     assert output == treat(text)[1].decode().encode(encoding)
+
+
+@pytest.mark.parametrize("negative", [r"(\1)", r"\1-", "\u2212\\1"])
+def test_other_spellings_of_negative_numbers(negative):
+    text = re.sub(r"-([\d.]+)", negative, LAYOUTS["plain"])
+    assert treat(text)[1] == treat(LAYOUTS["plain"])[1]
 
 
 def test_new_cells_keep_notation_and_alignment():

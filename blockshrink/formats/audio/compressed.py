@@ -25,6 +25,7 @@ def read_compressed(
     decoded, frames = scratch / "decoded.samples", 0
     try:
         with path.open("rb") as file, soundfile.SoundFile(file) as sound, decoded.open("wb") as out:
+            sound.seekable = lambda: False  # or it seeks after each read, which a stream refuses
             while len(block := sound.read(BLOCK, "int32")):
                 out.write(block)
                 frames += len(block)

@@ -86,6 +86,10 @@ def _find_rows(cells: Cells, first: int, stop: int) -> tuple[Integers, Integers]
     if len(dense) == 1:
         is_row[1:-1] |= worded[1:-1] & is_row[:-2] & is_row[2:]
 
+    # Dashes above the first number stand for units, rather than for missing values.
+    for line in range(int(np.argmax(leading > Kind.TEXT))):
+        is_row[line] &= b"-" not in line_text(cells, first + line)
+
     clean = is_row & ~worded
     if not clean.any():
         raise no_numbers()

@@ -74,9 +74,10 @@ EMPTY, MISSING, TEXT = Shape(Kind.EMPTY), Shape(Kind.MISSING), Shape(Kind.TEXT)
 def _number(decimal: bytes) -> re.Pattern[bytes]:
     group = rb"(?:[%b' ]|\xc2?\xa0|\xe2\x80\xaf)" % (b"." if decimal == b"," else b",")
     return re.compile(
-        rb"[ \t\0\"']*(?P<number>(?P<sign>[-+]|\xe2\x88\x92)?(?=\%b?0)"
+        rb"[ \t\0\"']*(?P<number>(?P<sign>[-+]|\xe2\x88\x92|(?P<bracket>\())?(?=\%b?0)"
         rb"(?P<whole>(?P<grouped>0{1,3}(?:%b000)+)|0*)(?:\%b(?P<fraction>0*))?"
-        rb"(?:(?P<letter>[eEdD])(?P<power>[-+]?0{1,3}))?)"
+        rb"(?:(?P<letter>[eEdD])(?P<power>[-+]?0{1,3}))?"
+        rb"(?(bracket)\)|(?(sign)|(?P<trailing>-)?)))"  # the negatives of bookkeepers
         rb" ?(?P<unit>[%%A-Za-z\x80-\xff][A-Za-z/\x80-\xff]{0,4})?[ \t\r\0\"']*"
         % (decimal, group, decimal)
     )
@@ -91,7 +92,7 @@ def parse_shape(text: bytes, decimal: bytes) -> Shape:
     if not (number := _number(decimal).fullmatch(text)):
         return Shape(Kind.TIME, text) if TIME.fullmatch(core) else TEXT
 
-    sign, power = number["sign"] or b"", number["power"] or b""
+    sign, power = number["sign"] or number["trailing"] or b"", number["power"] or b""
     mantissa_end = number.start("letter") if power else number.end("number")
     weights = np.zeros((2, len(text)))
     weights[0] = place_values(text, number.start("whole"), mantissa_end)
