@@ -41,10 +41,13 @@ class Stretch:
 
 
 def parse_range(text: str) -> Stretch:
-    found = re.fullmatch(r"(\d*\.?\d+)?(s?):(\d*\.?\d+)?(s?)", text.strip())
-    stretch = found and Stretch(float(found[1] or 0), float(found[3] or "inf"), "s" in text)
+    end = r"(\d*\.?\d+(?:[eE][-+]?\d+)?)?s?"
+    found = re.fullmatch(f"{end}:{end}", text.strip())
+    stretch = found and Stretch(float(found[1] or 0), float(found[2] or "inf"), "s" in text)
     if not stretch or stretch.stop <= stretch.start:
-        raise SettingsError(f"{text!r} is no --noise-range. Write it like 0:500 or 0.2s:1.5s")
+        raise SettingsError(
+            f"{text!r} is no --noise-range. Count from the first sample, like 0:500 or 0.2s:1.5s"
+        )
     return stretch
 
 

@@ -65,7 +65,9 @@ def plan_tasks(arguments: list[str], where: Destinations, also_read: list[Path])
     folders = [path for path in (where.out_dir, where.residual, where.report) if path]
     found = find_inputs(arguments, folders if where.out_dir else [])
     if len(found.files) > 1 and not where.out_dir:
-        raise SettingsError(f"{len(found.files):,} inputs need a folder to go to. Give --out-dir")
+        raise SettingsError(
+            f"there are {len(found.files):,} inputs. Give --out-dir, or put -o before an output"
+        )
     if where.out_dir and STREAM in found.files:
         raise SettingsError("stdin has no name to keep in --out-dir. Give -o FILE")
     tasks = [_task(source, kept, where) for source, kept in found.files.items()]

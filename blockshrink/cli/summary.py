@@ -35,8 +35,10 @@ def show(outcomes: list[Outcome], plan: Plan, out_dir: Path | None) -> None:
             "denoised": len(done),
             "failed": len(outcomes) - len(done),
             "done before": len(plan.done_before),
-            "of other types passed over": len(plan.passed_over),
         }
+        if unknown := [path.name for path in plan.passed_over]:
+            hint = "an unknown extension; a glob takes any file"
+            _show_facts(out, [("Passed over", f"{_some(unknown)} ({hint})")])
         parts = ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
         out.print(text(f"Files: {parts}." + f" Output is in {out_dir}" * bool(out_dir), "bold"))
     for outcome in done:

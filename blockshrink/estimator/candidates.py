@@ -1,7 +1,7 @@
 """Single estimates of a signal: one basis with one rule."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from blockshrink.rules.james_stein import Estimate
 from blockshrink.rules.jumps import shrink_between_jumps
 from blockshrink.rules.sliding import shrink_sliding
 from blockshrink.rules.thresholds import universal_threshold
+from blockshrink.rules.wiener import shrink_like
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +72,15 @@ def stretches(size: int, threshold: float) -> Candidate:
         return shrink_sliding(stretch_expansion(size, guide, observed), threshold, 2)
 
     return Candidate("similar stretches", run, 6 * size, cost=20, guided=True)
+
+
+def wiener(name: str) -> Candidate:
+    def run(observed: Observed, guide: Floats) -> Estimate:
+        guiding = replace(observed, loop=np.concatenate((guide, observed.loop[len(guide) :])))
+        levels = depth(observed.length, 2)
+        return shrink_like(*(wavelet_expansion(name, 0, levels, x) for x in (observed, guiding)))
+
+    return Candidate(name, run, cost=6, guided=True)
 
 
 def jumps(edges: Candidate) -> Candidate:

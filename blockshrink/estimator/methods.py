@@ -38,6 +38,7 @@ DEFAULT = (
     TONES,
     kinds.jumps(EDGES),
     UNCHANGED,
+    kinds.wiener("sym4"),
     kinds.stretches(96, 3.1),
     kinds.stretches(384, 3.1),
 )

@@ -90,6 +90,7 @@ def find_noise(samples: Samples, settings: Settings, warnings: list[str]) -> Noi
     if len(excerpt) < SHORTEST:
         if np.isfinite(samples[: 8 * SHORTEST]).sum() < SHORTEST and len(samples) < 8 * SHORTEST:
             warnings.append(f"too short to judge (under {SHORTEST} values), so left unchanged")
+            return replace(NONE, finding="not judged")
         return NONE
     noise = learn(excerpt, settings.noise)
     if settings.noise not in ("auto", noise.name) and noise.sigma:

@@ -17,7 +17,7 @@ READERS = {
 """Each format's module, imported when needed, and how its files begin. The last match wins."""
 EXTENSIONS = {
     **dict.fromkeys((".csv", ".tsv", ".txt", ".dat", ".asc", ".prn", ".tab", ".xy"), "csv"),
-    **dict.fromkeys((".dpt", ".lvm"), "csv"),
+    **dict.fromkeys((".dpt", ".lvm", ".xye", ".las", ".mpt"), "csv"),
     **dict.fromkeys((".wav", ".wave", ".rf64", ".bwf"), "wav"),
     **dict.fromkeys((".aif", ".aiff", ".aifc"), "aiff"),
     ".npy": "npy",

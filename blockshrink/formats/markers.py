@@ -9,13 +9,17 @@ import numpy as np
 from blockshrink.arrays import Floats, Samples
 from blockshrink.formats.document import BLOCK, Signal
 
-CUSTOMARY = re.compile(r"-?(9{2,}|8{4,}|7{4,})(\.(9+|25|8+|7+))?|-3276[78]|-?[\d.]+e\+[23]\d")
+CUSTOMARY = re.compile(
+    r"-?(9{2,}|8{4,}|7{4,})(\.(9+|25|8+|7+))?|-(3276[78]|[67]999|127)|-?[\d.]+e\+[23]\d"
+)
 """Markers that need no repeats to be believed, as written by the format `%.7g`."""
 REPEATS = 3
 FAR = 3.0
 FAR_IF_CUSTOMARY = 0.5
 """How far outside the data a marker lies, in multiples of the data's range."""
 PER_SIDE = 3
+LEVELS = 6
+"""A column with this few values holds settings, of which none is a marker."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +82,7 @@ def _is_plausible(samples: Samples, value: float) -> bool:
     if _is_customary(value):
         return True
     count = sum(np.count_nonzero(block == value) for block in _blocks(samples))
-    return REPEATS <= int(count) < len(samples) / 3
+    return REPEATS <= int(count) < len(samples) / 3 and len(set(samples[:BLOCK].tolist())) > LEVELS
 
 
 def _extremes(samples: Samples, above: float, below: float) -> tuple[float, float]:

@@ -38,7 +38,8 @@ def fit(evidence: Evidence, insist: bool) -> Noise | None:
     steps = np.ptp(values) / step
     if floor < 1.5 * ROUNDING * square and steps > FINE_STEPS:
         return _filtered(evidence, ROUNDING * square) or NONE
-    if single.mean() < 0.2:  # fast signal, seldom on one level twice: the floor can be trusted
+    # A fast signal is seldom on one level twice, and its floor can be trusted.
+    if single.mean() < 0.2 or len(moves) > 0.98 * len(values):
         return None
     if steps > 2 and (slow := _slow_flicker(values, step)):
         return _filtered(evidence, ROUNDING * square) or slow

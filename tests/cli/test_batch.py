@@ -27,7 +27,7 @@ def test_a_folder_keeps_its_paths_and_does_not_depend_on_jobs():
     assert contents("one") == contents("two")
     assert sorted(contents("two")) == sorted(contents("rest")) == NAMES
     assert contents("two")["a.csv"] == run("denoise", "runs/a.csv").stdout
-    assert "3 denoised, 1 of other types passed over" in done.stderr
+    assert "3 denoised" in done.stderr and "Passed over notes.pdf" in done.stderr
 
 
 def test_a_glob_keeps_paths_from_its_root():

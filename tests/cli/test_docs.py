@@ -36,8 +36,9 @@ def test_the_python_example_runs(capsys):
 
 def test_the_readme_shows_the_real_summary():
     shown = run("denoise", "samples/heartbeat.csv", "-o", "clean.csv").stderr
-    # Last digits may differ between processors.
+    # Last digits, and so the order of small weights, may differ between processors.
     ours, documented = (
-        re.findall("[A-Za-z]+", each) for each in (shown, *blocks("README.md", "text"))
+        re.findall("[A-Za-z]+", re.sub("(?s)%.*%", "", each))
+        for each in (shown, *blocks("README.md", "text"))
     )
     assert ours == documented

@@ -170,11 +170,18 @@ def test_a_click_under_hiss_has_no_pre_echo_and_the_silence_no_tones():
     assert abs(decibels(clean, truth)) < 0.5
 
 
-def test_hum_and_a_spike_are_kept_as_signal():
+def test_a_steep_ramp_is_not_taken_for_a_converters_steps():
+    ramp = 0.4 * np.arange(1000)
+    assert denoise(ramp + 0.01 * gaussian(1000)).sigma == pytest.approx(0.01, rel=0.1)
+    np.testing.assert_array_equal(denoise(ramp).signal, ramp)
+
+
+@pytest.mark.parametrize("spike", [1e4, 1e10])
+def test_hum_and_a_spike_are_kept_as_signal(spike):
     truth, noisy = pair("heartbeat", 5000, snr=10)
     hum = 2 * np.sin(2 * np.pi * 50 / 360 * np.arange(5000))
     assert (denoise(noisy + hum).signal - truth) @ hum / (hum @ hum) == pytest.approx(1, abs=0.1)
-    noisy[2500] = 1e4
+    noisy[2500] = spike
     result = denoise(noisy)
-    assert result.signal[2500] == pytest.approx(1e4, rel=0.001)
+    assert result.signal[2500] == pytest.approx(spike, rel=0.001)
     assert left(*(np.delete(each, 2500) for each in (result.signal, truth, noisy))) < 0.4

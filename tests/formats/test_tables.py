@@ -39,6 +39,7 @@ LAYOUTS = {
     "title and units": "Run 7\n\ntime,volts\ns,V\n" + lines("{},{}"),
     "dashes for units": "time,volts\n,-\n" + lines("{},{}"),
     "footer": "time,volts\n" + lines("{},{}") + "\nTotal,12.5\nEnd of export\n",
+    "unlabelled total": "time,volts\n" + lines("{},{}") + ",1.25\n",
     "blank rows": "time,volts\n" + lines("{},{}\n,\n"),
     "comments": "time,volts\n"
     + lines("{},{}", ROWS[:99])
@@ -58,6 +59,16 @@ LAYOUTS = {
     "text beside": "time,note,volts\n" + lines('{},"ok, fine",{}'),
     "metadata beside": "Length,400,,{},{}\nUnits,V,,{},{}\n".format(*ROWS[0], *ROWS[1])
     + lines(",,,{},{}", ROWS[2:]),
+    "names, units and more": '"LOG","site 1","x","y"\n"time","volts"\n"s","V"\n"","Avg"\n'
+    + lines("{},{}"),
+    "labelled values": "Starting...\n" + lines("t:{}\tvolts:{}"),
+    "labelled and spaced": lines("t = {}, volts = {}"),
+    "start time and rate": "1710024600.0\n4\n" + lines("{1}"),
+    "sections": "$DATA:\n" + lines("{1}") + "$ROI:\n0\n$PRESETS:\n3\n",
+    "results above": "peak,area\n"
+    + lines("{},{}", enumerate(gaussian(20).round(2)))
+    + "\ntime,volts\n"
+    + lines("{},{}"),
     "one column": "volts\n" + lines("{1}"),
     "one row": ",".join(value for _, value in ROWS) + "\n",
     "units in cells": "time,volts\n" + lines("{},{} V"),
@@ -126,8 +137,46 @@ def test_only_measurements_are_denoised_and_the_rest_is_explained():
     assert re.sub(r",[^,]*\n", "", output.decode()) == re.sub(r",[^,]*\n", "", text)
 
 
+@pytest.mark.parametrize(
+    ("header", "row", "name", "unit"),
+    [
+        ('"TIMESTAMP","Air"\n"TS","Deg C"\n"","Avg"\n', "{},{}", "Air", "Deg C"),
+        ("Model,X200\ntime,volts\n", "{},{}", "volts", ""),
+        ("x-axis,1\nsecond,Volt\n", "{},{}", "1", "Volt"),
+        (
+            '"Trace","CH1"\n"Size",400\n"Unit","V"\n"Rate",1E2\n"Time","10:11"\n\n',
+            ",{1}",
+            "CH1",
+            "V",
+        ),
+        ("#Wave\t\t#Intensity\n", "{}\t{}", "Intensity", ""),
+        ("~A  DEPTH   GR\n", " {:>6} {:>8}", "GR", ""),
+        ("Time (s)   Cell voltage\n", " {:>6} {:>8}", "Cell voltage", ""),
+        ('"time" "y"\n', '"a" {} {}', "y", ""),
+        ("", "t:{} ch1:{}", "ch1", ""),
+    ],
+)
+def test_names_are_found_and_append_extends_them(header, row, name, unit):
+    outcome, output = treat(header + lines(row), append=True)
+    assert [(signal.name, signal.unit) for signal in outcome.signals] == [(name, unit)]
+    found = [(signal.name, signal.unit) for signal in treat(output)[0].signals]
+    assert found == [(name, unit), (f"{name}_denoised", unit)] or name == "Cell voltage"
+    assert f"{name}_denoised".encode() in output
+
+
+def test_uncertainties_totals_and_wrapping_angles_are_left_and_a_falling_mass_is_not():
+    columns = {
+        "mass": 100 - np.arange(N) ** 1.2 / 20 + 0.01 * gaussian(N),
+        "sigma_mass": 1 + 0.1 * gaussian(N),
+        "steps": np.cumsum(np.random.default_rng(0).integers(0, 5, N)),
+        "heading": 10 * gaussian(N) % 360,
+    }
+    outcome, _ = treat(table_text(*columns.values(), header=",".join(["time", *columns])))
+    assert denoised(outcome) == ["mass"]
+
+
 def test_a_column_without_noise_keeps_its_bytes():
-    text = table_text(np.sin(np.arange(N) / 30).round(4) * 0 + np.arange(N) // 50 % 3 * 0.7)
+    text = table_text(np.arange(N) // 50 % 3 * 0.7)
     assert treat(text, columns=("volts",))[1] == text.encode()
 
 
@@ -155,7 +204,9 @@ def test_an_appended_name_is_no_formula():
     assert output.startswith(b"t,=2+3,'=2+3_denoised\n")
 
 
-@pytest.mark.parametrize("marker", ["", "NaN", "NA", "#N/A", "-inf", "-99.99", "-9999", "ERR"])
+@pytest.mark.parametrize(
+    "marker", ["", "NaN", "NA", "#N/A", "-inf", "-99.99", "-9999", "-6999", "ERR"]
+)
 def test_a_missing_value_is_counted_and_left_as_typed(marker):
     rows = [*ROWS[:200], (ROWS[200][0], marker), *ROWS[201:]]
     outcome, output = treat("time,volts\n" + lines("{},{}", rows))

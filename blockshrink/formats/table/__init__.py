@@ -1,5 +1,6 @@
 """Text tables, as instruments and spreadsheets write them."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,10 +9,9 @@ from blockshrink.errors import DataError
 from blockshrink.formats.document import Document, Mode, Reading, Signal, choose
 from blockshrink.formats.table.aligned import restore_empty_cells
 from blockshrink.formats.table.cells import SPACES, Cells, split_cells
-from blockshrink.formats.table.columns import Series, row_series, table_series, to_signals
+from blockshrink.formats.table.columns import row_series, table_series, to_signals
 from blockshrink.formats.table.dialect import DELIMITERS, find_dialect
-from blockshrink.formats.table.header import Header, find_header
-from blockshrink.formats.table.layout import Table, find_tables, line_text, no_numbers
+from blockshrink.formats.table.layout import find_tables, no_numbers
 from blockshrink.formats.table.text import load_text
 from blockshrink.formats.table.writer import Place, TableWriter
 
@@ -26,21 +26,21 @@ def read(path: Path, reading: Reading, scratch: Path) -> Document:
     cells = split_cells(text.data, dialect, text.start)
 
     rows = [] if reading.axis == 0 else row_series(cells, text.encoding, forced=bool(reading.axis))
-    groups: list[tuple[list[Series], list[int]]] = [(rows, [])]
+    groups = [rows]
     if not rows:
         cells = restore_empty_cells(cells) if dialect.delimiter == SPACES else cells
-        tables = [(table, find_header(table, text.encoding)) for table in find_tables(cells)]
-        groups = [(table_series(*each), _header_lines(*each)) for each in tables]
+        groups = [table_series(table, text.encoding) for table in find_tables(cells)]
 
     found: list[tuple[Signal, Place]] = []
     others: list[tuple[str, str]] = []
-    for series, lines in groups:
+    for series in groups:
         signals, skipped = to_signals(cells, series, reading, text.encoding)
-        found += [(signal, _place(cells, each, lines)) for signal, each in signals.items()]
+        found += [(signal, Place(each.index, each.headings)) for signal, each in signals.items()]
         others += skipped
     if not found:
         raise no_numbers()
-    columns = choose([signal for signal, _ in found], reading.columns)
+    columns = [signal for signal, _ in found]
+    columns = choose(_without_summaries(columns) if groups[1:] else columns, reading.columns)
     places = {column: place for column, (_, place) in zip(columns, found, strict=True)}
 
     def writer(target: Path, mode: Mode) -> TableWriter:
@@ -51,20 +51,11 @@ def read(path: Path, reading: Reading, scratch: Path) -> Document:
     return Document("csv", columns, writer, _describe(cells, bool(rows)), text_columns=others)
 
 
-def _header_lines(table: Table, header: Header) -> list[int]:
-    """The header's lines and their repeats among the rows, where they have a cell per column."""
-    cells, rows = table.cells, table.rows
-    lines = header.lines
-    if cells.dialect.delimiter == SPACES:
-        lines = [line for line in lines if len(cells.line(line)) == table.width]
-    texts = [line_text(cells, line) for line in lines]
-    gaps = (range(rows[at] + 1, rows[at + 1]) for at in np.flatnonzero(np.diff(rows) > 1))
-    return lines + [line for gap in gaps for line in gap if line_text(cells, line) in texts]
-
-
-def _place(cells: Cells, series: Series, header_lines: list[int]) -> Place:
-    lines = map(cells.line, header_lines)
-    return Place(series.index, [line[series.number - 1] for line in lines])
+def _without_summaries(columns: list[Signal]) -> list[Signal]:
+    """A few rows beside a long trace are results, such as a list of its peaks."""
+    few = min(max(len(column.samples) for column in columns) / 10, 100)
+    reason = "a short table beside the data"
+    return [replace(c, left_alone=reason) if len(c.samples) < few else c for c in columns]
 
 
 def _describe(cells: Cells, in_rows: bool) -> str:

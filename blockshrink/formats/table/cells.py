@@ -38,9 +38,12 @@ Index = slice | Integers
 
 @dataclass(frozen=True)
 class Dialect:
+    """If `labelled`, a number may have its name before it, as in `ax:0.12`."""
+
     delimiter: bytes
     decimal: bytes
-    newline: bytes = b"\n"
+    newline: bytes
+    labelled: bool
 
 
 @dataclass(frozen=True)
@@ -96,7 +99,7 @@ def split_cells(data: bytes, dialect: Dialect, start: int = 0) -> Cells:
     # Room for the most there can be; what stays unused takes no memory.
     lines, starts = np.zeros(newlines + 1, np.int32), np.zeros(most + newlines + 1, np.int32)
     lengths, ids = np.zeros((2, len(starts)), np.uint16)
-    values, catalogue = np.empty(len(starts)), _Catalogue(dialect.decimal)
+    values, catalogue = np.empty(len(starts)), _Catalogue(dialect)
 
     count = line_count = 0
     for first, stop in _chunks(plain, dialect.newline, start):
@@ -174,9 +177,9 @@ def groups(keys: Integers) -> list[Integers]:
 class _Catalogue:
     """The shapes met so far."""
 
-    def __init__(self, decimal: bytes) -> None:
+    def __init__(self, dialect: Dialect) -> None:
         self.shapes = [EMPTY, MISSING, TEXT]
-        self._decimal = decimal
+        self._spelling = dialect.decimal, dialect.labelled
         self._ids: dict[bytes, int] = {}
 
     def read(self, chunk: bytes, starts: Integers, lengths: Integers) -> tuple[Integers, Floats]:
@@ -202,7 +205,7 @@ class _Catalogue:
 
     def _identify(self, text: bytes) -> int:
         if text not in self._ids:
-            shape = parse_shape(text, self._decimal) if len(text) <= WIDEST else TEXT
+            shape = parse_shape(text, *self._spelling) if len(text) <= WIDEST else TEXT
             if shape.kind <= Kind.TEXT or len(self.shapes) == MAX_SHAPES:
                 return int(min(shape.kind, Kind.TEXT))
             self._ids[text] = len(self.shapes)

@@ -1,5 +1,6 @@
 """Turn a table's columns, or a file's few long rows, into signals."""
 
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,9 +10,9 @@ from blockshrink.formats.markers import without_markers
 from blockshrink.formats.table import roles, times
 from blockshrink.formats.table.axis import describe_axis
 from blockshrink.formats.table.cells import Cells, Index
-from blockshrink.formats.table.header import Header, unquote
+from blockshrink.formats.table.header import Label, find_header, unquote
 from blockshrink.formats.table.layout import SHORTEST_TABLE, Table
-from blockshrink.formats.table.shapes import Kind
+from blockshrink.formats.table.shapes import LABEL, Kind
 
 SPARSE = 0.05
 """A column this empty, with words among its numbers, is metadata beside the data."""
@@ -26,13 +27,19 @@ class Series:
     number: int
     index: Index
     label: str
+    headings: tuple[Label, ...] = ()
 
 
-def table_series(table: Table, header: Header) -> list[Series]:
-    return [
-        Series(name, unit, at + 1, table.column(at), name or f"column {at + 1}")
-        for at, (name, unit) in enumerate(zip(header.names, header.units, strict=True))
-    ]
+def table_series(table: Table, encoding: str) -> list[Series]:
+    header, cells, series = find_header(table, encoding), table.cells, []
+    for at, (name, unit) in enumerate(zip(header.names, header.units, strict=True)):
+        if cells.dialect.labelled:
+            cell = cells.lines[table.rows[len(table.rows) // 2]] + at
+            if own := re.match(rb"\s*" + LABEL, cells.text(cell)):
+                name = own[0].strip(b" \t:=").decode()
+        label, headings = name or f"column {at + 1}", tuple(header.labels[at])
+        series.append(Series(name, unit, at + 1, table.column(at), label, headings))
+    return series
 
 
 def row_series(cells: Cells, encoding: str, *, forced: bool) -> list[Series]:

@@ -7,7 +7,7 @@ import numpy as np
 from blockshrink.errors import DataError
 from blockshrink.formats.document import Reading
 from blockshrink.formats.table.cells import SPACES, Cells, Dialect, split_cells
-from blockshrink.formats.table.shapes import Kind
+from blockshrink.formats.table.shapes import LABEL, Kind
 
 DELIMITERS = {b"\t": "tabs", b";": "semicolons", b"|": "bars", b",": "commas", SPACES: "spaces"}
 """In order of preference, where two explain the text equally well."""
@@ -23,8 +23,10 @@ def find_dialect(data: bytes, start: int, newline: bytes, reading: Reading) -> D
     decimals = (
         [reading.decimal.encode()] if reading.decimal else [b".", b","][: 1 + (b"," in sample)]
     )
+    labels = len(re.findall(rb"(?<![\w:])%b[-+]?\d" % LABEL, sample))
+    labelled = labels >= max(0.8 * sample.count(newline), 16)
     trials = [
-        split_cells(sample, Dialect(delimiter, decimal, newline))
+        split_cells(sample, Dialect(delimiter, decimal, newline, labelled))
         for delimiter in delimiters
         for decimal in decimals
         if decimal != delimiter or b'"' in sample or len(delimiters) == 1

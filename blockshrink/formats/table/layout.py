@@ -15,6 +15,8 @@ DENSE = 0.2
 SOLID_RUN = 8
 """Fewer rows than this, apart from the rest, must resemble the rest to count."""
 SHORTEST_TABLE = 16
+FAR = 20
+"""A first row this many ranges away from all the others is no reading."""
 
 
 @dataclass(frozen=True)
@@ -95,17 +97,22 @@ def _find_rows(cells: Cells, first: int, stop: int) -> tuple[Integers, Integers]
         raise no_numbers()
     rows = np.flatnonzero(is_row).astype(np.int32) + first
     start, end = np.searchsorted(rows, np.array(_core(clean)) + first)
-    top = rows[start] - first
+    # Rows apart from the core join it, but not from beyond a header or the title of a section.
+    top, bottom = rows[start] - first, rows[end - 1] - first
     headings = np.flatnonzero((worded & ~is_row & (counts == counts[top]))[:top]) + first
-    while start > np.searchsorted(rows, headings.max(initial=-1)) and _resembles(
-        cells, rows[start - 1], rows[start:end][:1000], dense
-    ):
+    below = np.flatnonzero(worded[bottom:]) + first + bottom
+    titles = (line for line in below if cells.text(cells.lines[line]).rstrip().endswith(b":"))
+    low, high = np.searchsorted(rows, [headings.max(initial=-1), next(titles, stop)])
+    while start > low and _resembles(cells, rows[start - 1], rows[start:end][:1000], dense):
         start -= 1
-    while end < len(rows) and _resembles(cells, rows[end], rows[start:end][-1000:][::-1], dense):
+    while end < high and _resembles(cells, rows[end], rows[start:end][-1000:][::-1], dense):
         end += 1
+    last = cells.kinds[cells.column(rows[start:end][-SOLID_RUN:], dense[0])]
+    if (unplaced := int(np.argmax(last[::-1] > Kind.EMPTY))) <= 2:  # totals under a spreadsheet
+        end -= unplaced
     if end - start > 3 and _is_numeric_heading(cells, rows[start:end][:1000], dense):
         start += 1
-    return rows[start:end], dense
+    return rows[start + _settings(cells, rows[start:end][:1000], dense) : end], dense
 
 
 def no_numbers() -> DataError:
@@ -140,8 +147,12 @@ def _resembles(cells: Cells, line: int, rows: Integers, dense: Integers) -> bool
     if len(cells.line(line)) != len(cells.line(rows[0])):
         return False
     ours, theirs = (cells.column(np.array([each]), dense) for each in (line, rows[0]))
+    filled = (
+        cells.kinds[cells.column(np.array([[line], [rows[0]]]), np.array([0, dense[0]]))]
+        > Kind.EMPTY
+    )
     return bool(
-        (cells.kinds[ours][0] > Kind.EMPTY) == (cells.kinds[theirs][0] > Kind.EMPTY)
+        np.array_equal(*filled)
         and _units(cells, ours) <= _units(cells, theirs)
         and not _outliers(cells, line, rows, dense).any()
     )
@@ -152,12 +163,14 @@ def _units(cells: Cells, index: Index) -> set[bytes]:
     return {shape.unit for shape in cells.shapes_in(index)} | {b""}
 
 
-def _outliers(cells: Cells, line: int, rows: Integers, dense: Integers) -> Mask:
+def _outliers(
+    cells: Cells, line: int, rows: Integers, dense: Integers, ranges: float = 1.5
+) -> Mask:
     """Which of the line's numbers lie well outside those of the rows."""
     values = cells.values[cells.column(np.append(line, rows)[:, None], dense[:200])]
     low, high = np.fmin.reduce(values[1:]), np.fmax.reduce(values[1:])
     with np.errstate(invalid="ignore", over="ignore"):
-        return np.asarray(np.abs(values[0] - (low + high) / 2) > 1.5 * (high - low))
+        return np.asarray(np.abs(values[0] - (low + high) / 2) > ranges * (high - low))
 
 
 def _is_numeric_heading(cells: Cells, rows: Integers, dense: Integers) -> bool:
@@ -178,6 +191,20 @@ def _is_numeric_heading(cells: Cells, rows: Integers, dense: Integers) -> bool:
         return True  # as pandas names columns
     rising = len(numbers) >= 2 and np.all(np.diff(numbers) > 0)
     return bool(rising and _outliers(cells, rows[0], rows[1:], dense).mean() > 0.6)
+
+
+def _settings(cells: Cells, rows: Integers, dense: Integers) -> int:
+    """How many of the first rows are unlike all the rest, as a start time or a sample rate is."""
+    if len(rows) < SHORTEST_TABLE or filled_above(cells, int(rows[0])) >= 0:
+        return 0
+    if not _outliers(cells, rows[0], rows[2:], dense, FAR).all():
+        return 0
+    second, rest = (
+        {shape.decimals for shape in cells.shapes_in(cells.column(each, dense[0]))}
+        for each in (rows[1:2], rows[2:])
+    )
+    odd = second.isdisjoint(rest) or _outliers(cells, rows[1], rows[2:], dense, FAR).all()
+    return 1 + bool(odd)
 
 
 def filled_above(cells: Cells, line: int) -> int:

@@ -9,18 +9,24 @@ from blockshrink.arrays import Floats, median
 
 AXIS, COUNTER, CONSTANT = "an axis", "a counter or part of a date", "constant"
 FLAG, IDENTIFIER = "a flag", "an identifier"
+UNCERTAINTY, ANGLE = "an uncertainty", "an angle that keeps wrapping around"
 JUDGED = 200_000
 """Values looked at, from the start of a column."""
 
 _AXIS_NAME = re.compile(
-    r"\b(time\w*|zeit|temps|tiempo|date|datum|epoch|utc|elapsed|t|x|ms|s|sec\w*|millis\w*|micros"
-    r"|wave\w*|lambda|nm|freq\w*|hz|shift|ppm|m z|mass|energy|angle|theta|2theta|depth|distance"
-    r"|position|index|sample|pixel|channel|bin|frame)\b"
+    r"\b(t|ms|s|sec\w*|millis\w*|micros|wave\w*|lambda|nm|freq\w*|hz|shift|m z|2theta"
+    r"|index|sample|pixel|bin|frame)\b"
+)
+_AXIS_OR_MEASUREMENT = re.compile(
+    r"\b(x|ppm|mass|energy|angle|theta|depth|distance|position|channel)\b"
 )
 _DATE_PART_NAME = re.compile(
     r"year|yr|yy+|month|mon?|day|dd|doy|week|weekday|quarter|hour|hr?h|hh|minute|second|jahr|monat"
-    r"|tag|stunde|day of \w+"
+    r"|tag|stunde|day of \w+|n ?(days|obs)"
 )
+_TIME_NAME = re.compile(r"\b(time\w*|zeit|temps|tiempo|date\w*|datum|epoch|utc|elapsed)\b")
+_UNCERTAINTY_NAME = re.compile(r"\b(esd|sdev|std ?(dev|err)|stdev|unc|uncertainty)\b")
+_SPREAD_OF = re.compile(r"^(sigma|sd|std|err|error) | (sigma|sd|std|err|error|sem)$")
 _IDENTIFIER_NAME = re.compile(r"(.* )?(id|uid|serial( n\w*)?|code|zip)|subject|station|trial|run")
 _FLAG_NAME = re.compile(r"(.* )?(flags?|status|state|mode|label|class|marker|event|qc|annotation)")
 
@@ -37,7 +43,8 @@ def assign_roles(columns: list[tuple[str, Floats]], timed: bool) -> list[str]:
     """For each (name, values), why it is left alone, or "". `timed`: a date column is the axis."""
     judged = [(_words(name), _finite(values)) for name, values in columns]
     trends = [_trend(values) for _, values in judged]
-    roles = [_role(*column, trend) for column, trend in zip(judged, trends, strict=True)]
+    clocked = timed or any(_TIME_NAME.search(name) for name, _ in judged)
+    roles = [_role(*column, trend, clocked) for column, trend in zip(judged, trends, strict=True)]
 
     # What only rises or falls is an axis with jitter, unless there is reason to think otherwise.
     for at, (name, _) in enumerate(judged):
@@ -46,9 +53,24 @@ def assign_roles(columns: list[tuple[str, Floats]], timed: bool) -> list[str]:
         needed = not name or not (timed or AXIS in roles)
         if not roles[at] and onward and needed and roles.count("") > 1:
             roles[at] = AXIS
+    names = {name for name, _ in judged}
+    for at, (name, values) in reversed(list(enumerate(judged))):
+        if roles[at] or roles.count("") == 1:
+            continue
+        of = _SPREAD_OF.sub("", name)
+        if _UNCERTAINTY_NAME.search(name) or (of != name and of in names):
+            roles[at] = UNCERTAINTY
+        elif trends[at].onward == 1 and _is_whole(values):
+            roles[at] = COUNTER
     if "" not in roles:
         return ["" if role == CONSTANT else role for role in roles]
     return roles
+
+
+def names_axis(name: str, timed: bool = False) -> bool:
+    """In a table that is `timed`, a mass or a position is what was measured."""
+    patterns = [_TIME_NAME, _AXIS_NAME] + [_AXIS_OR_MEASUREMENT] * (not timed)
+    return any(pattern.search(_words(name)) for pattern in patterns)
 
 
 def _words(name: str) -> str:
@@ -72,20 +94,38 @@ def _trend(values: Floats) -> Trend:
     return Trend(max(rising.mean(), 1 - rising.mean()), bool(even and turns <= 0.05))
 
 
-def _role(name: str, values: Floats, trend: Trend) -> str:
+def _role(name: str, values: Floats, trend: Trend, timed: bool) -> str:
     if len(values) > 1 and values.min() == values.max():
         return CONSTANT
-    whole = len(values) > 0 and np.array_equal(values, np.rint(values))
+    whole = _is_whole(values)
     if whole and _DATE_PART_NAME.fullmatch(name) and not (trend.regular and np.diff(values).all()):
         return COUNTER
-    if trend.regular or (trend.onward >= 0.9 and _AXIS_NAME.search(name)):
+    if trend.regular or (trend.onward >= 0.9 and names_axis(name, timed)):
         held = np.count_nonzero(np.diff(values)) < len(values) / 2
-        return COUNTER if held and not _AXIS_NAME.search(name) else AXIS
+        return COUNTER if held and not names_axis(name) else AXIS
     if _cycles(values):
         return COUNTER
     if whole and _IDENTIFIER_NAME.fullmatch(name) and not name.startswith("adc"):
         return IDENTIFIER
-    return FLAG if whole and (_FLAG_NAME.fullmatch(name) or _is_flag(values)) else ""
+    if whole and (_FLAG_NAME.fullmatch(name) or _is_flag(values)):
+        return FLAG
+    return ANGLE if _wraps(values) else ""
+
+
+def _is_whole(values: Floats) -> bool:
+    return len(values) > 0 and np.array_equal(values, np.rint(values))
+
+
+def _wraps(values: Floats) -> bool:
+    """Whether they fill a circle and often leap across its seam, where a mean is meaningless."""
+    if len(values) < 16:
+        return False
+    low, high = values.min(), values.max()
+    for turn in (360, 6.29):
+        inside = (low >= 0 and high <= turn) or max(-low, high) <= turn / 2
+        if inside and high - low > 0.97 * turn:
+            return bool(np.mean(np.abs(np.diff(values)) > 0.8 * turn) > 0.02)
+    return False
 
 
 def _cycles(values: Floats) -> bool:

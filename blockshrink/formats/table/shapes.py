@@ -15,6 +15,8 @@ from blockshrink.arrays import Floats
 
 TO_SHAPE = bytes.maketrans(b"123456789", b"0" * 9)
 PADDING = b" \t\r\0\"'"
+LABEL = rb"[A-Za-z]\w* ?[:=] *"
+"""What a microcontroller prints before each value."""
 MONTHS = tuple(b"jan feb mar apr may jun jul aug sep oct nov dec".split())
 
 _MISSING = re.compile(
@@ -71,25 +73,25 @@ EMPTY, MISSING, TEXT = Shape(Kind.EMPTY), Shape(Kind.MISSING), Shape(Kind.TEXT)
 
 
 @cache
-def _number(decimal: bytes) -> re.Pattern[bytes]:
+def _number(decimal: bytes, labelled: bool) -> re.Pattern[bytes]:
     group = rb"(?:[%b' ]|\xc2?\xa0|\xe2\x80\xaf)" % (b"." if decimal == b"," else b",")
     return re.compile(
-        rb"[ \t\0\"']*(?P<number>(?P<sign>[-+]|\xe2\x88\x92|(?P<bracket>\())?(?=\%b?0)"
+        rb"[ \t\0\"']*(?:%b)?(?P<number>(?P<sign>[-+]|\xe2\x88\x92|(?P<bracket>\())?(?=\%b?0)"
         rb"(?P<whole>(?P<grouped>0{1,3}(?:%b000)+)|0*)(?:\%b(?P<fraction>0*))?"
         rb"(?:(?P<letter>[eEdD])(?P<power>[-+]?0{1,3}))?"
         rb"(?(bracket)\)|(?(sign)|(?P<trailing>-)?)))"  # the negatives of bookkeepers
         rb" ?(?P<unit>[%%A-Za-z\x80-\xff][A-Za-z/\x80-\xff]{0,4})?[ \t\r\0\"']*"
-        % (decimal, group, decimal)
+        % (LABEL * labelled, decimal, group, decimal)
     )
 
 
-def parse_shape(text: bytes, decimal: bytes) -> Shape:
+def parse_shape(text: bytes, decimal: bytes, labelled: bool) -> Shape:
     core = text.strip(PADDING)
     if not core:
         return MISSING if b'""' in text else EMPTY
     if _MISSING.fullmatch(core):
         return MISSING
-    if not (number := _number(decimal).fullmatch(text)):
+    if not (number := _number(decimal, labelled).fullmatch(text)):
         return Shape(Kind.TIME, text) if TIME.fullmatch(core) else TEXT
 
     sign, power = number["sign"] or number["trailing"] or b"", number["power"] or b""

@@ -19,19 +19,21 @@ FINENESS = 4
 class Style:
     """A %-format of fixed width, and a translation that sets marks and drops unwanted padding.
 
-    `usual` is the column's commonest shape. If `aligned`, numbers take up the spaces before them.
+    If `aligned`, numbers take up the spaces before them.
     If `quoted`, they bring their own quotes, since their decimal mark is also the delimiter.
+    Values up to `zero` round to nothing.
     """
 
     template: bytes
     width: int
     translation: bytes
-    usual: Shape
     aligned: bool
     quoted: bool
+    zero: float
 
     def spell(self, values: Floats) -> Integers:
         """One row of bytes for each value, in which zeros stand for nothing."""
+        values = np.where(np.abs(values) <= self.zero, 0.0, values)  # or it would be -0
         text = (self.template * len(values) % tuple(values.tolist())).translate(self.translation)
         return np.frombuffer(text, np.uint8).reshape(len(values), self.width)
 
@@ -88,4 +90,5 @@ def column_style(cells: Cells, index: Index, values: Floats, changes: Floats) ->
     )
     marks = dialect.decimal + (usual.exponent or b"e") + (b" " if aligned else b"\0")
     total = len(template % 0.0)
-    return Style(template, total, bytes.maketrans(b".e ", marks), usual, aligned, quoted)
+    zero = 0.5 * 10.0**-decimals * ("f" in form)
+    return Style(template, total, bytes.maketrans(b".e ", marks), aligned, quoted, zero)

@@ -1,6 +1,7 @@
 """Splice new numbers into a table, and leave every other byte as it is."""
 
 import codecs
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,7 @@ import numpy as np
 from blockshrink.arrays import Floats, Integers
 from blockshrink.formats.document import Mode, Signal
 from blockshrink.formats.table.cells import SPACES, Cells, Index
+from blockshrink.formats.table.header import Label
 from blockshrink.formats.table.style import Style, column_style
 
 CELLS_AT_ONCE = 2**16
@@ -33,7 +35,7 @@ class Place:
     """A signal's cells, and the header cells above them with the name's first."""
 
     index: Index
-    headings: list[int]
+    headings: tuple[Label, ...]
 
 
 class TableWriter:
@@ -106,20 +108,22 @@ class _Column:
         which = self._index[rows]
         if self._append:
             rest = np.setdiff1d(self._index[low:high], np.append(which, -1))
-            yield from self._copies(rest, [cell for cell in self._headings if first <= cell < stop])
+            yield from self._copies(rest, first, stop)
         if not (self._style and len(rows)):
             return
         texts, starts = self._style.spell(self._values[rows]), self._cells.starts[which]
         if self._append:
             ends = starts + self._cells.lengths[which]
-            yield Edits(ends, ends, self._as_cells(texts, self._style))
+            yield Edits(ends, ends, self._as_cells(texts, self._style, which[0]))
         else:
             spans = self._spans[self._cells.shape_ids[which]]
             yield Edits(starts + spans[:, 0], starts + spans[:, 1], texts)
 
-    def _as_cells(self, texts: Integers, style: Style) -> Integers:
-        start, stop = style.replaced(style.usual)
-        before, after = style.usual.text[:start], style.usual.text[stop:]
+    def _as_cells(self, texts: Integers, style: Style, model: int) -> Integers:
+        """The numbers, with what stands around the one in the cell `model`."""
+        start, stop = self._spans[self._cells.shape_ids[model]]
+        before, after = self._cells.text(model)[:start], self._cells.text(model)[stop:]
+        before = re.sub(rb"\b(?= ?[:=])", SUFFIX, before)
         edges = [np.frombuffer(part, np.uint8) for part in (self._delimiter + before, after)]
         left, right = (np.broadcast_to(edge, (len(texts), len(edge))) for edge in edges)
         return np.hstack((left, texts, right))
@@ -128,19 +132,19 @@ class _Column:
     def _delimiter(self) -> bytes:
         return self._cells.dialect.delimiter
 
-    def _copies(self, unchanged: Integers, headings: list[int]) -> Iterator[Edits]:
+    def _copies(self, unchanged: Integers, first: int, stop: int) -> Iterator[Edits]:
         """For `--append`: cells that keep their text get a twin, and the name gets a suffix."""
-        which = np.concatenate((headings, unchanged)).astype(int)
-        if not len(which):
+        cells = self._cells
+        low, high = cells.starts[first], cells.starts[stop - 1] + int(cells.lengths[stop - 1])
+        headings = [label for label in self._headings if low <= label.stop <= high]
+        texts = [_heading(h.raw, SUFFIX * (h.raw == self._headings[0].raw)) for h in headings]
+        if not (texts := texts + [cells.text(cell) for cell in unchanged]):
             return
-        texts = [self._cells.text(cell) for cell in which]
-        for at in range(len(headings)):
-            is_name = texts[at] == self._cells.text(self._headings[0])
-            texts[at] = _heading(texts[at], SUFFIX * is_name)
         blank = b"" if self._delimiter == SPACES else self._delimiter
         twins = np.array([self._delimiter + text if text else blank for text in texts])
-        ends = self._cells.starts[which] + self._cells.lengths[which]
-        yield Edits(ends, ends, twins.view(np.uint8).reshape(len(which), -1))
+        stops = np.array([label.stop for label in headings], int)
+        ends = np.append(stops, cells.starts[unchanged] + cells.lengths[unchanged])
+        yield Edits(ends, ends, twins.view(np.uint8).reshape(len(ends), -1))
 
 
 def _heading(text: bytes, suffix: bytes) -> bytes:

@@ -1,0 +1,20 @@
+"""The gain that would be ideal if a first estimate were the truth."""
+
+from blockshrink.bases.expansion import Expansion
+from blockshrink.rules.james_stein import Estimate
+
+LEAK = 0.35
+"""How closely the guide's coefficient follows the noisy one, where the gain is neither 0 nor 1."""
+
+
+def shrink_like(expansion: Expansion, guide: Expansion) -> Estimate:
+    """Apply the gain g^2 / (g^2 + variance), g being the guide's coefficient.
+
+    This restores the weak coefficients around a feature, which a threshold on their own loses.
+    """
+    removed, passed = [], []
+    for band, model in zip(expansion.bands, guide.bands, strict=True):
+        share = band.variance / (band.variance + model.coefficients**2)
+        removed.append(band.coefficients * share)
+        passed.append((1 - share) * (1 + 2 * LEAK * share) * band.variance)
+    return Estimate(expansion.synthesise(removed), expansion.locate(passed))
