@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from blockshrink.arrays import CELL, Floats, Mask, group_sums
+from blockshrink.arrays import CELL, Floats, Mask, group_sums, median
 from blockshrink.bases.variance import Variance
 from blockshrink.estimator import gaps
 from blockshrink.estimator.methods import Method
@@ -16,6 +16,8 @@ SHORTEST = 16
 """Fewer samples than this say too little about what is signal and what is noise."""
 SINGLE_PRECISION = 3e4
 """Up to this many noise deviations, float32 rounds by under a hundredth of the noise."""
+TALLEST = 1e9
+"""A spike of more noise deviations than this loses the same as one of this height."""
 QUIETEST = 1e-4
 """No sample's variance is taken to be less than this share of the mean."""
 
@@ -39,6 +41,9 @@ def scale(values: Floats, noise: Noise, strength: float) -> Scaled | None:
     known = values if noisy is None else values[noisy]
     if len(known) < SHORTEST:
         return None
+    if not known.max() / 2 - known.min() / 2 < TALLEST * sigma:
+        limits = median(known) - TALLEST * sigma, median(known) + TALLEST * sigma
+        values, known = values.clip(*limits), known.clip(*limits)
     centre = float(known.mean())
     signal = values - centre
     if present is not None:

@@ -14,6 +14,7 @@ SPAN = 4
 JUDGED = 200_000
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def describe_axis(name: str, positions: Floats) -> Axis:
     steps = np.diff(positions)
     early = steps[:JUDGED]
