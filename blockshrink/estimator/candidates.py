@@ -27,7 +27,7 @@ class Candidate:
     """One way to estimate a signal.
 
     `run` takes the observation and a guide: the blend of the candidates that are not `guided`.
-    `cost` is its running time, in units of a short-time Fourier one; 0 marks those always worth it.
+    `cost` is its running time, in units of 30 ns per sample; 0 marks those always worth it.
     """
 
     basis: str
@@ -53,7 +53,8 @@ def wavelet(name: str, block: int, threshold: float, power: float = 2) -> Candid
 
 def stft(size: int, block: tuple[int, int], threshold: float, power: float = 2) -> Candidate:
     run = _sliding(lambda observed: stft_expansion(size, block, observed), threshold, power)
-    return Candidate(f"stft {size}", run, min_length=size)
+    # Priced below their time, since an excerpt understates what one more frame size is worth.
+    return Candidate(f"stft {size}", run, min_length=size, cost=0.4)
 
 
 def frequencies(name: str, block: int, threshold: float, power: float = 2) -> Candidate:

@@ -9,6 +9,8 @@ from blockshrink.estimator.piece import usable
 
 WINDOW = 8192
 NOISE_WINDOWS = TRIAL_WINDOWS = 8
+RANKS = (0.5, 0.85)
+"""Of busyness. Most of the error is made where the signal is, so calm windows tell little."""
 PHASE = 8
 """Windows in a phase: enough to average over syllables and notes."""
 LAGS = (1, 4, 16, 64, 256, 1024)
@@ -39,7 +41,7 @@ def _noisy(values: Floats) -> Floats:
 
 
 def trial_excerpt(samples: Samples, section: range) -> Floats:
-    """A calm, a busy and the sharpest window of a section, and one of each unlike phase of it."""
+    """A typical, a busy and the sharpest window of a section, and one of each unlike phase."""
     starts = range(section.start, section.stop - WINDOW + 1, WINDOW)
     sharpness, energies = np.zeros(len(starts)), np.zeros((len(starts), len(LAGS)))
     for index, first in enumerate(starts):
@@ -50,7 +52,7 @@ def trial_excerpt(samples: Samples, section: range) -> Floats:
             energies[index] = np.abs(moves - window[at]).mean(axis=1)
     busyness = energies.sum(axis=1)
     ranked = [int(index) for index in np.argsort(busyness) if busyness[index]]
-    chosen = {int(sharpness.argmax()), *(ranked[len(ranked) * k // 4] for k in (1, 3) if ranked)}
+    chosen = {int(sharpness.argmax()), *(ranked[int(len(ranked) * k)] for k in RANKS if ranked)}
 
     phases = np.array_split(np.arange(len(starts)), max(len(starts) // PHASE, 1))
     looks = np.log([np.maximum(energies[phase].mean(axis=0), 1e-300) for phase in phases])

@@ -26,7 +26,7 @@ WHOLE_PIECE = 2**20
 OVERLAP = 4096
 FADE = 1024
 """Neighbouring pieces overlap by at least `OVERLAP`, and are cross-faded in the middle of that."""
-SECTION = 32
+SECTION = 48
 """Pieces that share one selection of candidates."""
 
 

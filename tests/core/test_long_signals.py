@@ -14,7 +14,7 @@ N = 3 * PIECE + 17
 def test_a_long_signal_does_as_well_as_its_parts(name):
     truth, noisy = pair(name, N)
     parts = np.concatenate([denoise(part).signal for part in np.array_split(noisy, 8)])
-    assert left(denoise(noisy).signal, truth, noisy) < 1.1 * left(parts, truth, noisy)
+    assert left(denoise(noisy).signal, truth, noisy) < 1.05 * left(parts, truth, noisy)
 
 
 def test_a_change_of_character_is_followed():
