@@ -16,59 +16,62 @@ ROUNDS = 2
 
 
 def blend(estimates: list[Estimate], observed: Observed) -> tuple[Estimate, Floats]:
-    """The mix, and its weights shaped (cells, estimates)."""
-    products, passed = cell_products(estimates)
-    unit = risk_unit(observed)
-    squares = np.einsum("ckk->ck", products)
-    cost = local_cost(squares + NOISE_PRICE * passed, unit)
-    weights = softmin(cost, axis=1)
+    """The mix, and its weights shaped (estimates, cells)."""
+    removed = _by_cell(estimates)
+    passed = np.array([estimate.passed for estimate in estimates], removed.dtype)
+    unit = _risk_unit(observed)
+    squares = np.einsum("ksc,ksc->kc", removed, removed)
+    cost = _local_cost(squares + NOISE_PRICE * passed, unit)
+    weights = softmin(cost)
     for _ in range(ROUNDS):
         # Squared distance from the mix, less a term that is the same for every estimate.
-        distance = squares - 2 * (products @ weights[:, :, None])[:, :, 0]
-        weights += softmin(cost - DIVERSITY * local_cost(distance, unit), axis=1)
+        distance = squares - 2 * np.einsum("ksc,sc->kc", removed, _weighted(removed, weights))
+        weights += softmin(cost - DIVERSITY * _local_cost(distance, unit))
         weights /= 2
-    return Estimate(_mix(estimates, weights), np.einsum("ck,ck->c", weights, passed)), weights
+    mixed = _gliding(removed, weights).T.ravel()[: observed.length]
+    return Estimate(mixed, np.einsum("kc,kc->c", weights, passed)), weights
 
 
-def cell_products(estimates: list[Estimate]) -> tuple[Floats, Floats]:
-    """Inner products of what the estimates removed, (cells, k, k), and their passed noise."""
-    first = estimates[0]
-    removed = np.zeros((len(estimates), len(first.passed) * CELL), first.removed.dtype)
-    for row, estimate in zip(removed, estimates, strict=True):
-        row[: len(estimate.removed)] = estimate.removed
-    by_cell = removed.reshape(len(estimates), -1, CELL).swapaxes(0, 1)
-    passed = np.stack([estimate.passed for estimate in estimates], axis=1, dtype=removed.dtype)
-    return by_cell @ by_cell.swapaxes(1, 2).copy(), passed
+def _by_cell(estimates: list[Estimate]) -> Floats:
+    """What was removed, as (estimates, samples of a cell, cells): long rows are fastest."""
+    first = estimates[0].removed
+    whole, rest = divmod(len(first), CELL)
+    removed = np.zeros((len(estimates), CELL, whole + bool(rest)), first.dtype)
+    for rows, estimate in zip(removed, estimates, strict=True):
+        rows[:, :whole] = estimate.removed[: whole * CELL].reshape(whole, CELL).T
+        rows[:rest, -1] = estimate.removed[whole * CELL :]
+    return removed
 
 
-def risk_unit(observed: Observed) -> Floats | float:
+def _risk_unit(observed: Observed) -> Floats | float:
     """The scale on which risks differ by chance: the noise's variance where the noise is."""
     spectrum, profile = observed.variance.spectrum, observed.variance.profile
     unit = 1.0 if spectrum is None else float(np.mean(spectrum**2))
     if profile is None:
         return unit
-    return unit * moving_mean(group_sums(profile[: observed.length]) / CELL, 3)[:, None]
+    return unit * moving_mean(group_sums(profile[: observed.length]) / CELL, 3)
 
 
-def local_cost(risk: Floats, unit: Floats | float) -> Floats:
-    """Weighted totals of `risk`, shaped (cells, k), under a triangle around each cell."""
-    risk = risk / unit
+def _local_cost(risk: Floats, unit: Floats | float) -> Floats:
+    """Weighted totals of `risk`, shaped (estimates, cells), under a triangle around each cell."""
+    risk = (risk / unit).T.copy()
     cost = np.zeros_like(risk)
     for samples, weight in NEIGHBOURHOODS:
         width = int(0.7 * samples / CELL) | 1
         cells = min(samples / CELL, len(risk))
         cost += moving_mean(moving_mean(risk, width), width) * (weight * cells)
-    return cost
+    return cost.T.copy()
 
 
-def _mix(estimates: list[Estimate], weights: Floats) -> Floats:
+def _weighted(removed: Floats, weights: Floats) -> Floats:
+    return np.asarray(np.einsum("ksc,kc->sc", removed, weights))
+
+
+def _gliding(removed: Floats, weights: Floats) -> Floats:
     """The weighted sum, with weights that glide from one cell's centre to the next."""
-    n = len(estimates[0].removed)
-    offsets = (np.arange(CELL) + 0.5) / CELL - 0.5
-    ramps = np.maximum(1 - np.abs(offsets - np.array([[-1], [0], [1]])), 0).astype(weights.dtype)
-    padded = np.concatenate((weights[:1], weights, weights[-1:])).T
-    around = np.stack((padded[:, :-2], padded[:, 1:-1], padded[:, 2:]), axis=2)
-    total = np.zeros(n, weights.dtype)
-    for estimate, nearby in zip(estimates, around, strict=True):
-        total += (nearby @ ramps).ravel()[:n] * estimate.removed
-    return total
+    offsets = ((np.arange(CELL)[:, None] + 0.5) / CELL - 0.5).astype(removed.dtype)
+    slopes = np.diff(weights, prepend=weights[:, :1], append=weights[:, -1:])
+    mixed, half = _weighted(removed, weights), CELL // 2
+    mixed[:half] += offsets[:half] * _weighted(removed[:, :half], slopes[:, :-1])
+    mixed[half:] += offsets[half:] * _weighted(removed[:, half:], slopes[:, 1:])
+    return mixed

@@ -90,11 +90,11 @@ class Method:
         return first + run(True, observed.signal - blend(first, observed)[0].removed)
 
     def combine(self, estimates: list[Estimate], observed: Observed) -> tuple[Estimate, Floats]:
-        """The final estimate, and the weight of each, shaped (cells or 1, estimates)."""
+        """The final estimate, and the weight of each, shaped (estimates, cells or 1)."""
         if self.blended:
             return blend(estimates, observed)
         best = int(np.argmin([each.cost() for each in estimates])) if estimates[1:] else 0
-        return estimates[best], np.eye(len(estimates))[best, None]
+        return estimates[best], np.eye(len(estimates))[:, best, None]
 
 
 def method_for(settings: Settings) -> Method:

@@ -96,7 +96,7 @@ def denoise_piece(
         _keep_counts(values, clean, present if scaled.noisy is None else scaled.noisy)
 
     cells = slice(counted.start // CELL, -(-counted.stop // CELL))
-    shares = weights[cells].mean(axis=0) if len(weights) > 1 else weights[0]
+    shares = weights[:, cells].mean(axis=1) if method.blended else weights[:, 0]
     names = [candidate.basis for candidate in method.fitting(len(values))]
     profile = scaled.variance.profile
     tally = tally_residual(

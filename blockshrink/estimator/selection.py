@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from blockshrink.arrays import Floats
+from blockshrink.arrays import CELL, Floats
 from blockshrink.bases.expansion import Observed
-from blockshrink.estimator.blend import blend, cell_products
+from blockshrink.estimator.blend import blend
 from blockshrink.estimator.candidates import Candidate
 from blockshrink.estimator.methods import Method
 from blockshrink.rules.james_stein import Estimate
@@ -41,7 +41,9 @@ def _needed(
 ) -> set[Candidate]:
     """Drop the candidate that is missed least for its cost, until any other would be missed."""
     estimate, weights = blend(estimates, observed)
-    products, weights = _pooled(cell_products(estimates)[0]), _pooled(weights).astype(float)
+    removed = _pooled(np.array([each.removed for each in estimates]), POOLED_CELLS * CELL)
+    products = removed @ removed.swapaxes(1, 2)
+    weights = _pooled(weights, POOLED_CELLS).sum(axis=2, dtype=float)
     weights = weights / weights.sum(axis=1, keepdims=True) + 1e-20
     costs = np.array([candidate.cost for candidate in candidates])
     allowance = tolerance * float(estimate.passed.sum())
@@ -58,6 +60,6 @@ def _needed(
     return {candidates[k] for k in np.flatnonzero(kept)}
 
 
-def _pooled(per_cell: Floats) -> Floats:
-    whole = len(per_cell) // POOLED_CELLS * POOLED_CELLS
-    return np.asarray(per_cell[:whole].reshape(-1, POOLED_CELLS, *per_cell.shape[1:]).sum(axis=1))
+def _pooled(rows: Floats, size: int) -> Floats:
+    """Cut into (pools, rows, size). An excerpt is a whole number of pools."""
+    return rows.reshape(len(rows), -1, size).swapaxes(0, 1)

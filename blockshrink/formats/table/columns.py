@@ -44,6 +44,8 @@ def table_series(table: Table, encoding: str) -> list[Series]:
 
 def row_series(cells: Cells, encoding: str, *, forced: bool) -> list[Series]:
     """One series for each line of numbers, if a few long lines are all there is."""
+    if not forced and np.diff(cells.lines).max() < SHORTEST_TABLE:
+        return []
     numbers = np.add.reduceat(cells.kinds[:-1] == Kind.NUMBER, cells.lines[:-1], dtype=np.int32)
     long = numbers >= max(numbers.max() // 4, 2 if forced else SHORTEST_TABLE)
     if not forced and (long.sum() >= SHORTEST_TABLE or numbers[~long].sum() > numbers.max()):

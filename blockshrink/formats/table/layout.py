@@ -126,7 +126,7 @@ def _dense_positions(kinds: Integers, firsts: Integers, counts: Integers) -> Int
     numeric = np.flatnonzero(np.maximum.reduceat(kinds, firsts) == Kind.NUMBER)
     if not len(numeric):
         raise no_numbers()
-    numeric = numeric[:: 1 + len(numeric) * int(counts[numeric].max()) // 2**20]
+    numeric = numeric[:: 1 + len(numeric) * int(counts[numeric].max()) // 2**18]
     positions = np.arange(counts[numeric].max())
     grid = kinds.take(firsts[numeric, None] + positions, mode="clip")
     grid *= positions < counts[numeric, None]
