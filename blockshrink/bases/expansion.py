@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,8 +27,7 @@ class Observed:
         return self.loop[: self.length]
 
 
-@dataclass(frozen=True)
-class Sequence:
+class Sequence(NamedTuple):
     """Orthonormal coefficients as one vector, from coarse to fine.
 
     `levels` holds the index at which each resolution level ends; the first is the coarse part.
@@ -39,8 +39,7 @@ class Sequence:
     synthesise: Callable[[Floats], Floats]
 
 
-@dataclass(frozen=True)
-class Band:
+class Band(NamedTuple):
     """Coefficients of a redundant transform, among which a block slides.
 
     `block` is the block's extent along each axis. Neighbouring coefficients share noise, so
@@ -53,8 +52,7 @@ class Band:
     leverage: float
 
 
-@dataclass(frozen=True)
-class Expansion:
+class Expansion(NamedTuple):
     """A signal in a redundant transform.
 
     `synthesise` turns one array per band into samples. `locate` turns an amount of noise per

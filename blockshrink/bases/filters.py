@@ -76,11 +76,12 @@ def _responses(wavelet: str) -> Floats:
     """Power response at `FREQUENCIES`, scaled to sum to 1, indexed [level, low or high]."""
     size = 2 * (len(FREQUENCIES) - 1)
     pair = np.abs(np.fft.fft([bank.taps for bank in filter_pair(wavelet)], size)) ** 2
-    levels, passed = [], np.ones(len(FREQUENCIES))
-    for level in range(RESOLVED_LEVELS):
-        levels.append(passed * pair[:, (np.arange(len(FREQUENCIES)) << level) % size])
-        passed = levels[-1][0]
-    return np.asarray(levels / np.sum(levels, axis=2, keepdims=True))
+    levels, passed = np.empty((RESOLVED_LEVELS, 2, len(FREQUENCIES))), np.ones(len(FREQUENCIES))
+    for level, both in enumerate(levels):
+        both[:] = passed * pair.take((np.arange(len(FREQUENCIES)) << level) & (size - 1), axis=1)
+        passed = both[0]
+    levels /= levels.sum(axis=2, keepdims=True)
+    return levels
 
 
 @cache

@@ -1,6 +1,6 @@
 """How noise is spread over frequency and time, from which each coefficient's variance follows."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,8 +10,7 @@ FREQUENCIES = np.linspace(0, 0.5, 2049)
 """Where noise spectra are sampled, in cycles per sample."""
 
 
-@dataclass(frozen=True)
-class Variance:
+class Variance(NamedTuple):
     """Noise power as `spectrum(frequency) * profile(time)`; None stands for a flat 1.
 
     `spectrum` is sampled at `FREQUENCIES` and averages 1. `profile` has one entry per sample.

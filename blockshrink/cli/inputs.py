@@ -4,9 +4,9 @@ import glob
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
+from typing import NamedTuple
 
 from blockshrink.errors import SettingsError
 from blockshrink.formats import EXTENSIONS
@@ -14,8 +14,7 @@ from blockshrink.formats import EXTENSIONS
 WILDCARD = re.compile(r"[*?\[]")
 
 
-@dataclass(frozen=True)
-class Found:
+class Found(NamedTuple):
     """Each input with the path that it keeps under `--out-dir`, and the files passed over."""
 
     files: dict[Path, Path]

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from blockshrink.arrays import Floats
 from blockshrink.cli.files import delivered, opened, refuse_binary_on_terminal, scratch_folder
@@ -44,8 +45,7 @@ class Request:
     verbose: bool
 
 
-@dataclass(frozen=True)
-class Treated:
+class Treated(NamedTuple):
     name: str
     column: int
     unit: str

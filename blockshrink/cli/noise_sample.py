@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -17,8 +17,7 @@ LONGEST = 2**21
 """More samples than this add nothing to a noise spectrum."""
 
 
-@dataclass(frozen=True)
-class Stretch:
+class Stretch(NamedTuple):
     """From `start` to before `stop`, in samples or in seconds from the beginning."""
 
     start: float

@@ -1,7 +1,7 @@
 """Decide where everything goes, and refuse before any work if something would be lost."""
 
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from blockshrink.cli.figures import check_figure
 from blockshrink.cli.files import STREAM, refuse_clashes
@@ -26,8 +26,7 @@ UNWRITABLE = (
 )
 
 
-@dataclass(frozen=True)
-class Destinations:
+class Destinations(NamedTuple):
     output: Path | None
     out_dir: Path | None
     residual: Path | None
@@ -42,8 +41,7 @@ class Destinations:
         return self.plot if self.plot and EACH not in str(self.plot) else None
 
 
-@dataclass(frozen=True)
-class Task:
+class Task(NamedTuple):
     """One input and its outputs. In a batch, folders are made and the format is kept."""
 
     source: Path
@@ -53,8 +51,7 @@ class Task:
     in_batch: bool
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     tasks: list[Task]
     done_before: list[Task]
     passed_over: list[Path]

@@ -1,7 +1,7 @@
 """Reduce a signal of any length to what a picture of it can show."""
 
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -36,8 +36,7 @@ class Recording:
         return Grid(self._path, 0, codings.plain(np.dtype(float)), (self._length,)).lanes()[0]
 
 
-@dataclass(frozen=True)
-class Sketch:
+class Sketch(NamedTuple):
     """`before`, `after` and `removed` hold the lowest and highest value at each position.
 
     Sound has `spectrograms` of the three in dB, shaped (3, frequencies, times). Anything else has

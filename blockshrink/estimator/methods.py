@@ -76,9 +76,10 @@ class Method:
     def fitting(self, length: int) -> list[Candidate]:
         return [each for each in self.candidates if each.min_length <= length] or [UNCHANGED]
 
-    def estimates(self, observed: Observed, threads: int | None = 1) -> list[Estimate]:
+    def estimates(self, observed: Observed, threads: int | None) -> list[Estimate]:
         """One estimate for each fitting candidate."""
         fitting = self.fitting(observed.length)
+        threads = threads if fitting[1:] else 1
 
         def run(guided: bool, guide: Floats) -> list[Estimate]:
             chosen = (each for each in fitting if each.guided == guided)

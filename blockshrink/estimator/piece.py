@@ -1,6 +1,6 @@
 """Denoise one stretch of a signal that fits in the cache."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,8 +22,7 @@ QUIETEST = 1e-4
 """No sample's variance is taken to be less than this share of the mean."""
 
 
-@dataclass(frozen=True)
-class Scaled:
+class Scaled(NamedTuple):
     """Samples in units of `sigma`, with stand-ins for the missing ones.
 
     `noisy` marks the samples that are neither missing nor still; None stands for all.
@@ -70,7 +69,12 @@ def usable(values: Floats) -> tuple[Mask | None, Mask | None]:
 
 
 def denoise_piece(
-    values: Floats, counted: slice, noise: Noise, strength: float, method: Method
+    values: Floats,
+    counted: slice,
+    noise: Noise,
+    strength: float,
+    method: Method,
+    threads: int | None,
 ) -> tuple[Floats, Tally]:
     """The denoised values, and the tally of the `counted` ones, which start at a cell's edge."""
     present = np.isfinite(values)
@@ -78,7 +82,9 @@ def denoise_piece(
     if 2 * np.count_nonzero(present) < len(values):  # mostly gaps, as from a slower sensor
         before = int(np.count_nonzero(present[: counted.start]))
         clean, within = values.copy(), slice(before, before + count)
-        clean[present], tally = denoise_piece(values[present], within, noise, strength, method)
+        clean[present], tally = denoise_piece(
+            values[present], within, noise, strength, method, threads
+        )
         return clean, tally
     scaled = scale(values, noise, strength) if count and noise.sigma * strength else None
     if scaled is None:
@@ -86,7 +92,7 @@ def denoise_piece(
 
     inner = counted.start > 0 and counted.stop < len(values)
     observed = method.observe(scaled.signal, scaled.variance, inner=inner)
-    estimate, weights = method.combine(method.estimates(observed), observed)
+    estimate, weights = method.combine(method.estimates(observed, threads), observed)
     removed, passed = estimate.removed, estimate.passed
     if scaled.noisy is not None:
         removed = removed * scaled.noisy

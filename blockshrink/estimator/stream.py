@@ -1,9 +1,10 @@
 """Denoise a signal of any length, in overlapping pieces."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,6 +24,8 @@ PIECE = 2**16
 """Samples transformed at once. Longer pieces would fall out of the processor's cache."""
 WHOLE_PIECE = 2**20
 """The same for blockwise rules, whose blocks depend on the length."""
+WORTH_THREADS = 2**14
+"""A signal of one piece runs its candidates side by side from this length on."""
 OVERLAP = 4096
 FADE = 1024
 """Neighbouring pieces overlap by at least `OVERLAP`, and are cross-faded in the middle of that."""
@@ -30,8 +33,7 @@ SECTION = 48
 """Pieces that share one selection of candidates."""
 
 
-@dataclass(frozen=True)
-class Piece:
+class Piece(NamedTuple):
     """The samples that are `read`, those of them that it `owns`, and the method for them."""
 
     read: range
@@ -61,13 +63,13 @@ def denoise_stream(
         first = piece.read.start
         values = np.asarray(samples[first : piece.read.stop], float)
         counted = slice(piece.owns.start - first, piece.owns.stop - first)
-        return piece, *denoise_piece(values, counted, noise, strength, piece.method)
+        threads = jobs if WORTH_THREADS <= len(values) == len(samples) else 1
+        return piece, *denoise_piece(values, counted, noise, strength, piece.method, threads)
 
     select = partial(_select, samples, noise, strength, method, jobs)
     pieces = (piece for segment in segments for piece in _pieces(segment, method, select))
     total, overhang = Tally(), np.empty(0)
-    threads = 1 if len(samples) <= PIECE else jobs
-    for piece, clean, tally in ordered_map(run, pieces, threads):
+    for piece, clean, tally in ordered_map(run, pieces, 1 if len(samples) <= PIECE else jobs):
         total += tally
         start = max(piece.owns.start - FADE // 2, piece.read.start)
         stop = piece.owns.stop - FADE // 2 * (piece.owns.stop < piece.read.stop)

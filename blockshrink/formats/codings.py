@@ -2,16 +2,14 @@
 
 import io
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from blockshrink.arrays import Floats
 
 
-@dataclass(frozen=True)
-class Coding:
+class Coding(NamedTuple):
     """`encode` rounds to the nearest value that can be stored, given one within `limits`."""
 
     dtype: np.dtype[Any]

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from blockshrink.arrays import Floats, Samples
 from blockshrink.errors import DataError
@@ -28,8 +28,7 @@ class Reading:
     encoding: str | None = None
 
 
-@dataclass(frozen=True)
-class Axis:
+class Axis(NamedTuple):
     """Where along time, wavelength or the like each sample was taken."""
 
     name: str

@@ -1,7 +1,6 @@
 """The noise floor of each octave, as seen between a signal's events and between its tones."""
 
-from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -23,8 +22,7 @@ SILENT = 1e-3
 """An octave this far below its bands is only silent at times, as rounded noise is."""
 
 
-@dataclass(frozen=True)
-class Octaves:
+class Octaves(NamedTuple):
     """Floors from the highest octave down, and the `centres` and levels of the narrow `bands`."""
 
     events: list[Floor]

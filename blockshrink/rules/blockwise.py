@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,16 +26,14 @@ PROTECTED = 32
 SOFT = 0.5
 
 
-@dataclass(frozen=True)
-class Tuning:
+class Tuning(NamedTuple):
     """The user's choices, where a rule has any; None takes the paper's."""
 
     base: float | None = None
     block_length: int | None = None
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     """Where each block ends, and the threshold for its total of c^2 / variance."""
 
     ends: Integers

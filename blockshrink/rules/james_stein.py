@@ -1,6 +1,7 @@
 """The James-Stein gain and its derivative, on which every rule rests."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,8 +25,7 @@ class Blocks:
         return Blocks(self.size, self.energy * power, self.gain, *risks)
 
 
-@dataclass(frozen=True)
-class Estimate:
+class Estimate(NamedTuple):
     """What a rule took out of a signal, and how much noise it let through.
 
     `passed` is the sum, per cell of samples, of the noise's covariance with the estimate: the

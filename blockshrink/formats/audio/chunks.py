@@ -2,8 +2,8 @@
 
 import struct
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from blockshrink.errors import DataError
 
@@ -13,8 +13,7 @@ UNKNOWN_SIZES = (range(0x7EFF_0000, 0x7F00_1000), range(0x7FFF_0000, 0x8000_1000
 NO_SIZE = 0xFFFF_FFFF
 
 
-@dataclass(frozen=True)
-class Chunk:
+class Chunk(NamedTuple):
     """A chunk whose body is `size` bytes from `start`."""
 
     name: bytes

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -36,8 +37,7 @@ Index = slice | Integers
 """Some cells. -1 stands for one that a short line lacks, and reads as empty."""
 
 
-@dataclass(frozen=True)
-class Dialect:
+class Dialect(NamedTuple):
     """If `labelled`, a number may have its name before it, as in `ax:0.12`."""
 
     delimiter: bytes

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,8 +25,7 @@ CLEARLY = 0.15
 """A higher line must look this much more like names than a lower one."""
 
 
-@dataclass(frozen=True)
-class Label:
+class Label(NamedTuple):
     """A header cell as it is written, and the offset at which it ends."""
 
     raw: bytes = b""
@@ -36,8 +35,7 @@ class Label:
         return self if self.stop < 0 else Label(self.raw, self.stop + distance)
 
 
-@dataclass(frozen=True)
-class Header:
+class Header(NamedTuple):
     """A name and a unit for each position, perhaps empty, and its labels, the name's first."""
 
     names: list[str]

@@ -1,6 +1,6 @@
 """Find the tables in a text: which lines are rows of data, and which are everything else."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,8 +19,7 @@ FAR = 20
 """A first row this many ranges away from all the others is no reading."""
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(NamedTuple):
     """The lines that are `rows`, and the `dense` positions in them that hold numbers or times."""
 
     cells: Cells

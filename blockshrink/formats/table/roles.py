@@ -1,7 +1,7 @@
 """Tell measurements from axes, counters, identifiers, flags and constants."""
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,8 +31,7 @@ _IDENTIFIER_NAME = re.compile(r"(.* )?(id|uid|serial( n\w*)?|code|zip)|subject|s
 _FLAG_NAME = re.compile(r"(.* )?(flags?|status|state|mode|label|class|marker|event|qc|annotation)")
 
 
-@dataclass(frozen=True)
-class Trend:
+class Trend(NamedTuple):
     """The share of a column's changes that go its main way, and whether they are regular."""
 
     onward: float

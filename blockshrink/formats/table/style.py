@@ -1,7 +1,7 @@
 """Spell new numbers the way their column spells the old."""
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,8 +15,7 @@ FINENESS = 4
 """The last digit is this much finer than the smallest tenth of the changes: 3% of the noise."""
 
 
-@dataclass(frozen=True)
-class Style:
+class Style(NamedTuple):
     """A %-format of fixed width, and a translation that sets marks and drops unwanted padding.
 
     If `aligned`, numbers take up the spaces before them.

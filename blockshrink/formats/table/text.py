@@ -1,8 +1,8 @@
 """Bytes in which digits and separators are ASCII, whatever the file's encoding."""
 
 import codecs
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from charset_normalizer import from_bytes
 
@@ -14,8 +14,7 @@ ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "latin_1"]
 CONTROL = bytes({*range(32)} - {*b"\t\n\r\f\x1a\x1b"})
 
 
-@dataclass(frozen=True)
-class Text:
+class Text(NamedTuple):
     """`data` is in `encoding`, and begins at `start`. `recoded` is the file's, if it differs."""
 
     data: bytes

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,8 +22,7 @@ JUDGED = 100_000
 SUFFIX = b"_denoised"
 
 
-@dataclass(frozen=True)
-class Edits:
+class Edits(NamedTuple):
     """Bytes from each start to each stop give way to a row of `texts`, less its zeros."""
 
     starts: Integers
