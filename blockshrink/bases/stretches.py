@@ -50,7 +50,9 @@ def stretch_expansion(size: int, guide: Floats, observed: Observed) -> Expansion
         taper = np.minimum(np.arange(size) + 1, size - np.arange(size)).astype(dtype)
         pieces = (across.T @ bands[0]).reshape(-1, size) @ (along * taper)
         places = starts.reshape(-1, 1) + np.arange(size)
-        return (np.bincount(places.ravel(), pieces.ravel(), n) / cover).astype(dtype)
+        total = np.zeros(n, dtype)
+        np.add.at(total, places.ravel(), pieces.ravel())
+        return (total / cover).astype(dtype)
 
     def locate(amounts: list[Floats]) -> Floats:
         return group_sums((under_tapers(amounts[0].mean(axis=(1, 2))) / cover).astype(dtype))
@@ -102,7 +104,7 @@ def _best_apart(distances: Floats, slot: int) -> Integers:
     shadowed[1:] = minima[:-1] < minima[1:]
     shadowed[:-1] |= minima[1:] < minima[:-1]
     group = min(GROUP, whole // (4 * slot))
-    chosen = np.argsort(np.where(shadowed, np.inf, minima), axis=0)[:group].T
+    chosen = np.argsort(np.where(shadowed, np.inf, minima).T.copy())[:, :group]
     rows = np.minimum(chosen[..., None] * slot + np.arange(slot), count - 1)
     offsets = distances[rows, np.arange(columns)[:, None, None]].argmin(axis=2)
     return np.asarray(chosen * slot + offsets)

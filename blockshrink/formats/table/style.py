@@ -1,12 +1,15 @@
 """Spell new numbers the way their column spells the old."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from blockshrink.arrays import Floats, Integers
 from blockshrink.formats.table.cells import SPACES, Cells, Index
+from blockshrink.formats.table.numerals import fixed, scientific
 from blockshrink.formats.table.shapes import Shape
 
 DIGITS = 17
@@ -16,25 +19,24 @@ FINENESS = 4
 
 
 class Style(NamedTuple):
-    """A %-format of fixed width, and a translation that sets marks and drops unwanted padding.
+    """`numerals` go between `before` and `after`; `translation` sets marks and drops padding.
 
-    If `aligned`, numbers take up the spaces before them.
-    If `quoted`, they bring their own quotes, since their decimal mark is also the delimiter.
-    Values up to `zero` round to nothing.
+    If `aligned`, numbers take up the spaces before them. If `quoted`, they bring their own quotes,
+    since their decimal mark is also the delimiter.
     """
 
-    template: bytes
-    width: int
+    numerals: Callable[[Floats], Integers]
+    before: bytes
+    after: bytes
     translation: bytes
     aligned: bool
     quoted: bool
-    zero: float
 
     def spell(self, values: Floats) -> Integers:
         """One row of bytes for each value, in which zeros stand for nothing."""
-        values = np.where(np.abs(values) <= self.zero, 0.0, values)  # or it would be -0
-        text = (self.template * len(values) % tuple(values.tolist())).translate(self.translation)
-        return np.frombuffer(text, np.uint8).reshape(len(values), self.width)
+        text = self.numerals(values).tobytes().translate(self.translation)
+        rows = np.frombuffer(text, np.uint8).reshape(len(values), -1)
+        return framed(self.before, rows, self.after)
 
     def replaced(self, shape: Shape) -> tuple[int, int]:
         """The part of a cell that a new number takes the place of."""
@@ -53,15 +55,12 @@ def column_style(cells: Cells, index: Index, values: Floats, changes: Floats) ->
     extremes = (float(np.fmin.reduce(values)), float(np.fmax.reduce(values)))
     magnitude = math.floor(math.log10(max(*map(abs, extremes), 1e-300)))
 
-    plus = "+" * any(shape.sign == b"+" for shape in shapes)
     if usual.exponent or needed > DIGITS or magnitude >= DIGITS:
         kept = usual.decimals if usual.exponent else 0
-        decimals = min(max(kept, magnitude + needed, 0), DIGITS - 1)
-        form, width = f".{decimals}e", decimals + 8
+        notation, decimals = scientific, min(max(kept, magnitude + needed, 0), DIGITS - 1)
     else:
-        decimals = max(min(max(usual.decimals, needed), DIGITS - 1 - magnitude), 0)
-        form = f".{decimals}f"
-        width = max(len(format(value, plus + form)) for value in extremes)
+        notation, decimals = fixed, max(min(max(usual.decimals, needed), DIGITS - 1 - magnitude), 0)
+    plus = any(shape.sign == b"+" for shape in shapes)
 
     quoted = dialect.decimal == dialect.delimiter
     aligned = (
@@ -70,24 +69,21 @@ def column_style(cells: Cells, index: Index, values: Floats, changes: Floats) ->
         and any(shape.span[0] for shape in shapes)
         and not any(shape.text[: shape.span[0]].strip(b" ") for shape in shapes)
     )
-    lead = b""
-    if aligned:  # the gap that every old number had, or one space, must remain
+    before, after, width = b"", b"", 0
+    if quoted:
+        before, after = b'"', usual.text[usual.span[1] :].rstrip(b'" \t') + b'"'
+    elif aligned:  # the gap that every old number had, or one space, must remain
         gap = min(shape.span[0] for shape in shapes)
-        lead = b" " * min(gap, 1 if dialect.delimiter == SPACES or gap == 1 else 0)
-        width -= (
-            "e" in form and all(1e-90 < abs(value) < 1e90 for value in extremes) and needed < 70
-        )
-        width = max(width, usual.span[1] - len(lead))
-    quote = b'"' * quoted
-    unit = usual.text[usual.span[1] :].rstrip(b'" \t') * quoted
-    template = b"%b%%%b%d%b%b" % (
-        lead + quote,
-        plus.encode(),
-        width,
-        form.encode(),
-        unit.replace(b"%", b"%%") + quote,
-    )
+        before = b" " * min(gap, 1 if dialect.delimiter == SPACES or gap == 1 else 0)
+        width = notation(np.array(extremes), decimals, usual.span[1] - len(before), plus).shape[1]
     marks = dialect.decimal + (usual.exponent or b"e") + (b" " if aligned else b"\0")
-    total = len(template % 0.0)
-    zero = 0.5 * 10.0**-decimals * ("f" in form)
-    return Style(template, total, bytes.maketrans(b".e ", marks), aligned, quoted, zero)
+    numerals = partial(notation, decimals=decimals, width=width, plus=plus)
+    return Style(numerals, before, after, bytes.maketrans(b".e ", marks), aligned, quoted)
+
+
+def framed(before: bytes, rows: Integers, after: bytes) -> Integers:
+    """Each row of bytes, with the same text around it."""
+    left, right = (
+        np.tile(np.frombuffer(edge, np.uint8), (len(rows), 1)) for edge in (before, after)
+    )
+    return np.hstack((left, rows, right)) if before or after else rows

@@ -13,7 +13,7 @@ from blockshrink.arrays import Floats, Integers
 from blockshrink.formats.document import Mode, Signal
 from blockshrink.formats.table.cells import SPACES, Cells, Index
 from blockshrink.formats.table.header import Label
-from blockshrink.formats.table.style import Style, column_style
+from blockshrink.formats.table.style import column_style, framed
 
 CELLS_AT_ONCE = 2**16
 ROWS_AT_ONCE = 256
@@ -114,19 +114,17 @@ class _Column:
         texts, starts = self._style.spell(self._values[rows]), self._cells.starts[which]
         if self._append:
             ends = starts + self._cells.lengths[which]
-            yield Edits(ends, ends, self._as_cells(texts, self._style, which[0]))
+            yield Edits(ends, ends, self._as_cells(texts, which[0]))
         else:
             spans = self._spans[self._cells.shape_ids[which]]
             yield Edits(starts + spans[:, 0], starts + spans[:, 1], texts)
 
-    def _as_cells(self, texts: Integers, style: Style, model: int) -> Integers:
+    def _as_cells(self, texts: Integers, model: int) -> Integers:
         """The numbers, with what stands around the one in the cell `model`."""
         start, stop = self._spans[self._cells.shape_ids[model]]
         before, after = self._cells.text(model)[:start], self._cells.text(model)[stop:]
         before = re.sub(rb"\b(?= ?[:=])", SUFFIX, before)
-        edges = [np.frombuffer(part, np.uint8) for part in (self._delimiter + before, after)]
-        left, right = (np.broadcast_to(edge, (len(texts), len(edge))) for edge in edges)
-        return np.hstack((left, texts, right))
+        return framed(self._delimiter + before, texts, after)
 
     @property
     def _delimiter(self) -> bytes:
