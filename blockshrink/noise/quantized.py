@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from blockshrink.arrays import Floats, median
 from blockshrink.bases.variance import FREQUENCIES
@@ -22,6 +23,8 @@ SLOW_FLICKER = 1 / 4
 """Variance of a value that lingers on each of two levels in turn."""
 LONGEST_VISIT = 16
 """Samples. A value that usually stays longer on a neighbouring level is following the signal."""
+EXACT = 10
+"""Off the grid, flicker counts only if its jolts are this many times the usual ones."""
 STAIRS = 8
 """A signal that climbs through this many levels, one at a time, is a rounded slope."""
 
@@ -32,7 +35,9 @@ def fit(evidence: Evidence, insist: bool) -> Noise | None:
     moves = moves[moves != 0]
     step = _step(np.abs(moves))
     square = (step / evidence.scale) ** 2  # variances here are in the units of the floor
-    if not step or floor > RESOLVED * square:
+    if not step:
+        return _flicker_on_curve(evidence)
+    if floor > RESOLVED * square:
         return None
     single = np.abs(moves) < 1.5 * step
     steps = np.ptp(values) / step
@@ -87,11 +92,32 @@ def _slow_flicker(values: Floats, step: float) -> Noise | None:
     visits = np.minimum(lengths[1:], lengths[:-1])[np.isfinite(lengths[1:] + lengths[:-1])]
     if len(visits) < max(16, len(lengths) / 20) or not 2 <= median(visits) <= LONGEST_VISIT:
         return None
+    if (
+        np.mean(np.abs(visits / median(visits) - 1) > 0.2) < 0.25
+    ):  # pulses keep time; noise does not
+        return None
     memory = 1 - 1 / median(visits)
     shape = (1 - memory**2) / np.abs(1 - memory * np.exp(2j * np.pi * FREQUENCIES)) ** 2
     power = np.maximum(SLOW_FLICKER * shape, ROUNDING)
     finding = f"slow flicker between steps of {step:.3g}"
     return Noise("quantized", step * power.mean() ** 0.5, 0.3, finding, power / power.mean())
+
+
+def _flicker_on_curve(evidence: Evidence) -> Noise | None:
+    """A baseline correction takes the values off their grid, but leaves the flicker's steps."""
+    moves = np.diff(evidence.values)
+    jolts = np.abs(moves[1:-1] - (moves[:-2] + moves[2:]) / 2)
+    if median(jolts) * EXACT > np.quantile(jolts, 0.95, method="lower"):
+        return None
+    moves = moves[2:-2] - np.sort(sliding_window_view(moves, 5))[:, 2]
+    step = median(np.sort(np.abs(moves))[-1 - len(moves) // 10 :])
+    if not 0 < STAIRS * step < np.ptp(evidence.values):
+        return None
+    multiples = np.rint(moves / step)
+    if np.mean(np.abs(moves / step - multiples)[multiples != 0] < 0.1) < 0.6:
+        return None
+    slow = _slow_flicker(step * np.cumsum(multiples), step)
+    return slow and (_filtered(evidence, ROUNDING * (step / evidence.scale) ** 2) or slow)
 
 
 def _excursions(values: Floats, step: float) -> Floats:

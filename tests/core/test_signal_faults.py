@@ -115,8 +115,14 @@ def test_slow_flicker_of_an_oversampled_trace_is_removed():
         pair("decays", 5000)[0] / 2,
         filters.lfilter(*filters.butter(2, 0.12), gaussian(5000)),
     )
-    noisy = np.rint(truth + 0.3 * noise / noise.std())
-    assert left(denoise(noisy).signal, truth, noisy) < 0.4
+    noise *= 0.3 / noise.std()
+    for noisy in (np.rint(truth + noise), truth + np.rint(1.5 * noise)):  # on and off the grid
+        assert left(denoise(noisy).signal, truth, noisy) < 0.4
+
+
+def test_clean_pulses_on_a_drift_are_no_flicker():
+    truth = pair("drift", 2048)[0] + 3 * (np.arange(2048) % 40 < 8)
+    assert np.std(denoise(truth).signal - truth) < 0.05
 
 
 def test_hiss_is_removed_up_to_the_edge_of_a_resampler():
