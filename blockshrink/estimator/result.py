@@ -13,7 +13,7 @@ from blockshrink.noise.model import Noise
 from blockshrink.rules.james_stein import Blocks
 
 RISK_FACTOR = 1.1
-"""True error over the noise let through, as measured on the look-alike signals."""
+"""True error over the noise let through, typical of the look-alike signals."""
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,7 @@ def _check(tally: Tally, noise: Noise, strength: float) -> Residual:
     if level > 1.2 + chance + 2 * noise.error:
         gentler = 1 if strength > 1 else 0.7 * strength
         advice.append(f"more was removed than the noise explains. Try --strength {gentler:g}")
-    elif level < 0.4 and strength >= 1:
+    elif tally.passed > 0.6 * tally.noise and strength >= 1:
         advice.append("the signal hides most of the noise, so little could be removed")
     if noise.name in ("white", "quantized") and abs(correlation) > 0.2 + chance:
         advice.append("what was removed is not white. If noise remains, try --noise colored")
