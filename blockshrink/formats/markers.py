@@ -41,6 +41,28 @@ def without_markers(signal: Signal, given: tuple[str, ...], *, search: bool = Tr
     """The signal with the `given` markers, and those that stand out, read as missing."""
     markers = [float(text) for text in given if re.fullmatch(r"[-+]?\d*\.?\d+([eE].?\d+)?", text)]
     found = _find(Masked(signal.samples, markers) if markers else signal.samples) if search else []
+    return _masked(signal, markers, found)
+
+
+def with_shared_markers(signals: list[Signal]) -> list[Signal]:
+    """A marker that stands out in one column holds in the others, if it lies outside their data."""
+    masks = (each.samples for each in signals if isinstance(each.samples, Masked))
+    if not (known := {marker for mask in masks for marker in mask.markers} - {0}):
+        return signals
+    shared = []
+    for signal in signals:
+        low, high = _extremes(signal.samples, -np.inf, np.inf)
+        ends = zip((low, high), _extremes(signal.samples, low, high), strict=True)
+        found = [end for end, inner in ends if end in known and _is_apart(end, inner, high - low)]
+        shared.append(_masked(signal, [], found))
+    return shared
+
+
+def _is_apart(end: float, inner: float, span: float) -> bool:
+    return abs(end - inner) > 0.05 * span > 0
+
+
+def _masked(signal: Signal, markers: list[float], found: list[float]) -> Signal:
     if not markers + found:
         return signal
     notes = [f"{marker:.7g} was taken to mean a missing value" for marker in found]
@@ -58,8 +80,7 @@ def _find(samples: Samples) -> list[float]:
             break
         ends = [(low, inner_low), (high, inner_high)]
         peeled = [
-            abs(end - inner) > 0.05 * (high - low) and _is_plausible(samples, end)
-            for end, inner in ends
+            _is_apart(end, inner, high - low) and _is_plausible(samples, end) for end, inner in ends
         ]
         if not any(peeled):
             break

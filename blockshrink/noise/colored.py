@@ -14,6 +14,7 @@ from blockshrink.bases.variance import FREQUENCIES
 from blockshrink.noise.floor import Floor
 from blockshrink.noise.model import Evidence, Noise
 from blockshrink.noise.octaves import TOP, Octaves, between_events, between_tones, predicted
+from blockshrink.noise.white import UNLIKELY, calm_moves
 
 SHORTEST = 256
 TILT = 1.42
@@ -60,7 +61,9 @@ def fit(evidence: Evidence, insist: bool) -> Noise | None:
     power = np.exp(np.interp(np.log(np.maximum(FREQUENCIES, FREQUENCIES[1] / 2)), *known))
     variance = float(power.mean())
     rising = variance > 1 / 3 and not flat  # what keeps rising may be the whole signal
-    if not insist and (rising or not _shows_bare(power, octaves)):
+    moves = 2 * float(np.mean(power * (1 - np.cos(2 * np.pi * FREQUENCIES))))
+    switching = moves > UNLIKELY * calm_moves(samples)
+    if not insist and (rising or switching or not _shows_bare(power, octaves)):
         return None
     spectrum = np.maximum(power / variance, 1e-4)
     error = 0.05 + 8 / math.sqrt(len(samples))

@@ -38,6 +38,14 @@ def fit(evidence: Evidence, insist: bool) -> Noise | None:
     ratio = tile_floor(spreads[lit] / means[lit], size * DETAIL_FREEDOM)
     slope = ratio.level * evidence.scale
 
+    # Details that leave the spectrum's floor far below them are a pattern.
+    if (
+        not insist
+        and means.min() > 5 * slope
+        and spreads.min() > 9 * evidence.floor.level * evidence.scale
+    ):
+        return None
+
     whole = np.array_equal(values, np.rint(values))
     poisson = whole and abs(math.log(slope)) < 0.3 + 2 * ratio.error
     if poisson and (insist or means.mean() < FEW or means.max() > 2 * means.min()):

@@ -35,14 +35,12 @@ def fit(evidence: Evidence, insist: bool) -> Noise | None:
     moves = moves[moves != 0]
     step = _step(np.abs(moves))
     square = (step / evidence.scale) ** 2  # variances here are in the units of the floor
-    if not step:
+    if not step or floor > RESOLVED * square:
         return _flicker_on_curve(evidence)
-    if floor > RESOLVED * square:
-        return None
     single = np.abs(moves) < 1.5 * step
     steps = np.ptp(values) / step
     if floor < 1.5 * ROUNDING * square and steps > FINE_STEPS:
-        return _filtered(evidence, ROUNDING * square) or NONE
+        return _filtered(evidence, ROUNDING * square) or _flicker_on_curve(evidence) or NONE
     # A fast signal is seldom on one level twice, and its floor can be trusted.
     if single.mean() < 0.2 or len(moves) > 0.98 * len(values):
         return None
@@ -111,7 +109,7 @@ def _flicker_on_curve(evidence: Evidence) -> Noise | None:
         return None
     moves = moves[2:-2] - np.sort(sliding_window_view(moves, 5))[:, 2]
     step = median(np.sort(np.abs(moves))[-1 - len(moves) // 10 :])
-    if not 0 < STAIRS * step < np.ptp(evidence.values):
+    if not 0 < 3 * step < np.ptp(evidence.values):  # with no curve under it, it is the signal
         return None
     multiples = np.rint(moves / step)
     if np.mean(np.abs(moves / step - multiples)[multiples != 0] < 0.1) < 0.6:

@@ -6,6 +6,7 @@ import numpy as np
 
 from blockshrink.arrays import Floats, group_sums, median, moving_mean
 from blockshrink.bases.filters import filter_pair
+from blockshrink.bases.stft import spectra
 from blockshrink.noise.floor import Floor, band_floors, quietest, tile_floor
 from blockshrink.noise.model import Evidence, Noise
 
@@ -20,21 +21,34 @@ DETAIL_FREEDOM = 0.68
 """Independent values per sample of `fine_details`, whose neighbours share noise."""
 QUIET_STRETCH = 8
 """By chance, 17 samples of noise are seldom this many times quieter than the rest."""
-SQUARE_MEDIAN = 0.455
-"""The median of a standard normal value's square."""
+SQUARE_MEDIAN, SQUARE_THIRD = 0.455, 0.186
+"""Half, and a third, of a standard normal value's squares lie below these."""
+UNLIKELY = 3
+"""A rough estimate overrules a fine one that is this many times higher."""
 
 
 def fit(evidence: Evidence, insist: bool) -> Noise:
-    sigma = evidence.scale * math.sqrt(evidence.floor.level)
+    level, calm = evidence.floor.level, calm_moves(evidence.unit) / 2
+    excess = UNLIKELY * (1 + 50 / len(evidence.unit))
+    sigma = evidence.scale * math.sqrt(calm if level > excess * calm else level)
     return Noise("white", sigma, evidence.floor.error, "white, the same at all frequencies")
+
+
+def calm_moves(samples: Floats) -> float:
+    """The variance of the steps of Gaussian noise, judging by the calmest third of all steps.
+
+    Fast switching and sparse events have a noise's spectrum, but rest between their moves.
+    """
+    squares = np.diff(samples) ** 2
+    rounding = squares.min(where=squares > 0, initial=squares.max()) / 4
+    third = len(squares) // 3
+    return float(np.partition(squares, third)[third] + rounding) / SQUARE_THIRD
 
 
 def white_floor(samples: Floats) -> Floor:
     n, squares = len(samples), fine_details(samples) ** 2
-    if n < BAND_SAMPLES:  # too few tiles for a floor: trim single details instead
-        kept = squares[squares <= 9 * median(squares) / SQUARE_MEDIAN]
-        level = min(kept.mean(), QUIET_STRETCH * moving_mean(squares, 17)[8 : max(n - 8, 9)].min())
-        return Floor(float(level), math.sqrt(2 / (n * DETAIL_FREEDOM)), len(kept) / n)
+    if n < BAND_SAMPLES:
+        return _short_floor(samples, squares)
     edges = np.linspace(0, 0.5, min(BANDS, max(n // BAND_SAMPLES, 2)) + 1)
     sizes = sorted({min(size, 1 << n.bit_length() - 1) for size in FRAMES})
     views = [_pooled(band_floors(samples, size, edges)) for size in sizes]
@@ -42,6 +56,17 @@ def white_floor(samples: Floats) -> Floor:
     # The views see the same samples, so pooling them gains no precision.
     pool = _pooled(views)
     return Floor(pool.level, quietest(views).error, pool.share)
+
+
+def _short_floor(samples: Floats, squares: Floats) -> Floor:
+    """With too few tiles for a floor, trim single details, or look between a season's lines."""
+    n = len(samples)
+    kept = squares[squares <= 9 * median(squares) / SQUARE_MEDIAN]
+    level = min(kept.mean(), QUIET_STRETCH * moving_mean(squares, 17)[8 : max(n - 8, 9)].min())
+    power = np.sort(np.abs(spectra(samples, n, n)[0, 2:]) ** 2)
+    between = power[power <= 9 * power[len(power) // 3]].mean()
+    level = between if level > UNLIKELY * between else level
+    return Floor(float(level), math.sqrt(2 / (n * DETAIL_FREEDOM)), len(kept) / n)
 
 
 def fine_details(samples: Floats) -> Floats:

@@ -158,6 +158,25 @@ def test_random_walks_and_random_vibration_are_not_noise(seed):
         assert np.var(clean - truth) < 0.02 * truth.var() and abs(decibels(clean, truth)) < 0.5
 
 
+@pytest.mark.parametrize("samples_per_bit", [2, 4, 10])
+def test_fast_switching_is_not_noise(samples_per_bit):
+    truth = 3.3 * np.repeat(gaussian(2000 // samples_per_bit, 1) > 0, samples_per_bit)
+    noisy = truth + 0.05 * gaussian(2000)
+    assert left(denoise(noisy).signal, truth, noisy) < 1.05
+
+
+def test_dry_days_stay_dry():
+    rain = np.where(gaussian(1000) > 0.6, 5 * gaussian(1000, 1) ** 2, 0).round(1)
+    assert np.abs(denoise(rain).signal - rain).max() < 0.3
+
+
+@pytest.mark.parametrize(("season", "n"), [([9, 9, 10, 9, 8, 2, 1], 90), ([10, 14, 9, 20], 60)])
+def test_a_short_seasonal_record_keeps_its_season(season, n):
+    truth = np.resize(season, n) + np.arange(n) / 20
+    noisy = truth + 0.3 * gaussian(n)
+    assert left(denoise(noisy).signal, truth, noisy) < 1
+
+
 def test_r_peaks_keep_their_height():
     truth, noisy = pair("heartbeat", 5000, snr=10)
     peaks = filters.find_peaks(truth, 0.6 * truth.max())[0]

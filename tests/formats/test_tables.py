@@ -1,6 +1,7 @@
 """Tables as instruments and spreadsheets write them."""
 
 import re
+from datetime import datetime, timedelta
 
 import numpy as np
 import pytest
@@ -70,6 +71,10 @@ LAYOUTS = {
     + "\ntime,volts\n"
     + lines("{},{}"),
     "one column": "volts\n" + lines("{1}"),
+    "final semicolons": lines("{},{};"),
+    "remarks on the last rows": "t v\n"
+    + lines("{} {}", ROWS[:-3])
+    + lines("{} {} Provisional", ROWS[-3:]),
     "one row": ",".join(value for _, value in ROWS) + "\n",
     "units in cells": "time,volts\n" + lines("{},{} V"),
 }
@@ -223,6 +228,40 @@ def test_an_odd_marker_must_repeat_or_be_named():
     assert treat(table_text(values), missing=("500",))[0].signals[0].account.missing == 1
     values[[200, 300]] = 500
     assert treat(table_text(values))[0].signals[0].account.missing == 3
+
+
+def test_one_signal_over_several_values_to_a_line_is_read_in_order():
+    values = (np.sin(np.arange(N) / 3) + 0.05 * gaussian(N)).round(4)
+    text = "NPTS= 400, DT= .01 SEC\n" + lines(" {:7.4f}" * 5, values.reshape(-1, 5))
+    found = readings(treat(text)[1].decode())
+    np.testing.assert_allclose(found, denoise(values).signal, atol=1e-4)
+    assert len(treat(text, axis=0)[0].signals) == 5
+
+
+@pytest.mark.parametrize("bad", [slice(60), slice(5, 6), slice(380, 381)])
+def test_text_in_a_first_column_that_is_no_axis_is_a_bad_reading(bad):
+    rows = np.array([(f"S{at}", value, value) for at, (_, value) in enumerate(ROWS)])
+    rows[bad, 1] = "<0.5"
+    outcome, _ = treat("sample,no2,o3\n" + lines("{},{},{}", rows))
+    assert denoised(outcome) == ["no2", "o3"] and outcome.signals[1].account.samples == N
+    assert "'<0.5' on line" in outcome.signals[0].account.warnings[0]
+
+
+def test_a_marker_found_in_one_column_holds_in_the_next():
+    small, large = wave(), 1000 + 100 * wave(seed=1)
+    small[::50] = large[::50] = -200
+    outcome, _ = treat(table_text(small, large, header="t,a,b"))
+    assert [signal.account.missing for signal in outcome.signals] == [8, 8]
+
+
+@pytest.mark.parametrize(
+    ("step", "form"),
+    [(7 * 24 * 60, "%Y %m %d"), (30, "%j %H%M"), (60, "%Y%m%d%H"), (30, "%Y%m%d%H%M")],
+)
+def test_dates_as_plain_numbers_are_left_alone_and_have_no_jumps(step, form):
+    stamps = (f"{datetime(2020, 1, 1) + timedelta(minutes=step * k):{form}}" for k in range(N))
+    (signal,) = treat(lines("{} {:.4f}", zip(stamps, wave(), strict=True)))[0].signals
+    assert signal.column == len(form.split()) + 1 and not signal.account.warnings
 
 
 def test_columns_may_differ_in_length():

@@ -29,7 +29,10 @@ def read(path: Path, reading: Reading, scratch: Path) -> Document:
     groups = [rows]
     if not rows:
         cells = restore_empty_cells(cells) if dialect.delimiter == SPACES else cells
-        groups = [table_series(table, text.encoding) for table in find_tables(cells)]
+        groups = [
+            table_series(table, text.encoding, forced=reading.axis == 0)
+            for table in find_tables(cells)
+        ]
 
     found: list[tuple[Signal, Place]] = []
     others: list[tuple[str, str]] = []
@@ -44,8 +47,8 @@ def read(path: Path, reading: Reading, scratch: Path) -> Document:
     places = {column: place for column, (_, place) in zip(columns, found, strict=True)}
 
     def writer(target: Path, mode: Mode) -> TableWriter:
-        if rows and mode == "append":
-            raise DataError("its signals are rows, and --append adds columns. Drop it, and use -o")
+        if groups[0][0].in_lines and mode == "append":
+            raise DataError("its signals run along rows, and --append adds columns. Drop it")
         return TableWriter(cells, places, text.recoded, target, mode)
 
     return Document("csv", columns, writer, _describe(cells, bool(rows)), text_columns=others)

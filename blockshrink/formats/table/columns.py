@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from blockshrink.formats.document import Axis, Reading, Signal
-from blockshrink.formats.markers import without_markers
+from blockshrink.formats.markers import with_shared_markers, without_markers
 from blockshrink.formats.table import roles, times
 from blockshrink.formats.table.axis import describe_axis
 from blockshrink.formats.table.cells import Cells, Index
 from blockshrink.formats.table.header import Label, find_header, unquote
 from blockshrink.formats.table.layout import SHORTEST_TABLE, Table
 from blockshrink.formats.table.shapes import LABEL, Kind
+from blockshrink.formats.table.wrapped import wrapped_cells
 
 SPARSE = 0.05
 """A column this empty, with words among its numbers, is metadata beside the data."""
@@ -28,9 +29,13 @@ class Series:
     index: Index
     label: str
     headings: tuple[Label, ...] = ()
+    in_lines: bool = False
 
 
-def table_series(table: Table, encoding: str) -> list[Series]:
+def table_series(table: Table, encoding: str, *, forced: bool) -> list[Series]:
+    """One series for each column; unless that is `forced`, one for all if they run on."""
+    if not forced and (index := wrapped_cells(table)) is not None:
+        return [Series("", "", 1, index, "values, read line by line", in_lines=True)]
     header, cells, series = find_header(table, encoding), table.cells, []
     for at, (name, unit) in enumerate(zip(header.names, header.units, strict=True)):
         if cells.dialect.labelled:
@@ -61,7 +66,7 @@ def row_series(cells: Cells, encoding: str, *, forced: bool) -> list[Series]:
         first = row.start + int(np.argmax((kinds != Kind.TEXT) & (kinds != Kind.TIME)))
         name = unquote(cells.text(row.start).decode(encoding, "replace")) * (first > row.start)
         index = slice(first, row.start + int(filled[-1]) + 1)
-        series.append(Series(name, "", number, index, name or f"row {number}"))
+        series.append(Series(name, "", number, index, name or f"row {number}", in_lines=True))
     return series
 
 
@@ -78,9 +83,10 @@ def to_signals(
             others.append((each.label, held))
             dated += [each] * (held == "dates or times")
 
-    signals = [_signal(cells, each, reading, encoding) for each in numeric]
+    signals = with_shared_markers([_signal(cells, each, reading, encoding) for each in numeric])
     judged = [(each.name, signal.samples[:]) for each, signal in zip(numeric, signals, strict=True)]
-    reasons = roles.assign_roles(judged, bool(dated))
+    periods = any(held == "text" and roles.names_time(name) for name, held in others)
+    reasons = roles.assign_roles(judged, bool(dated) or periods)
     axes = _axes(cells, numeric, reasons, dated)
     placed = [
         replace(signal, left_alone=signal.left_alone or reason, axis=axis)

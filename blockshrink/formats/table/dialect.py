@@ -67,7 +67,7 @@ def _explained(cells: Cells) -> float:
 
 def _differ(one: Cells, other: Cells) -> bool:
     ours, theirs = (cells.values[cells.kinds == Kind.NUMBER] for cells in (one, other))
-    return len(ours) != len(theirs) or np.mean(ours != theirs) > 0.02
+    return len(ours) != len(theirs) or bool(np.sum(ours != theirs) > 0.02 * len(ours))
 
 
 def _settle(one: Cells, other: Cells, head: bytes) -> Cells:

@@ -78,7 +78,8 @@ def _label_rows(table: Table, encoding: str) -> Iterator[tuple[int, list[Label]]
             continue
         # A word beside a number may be a setting, and so the end of the preamble.
         setting = not keyed and any(map(NUMERIC.fullmatch, texts))
-        if not (setting and (strayed or len(set(texts)) == 1)):
+        pair = len(texts) == 2 and texts[0][:1].isalpha() and not (found or names_axis(texts[0]))
+        if not (setting and (strayed or pair or len(set(texts)) == 1)):
             yield line, labels
         if setting:
             return

@@ -74,12 +74,18 @@ def _find_rows(cells: Cells, first: int, stop: int) -> tuple[Integers, Integers]
     dense = _dense_positions(kinds, firsts, counts)
 
     # The first filled cell of the dense columns tells a row from a header or a labelled total.
-    leading, worded = np.zeros(len(counts), np.uint8), np.zeros(len(counts), bool)
+    leading, (worded, numbered) = np.zeros(len(counts), np.uint8), np.zeros((2, len(counts)), bool)
     for position in dense[::-1]:
         kind = kinds.take(firsts + position, mode="clip") * (counts > position)
         np.copyto(leading, kind, where=kind > Kind.EMPTY)
         worded |= kind == Kind.TEXT
+        numbered |= kind == Kind.NUMBER
     is_row = (leading > Kind.TEXT) | ((leading == Kind.MISSING) & ~worded)
+    if len(dense) > 1 and is_row.any() and not _is_ordered(cells, first, is_row, dense[0]):
+        # Where no axis leads, a word in the first column is a bad reading like any other.
+        alike = counts == counts[is_row.argmax()]
+        after_header = np.logical_or.accumulate(is_row | (alike & ~numbered & worded))
+        is_row |= alike & numbered & after_header & np.logical_or.accumulate(is_row[::-1])[::-1]
     if dense[0] > 0:
         initials = np.frombuffer(cells.data, "u1").take(cells.starts[lines[:-1]], mode="clip")
         is_row &= initials != ord("#")
@@ -114,6 +120,12 @@ def _find_rows(cells: Cells, first: int, stop: int) -> tuple[Integers, Integers]
     return rows[start + _settings(cells, rows[start:end][:1000], dense) : end], dense
 
 
+def _is_ordered(cells: Cells, first: int, is_row: Mask, position: int) -> bool:
+    """Whether a column holds times, or numbers that mostly go one way."""
+    moves = np.diff(cells.values[cells.column(np.flatnonzero(is_row)[-999:] + first, position)])
+    return bool(min(np.sum(moves > 0), np.sum(moves < 0)) <= 0.1 * len(moves))
+
+
 def no_numbers() -> DataError:
     return DataError(
         "it has no rows of numbers. If it should, try --delimiter, --decimal or --skip-rows"
@@ -143,7 +155,10 @@ def _core(clean: Mask) -> tuple[int, int]:
 
 def _resembles(cells: Cells, line: int, rows: Integers, dense: Integers) -> bool:
     """Whether a line is laid out like the first of `rows`, with numbers like theirs."""
-    if len(cells.line(line)) != len(cells.line(rows[0])):
+    width, remarks = len(cells.line(rows[0])), cells.line(line)[len(cells.line(rows[0])) :]
+    if len(cells.line(line)) < width or (remarks and line < rows[0]):
+        return False
+    if Kind.NUMBER in cells.kinds[remarks]:
         return False
     ours, theirs = (cells.column(np.array([each]), dense) for each in (line, rows[0]))
     filled = (

@@ -14,19 +14,19 @@ JUDGED = 200_000
 """Values looked at, from the start of a column."""
 
 _AXIS_NAME = re.compile(
-    r"\b(t|ms|s|sec\w*|millis\w*|micros|wave\w*|lambda|nm|freq\w*|hz|shift|m z|2theta"
+    r"\b(t|ms|s|sec\w*|millis\w*|micros|wave\w*|lambda|freq\w*|m z|2theta"
     r"|index|sample|pixel|bin|frame)\b"
 )
 _AXIS_OR_MEASUREMENT = re.compile(
-    r"\b(x|ppm|mass|energy|angle|theta|depth|distance|position|channel)\b"
+    r"\b(x|nm|hz|shift|ppm|mass|energy|angle|theta|depth|distance|position|channel)\b"
 )
 _DATE_PART_NAME = re.compile(
     r"year|yr|yy+|month|mon?|day|dd|doy|week|weekday|quarter|hour|hr?h|hh|minute|second|jahr|monat"
-    r"|tag|stunde|day of \w+|n ?(days|obs)"
+    r"|(hh|hr) ?m[mn]( ?ss)?|tag|stunde|day of \w+|n ?(days|obs)"
 )
 _TIME_NAME = re.compile(r"\b(time\w*|zeit|temps|tiempo|date\w*|datum|epoch|utc|elapsed)\b")
 _UNCERTAINTY_NAME = re.compile(r"\b(esd|sdev|std ?(dev|err)|stdev|unc|uncertainty)\b")
-_SPREAD_OF = re.compile(r"^(sigma|sd|std|err|error) | (sigma|sd|std|err|error|sem)$")
+_SPREAD_OF = re.compile(r"^(sigma|sd|std|err|error|e) | ?(sigma|sd|std|err|error|sem)$")
 _IDENTIFIER_NAME = re.compile(r"(.* )?(id|uid|serial( n\w*)?|code|zip)|subject|station|trial|run")
 _FLAG_NAME = re.compile(r"(.* )?(flags?|status|state|mode|label|class|marker|event|qc|annotation)")
 
@@ -72,7 +72,12 @@ def names_axis(name: str, timed: bool = False) -> bool:
     return any(pattern.search(_words(name)) for pattern in patterns)
 
 
+def names_time(name: str) -> bool:
+    return bool(_TIME_NAME.search(words := _words(name)) or _DATE_PART_NAME.fullmatch(words))
+
+
 def _words(name: str) -> str:
+    name = re.sub(r"(?<=[(\[])([^)\]/]+)/", r"\1per", name)  # the s of (m/s) is no time
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z][a-zD])", " ", name)
     return " ".join(re.findall(r"[^\W_]+", spaced.casefold()))
 
@@ -128,15 +133,18 @@ def _wraps(values: Floats) -> bool:
 
 
 def _cycles(values: Floats) -> bool:
-    """Whether they climb in equal steps and start again, like months or a packet counter."""
+    """Whether they climb in a few kinds of steps and start again, like days or a packet counter."""
     moves = np.diff(values)
     ups, landings = moves[moves > 0], values[1:][moves < 0]
     if not 0 < 2 * len(landings) <= len(ups):
         return False
-    return bool(
+    if (
         np.mean(np.isclose(ups, median(ups), 0.02, 0)) > 0.9
         and np.mean(landings == values.min()) > 0.9
-    )
+    ):
+        return True
+    far = np.all(-moves[moves < 0] > 0.6 * np.ptp(values))
+    return bool(far and _is_whole(values) and len(set(ups.tolist())) <= 5 < len(ups))
 
 
 def _is_flag(values: Floats) -> bool:

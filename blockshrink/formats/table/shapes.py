@@ -80,7 +80,7 @@ def _number(decimal: bytes, labelled: bool) -> re.Pattern[bytes]:
         rb"(?P<whole>(?P<grouped>0{1,3}(?:%b000)+)|0*)(?:\%b(?P<fraction>0*))?"
         rb"(?:(?P<letter>[eEdD])(?P<power>[-+]?0{1,3}))?"
         rb"(?(bracket)\)|(?(sign)|(?P<trailing>-)?)))"  # the negatives of bookkeepers
-        rb" ?(?P<unit>[%%A-Za-z\x80-\xff][A-Za-z/\x80-\xff]{0,4})?[ \t\r\0\"']*"
+        rb" ?(?P<unit>[%%A-Za-z\x80-\xff][A-Za-z/\x80-\xff]{0,4})?[ \t\r\0\"';]*"
         % (LABEL * labelled, decimal, group, decimal)
     )
 

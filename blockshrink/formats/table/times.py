@@ -27,12 +27,18 @@ def seconds(cells: Cells, columns: list[Index]) -> Floats:
 
 
 def compact_dates(values: Floats) -> Floats | None:
-    """Numbers like 20240131 as seconds since the first; None if they are no such thing."""
-    if not 1800_01_01 <= np.fmin.reduce(values) <= np.fmax.reduce(values) <= 2200_12_31:
+    """Numbers like 20240131 or 202401312359 as seconds since the first; None if they are not."""
+    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    fits = (k for k in range(4) if 1800_01_01 * 100**k <= low <= high < 2201_00_00 * 100**k)
+    if (fields := next(fits, None)) is None:
         return None
-    whole = np.nan_to_num(values).astype(int)
-    days = _days(np.array([whole // 10000, whole // 100 % 100, whole % 100]))
-    return DAY * (days - days[0]) if np.array_equal(np.isnan(days), np.isnan(values)) else None
+    whole = np.nan_to_num(values).astype(int) * 100 ** (3 - fields)
+    month, day, hour, minute, second = (whole // 100**k % 100 for k in range(4, -1, -1))
+    total = (
+        DAY * _days(np.array([whole // 10**10, month, day])) + 3600 * hour + 60 * minute + second
+    )
+    valid = np.array_equal(np.isnan(total), np.isnan(values)) and hour.max() <= 24
+    return np.asarray(total - total[0]) if valid and max(minute.max(), second.max()) < 60 else None
 
 
 def _steadiest(dates: Floats, clock: Floats) -> Floats:
