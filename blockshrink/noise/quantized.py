@@ -35,14 +35,17 @@ def fit(evidence: Evidence, insist: bool) -> Noise | None:
     moves = moves[moves != 0]
     step = _step(np.abs(moves))
     square = (step / evidence.scale) ** 2  # variances here are in the units of the floor
+    restless = len(moves) > 0.98 * len(values)
+    if (restless or not step) and (flicker := _flicker_on_curve(evidence)):
+        return flicker
     if not step or floor > RESOLVED * square:
-        return _flicker_on_curve(evidence)
+        return None
     single = np.abs(moves) < 1.5 * step
     steps = np.ptp(values) / step
     if floor < 1.5 * ROUNDING * square and steps > FINE_STEPS:
-        return _filtered(evidence, ROUNDING * square) or _flicker_on_curve(evidence) or NONE
+        return _filtered(evidence, ROUNDING * square) or NONE
     # A fast signal is seldom on one level twice, and its floor can be trusted.
-    if single.mean() < 0.2 or len(moves) > 0.98 * len(values):
+    if single.mean() < 0.2 or restless:
         return None
     if steps > 2 and (slow := _slow_flicker(values, step)):
         return _filtered(evidence, ROUNDING * square) or slow
