@@ -45,19 +45,19 @@ def moving_mean(values: Floats, width: int, *, wrap: bool = False) -> Floats:
         return values
     n, half = len(values), width // 2
     if wrap:
-        runs = periodic(values, -half, n + half)
+        sums = periodic(values, -half, n + half)
     elif half <= n:
-        runs = np.concatenate((values[:half][::-1], values, values[n - half :][::-1]))
+        sums = np.concatenate((values[:half][::-1], values, values[n - half :][::-1]))
     else:
-        runs = periodic(np.concatenate((values, values[::-1])), -half, n + half)
-    count = len(runs) - width + 1
+        sums = periodic(np.concatenate((values, values[::-1])), -half, n + half)
+    count = len(sums) - width + 1
     parts, covered, size = [], 0, 1
     while size <= width:
         if width & size:
-            parts.append(runs[covered : covered + count])
+            parts.append(sums[covered : covered + count])
             covered += size
         if 2 * size <= width:
-            runs = runs[:-size] + runs[size:]
+            sums = sums[:-size] + sums[size:]
         size *= 2
     total: Floats = sum(parts[1:], parts[0])
     if width % 2 == 0:
@@ -90,6 +90,20 @@ def softmin(costs: Floats, axis: int = 0) -> Floats:
     return weights
 
 
+def runs(mask: Mask) -> Integers:
+    """The start and the stop of each run of true entries, shaped (runs, 2)."""
+    return np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2)
+
+
+def is_whole(values: Floats) -> bool:
+    return len(values) > 0 and np.array_equal(values, np.rint(values))
+
+
+def ranked(values: Floats, rank: int) -> float:
+    """The value at index `rank`, were they sorted."""
+    return float(np.partition(values, rank)[rank])
+
+
 def median(values: Floats) -> float:
     """The upper median, without the import time and NaN checks of `numpy.median`."""
-    return float(np.partition(values, len(values) // 2)[len(values) // 2])
+    return ranked(values, len(values) // 2)

@@ -57,6 +57,10 @@ def write(name, content):
     return path
 
 
+def listing(folder="."):
+    return sorted(path.name for path in Path(folder).iterdir())
+
+
 def run(*arguments, status=0, stdin=b"", **options):
     """The real command, in a process of its own."""
     done = subprocess.run(

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from blockshrink.arrays import Floats
+from blockshrink.arrays import Floats, periodic
 
 Extension = Callable[[Floats, int], Floats]
 
@@ -23,7 +23,7 @@ def mirrored(signal: Floats, count: int) -> Floats:
 
 def repeated(signal: Floats, count: int) -> Floats:
     """The `count` samples that follow a periodic signal."""
-    return np.asarray(signal[np.arange(count) % len(signal)])
+    return periodic(signal, 0, count)
 
 
 def onward(signal: Floats, count: int) -> Floats:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from blockshrink.arrays import Floats, Mask
+from blockshrink.arrays import Floats, Mask, runs
 from blockshrink.bases.ends import between
 from blockshrink.bases.variance import Variance
 from blockshrink.rules.pilot import pilot
@@ -31,12 +31,11 @@ def fill(signal: Floats, present: Mask, variance: Variance) -> Floats:
     # A line between two noisy samples would carry their noise across a long hole.
     rough = pilot(signal[present], Variance(variance.spectrum, _at(variance.profile, present)))
     filled[missing] = bridge(rough, present)[missing]
-    holes = np.flatnonzero(np.diff(missing, prepend=False, append=False)).reshape(-1, 2)
+    holes = runs(missing)
     for start, stop in holes[np.diff(holes)[:, 0] >= LONG_HOLE].tolist():
         before, after = filled[:start], filled[stop:]
-        if not (
-            len(before) and len(after)
-        ):  # at an end, the one side there is leads back to itself
+        # At an end, the one side there is leads back to itself.
+        if not (len(before) and len(after)):
             before, after = (before, before[::-1]) if len(before) else (after[::-1], after)
         filled[start:stop] = between(before, after, stop - start)
     for _ in range(ROUNDS):

@@ -41,7 +41,7 @@ def scale(values: Floats, noise: Noise, strength: float) -> Scaled | None:
     if len(known) < SHORTEST:
         return None
     if not known.max() / 2 - known.min() / 2 < TALLEST * sigma:
-        limits = median(known) - TALLEST * sigma, median(known) + TALLEST * sigma
+        limits = median(known) + TALLEST * sigma * np.array([-1, 1])
         values, known = values.clip(*limits), known.clip(*limits)
     centre = float(known.mean())
     signal = values - centre

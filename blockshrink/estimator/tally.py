@@ -1,14 +1,27 @@
 """Running totals over the pieces of a signal, in units of its noise."""
 
-from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Self
 
 import numpy as np
 
 from blockshrink.arrays import Floats, Mask
 from blockshrink.rules.james_stein import Blocks
+
+
+class Credit(dict[str, float]):
+    """Samples served by each kind of candidate; credits add up."""
+
+    @classmethod
+    def of(cls, amounts: Iterable[tuple[str, float]]) -> Self:
+        totals = cls()
+        for name, amount in amounts:
+            totals[name] = totals.get(name, 0.0) + amount
+        return totals
+
+    def __add__(self, other: Self) -> Self:
+        return self.of((*self.items(), *other.items()))
 
 
 @dataclass(frozen=True)
@@ -27,7 +40,7 @@ class Tally:
     squares: float = 0.0
     lagged: float = 0.0
     fourths: float = 0.0
-    weights: tuple[tuple[str, float], ...] = ()
+    weights: Credit = field(default_factory=Credit)
     blocks: tuple[Blocks, ...] = ()
 
     def __add__(self, other: Self) -> Self:
@@ -38,16 +51,16 @@ class Tally:
         self, samples: int, shares: Iterable[tuple[str, float]], blocks: Blocks | None
     ) -> Self:
         """This tally, with the count of present samples and the candidates that served them."""
-        weights = tuple((name, share * samples) for name, share in shares if share)
+        weights = Credit.of((name, share * samples) for name, share in shares if share)
         return replace(self, samples=samples, weights=weights, blocks=(blocks,) if blocks else ())
 
     def shares(self) -> dict[str, float]:
         """The share of the result that each kind of candidate carried, the largest first."""
-        totals: dict[str, float] = defaultdict(float)
-        for name, weight in self.weights:
-            totals[name] += weight
-        whole = sum(totals.values())
-        return {name: totals[name] / whole for name in sorted(totals, key=lambda n: -totals[n])}
+        whole, ordered = (
+            sum(self.weights.values()),
+            sorted(self.weights.items(), key=lambda w: -w[1]),
+        )
+        return {name: weight / whole for name, weight in ordered}
 
 
 def tally_residual(

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from blockshrink.arrays import Floats, group_sums, median, moving_mean
+from blockshrink.arrays import Floats, group_sums, is_whole, median, moving_mean
 from blockshrink.bases.variance import Variance
 from blockshrink.errors import DataError
 from blockshrink.noise.floor import tile_floor
@@ -46,8 +46,7 @@ def fit(evidence: Evidence, insist: bool) -> Noise | None:
     ):
         return None
 
-    whole = np.array_equal(values, np.rint(values))
-    poisson = whole and abs(math.log(slope)) < 0.3 + 2 * ratio.error
+    poisson = is_whole(values) and abs(math.log(slope)) < 0.3 + 2 * ratio.error
     if poisson and (insist or means.mean() < FEW or means.max() > 2 * means.min()):
         gain, error = 1.0, 0.01
     elif insist or _proportional(means[lit], spreads[lit]):

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from blockshrink.arrays import Floats, median
+from blockshrink.arrays import Floats, median, ranked
 from blockshrink.bases.variance import FREQUENCIES
 from blockshrink.noise import colored
 from blockshrink.noise.model import NONE, Evidence, Noise
@@ -47,9 +47,10 @@ def fit(evidence: Evidence, insist: bool) -> Noise | None:
     # A fast signal is seldom on one level twice, and its floor can be trusted.
     if single.mean() < 0.2 or restless:
         return None
-    if steps > 2 and (slow := _slow_flicker(values, step)):
+    excursions = _excursions(values, step)
+    if steps > 2 and (slow := _slow_flicker(excursions, step)):
         return _filtered(evidence, ROUNDING * square) or slow
-    if _flickers(values, step):
+    if np.mean(excursions <= 2) > 0.1:  # a clean square wave takes no step back at once
         variance = max(floor, FLICKER * square)
     elif steps >= STAIRS:
         variance = max(floor, ROUNDING * square)
@@ -81,23 +82,17 @@ def _step(sizes: Floats) -> float:
     return step if len(multiples) >= 8 and on_grid.mean() > 0.95 else 0.0
 
 
-def _flickers(values: Floats, step: float) -> bool:
-    """Whether single steps are often taken back at once, as a clean square wave's are not."""
-    return bool(np.mean(_excursions(values, step) <= 2) > 0.1)
-
-
-def _slow_flicker(values: Floats, step: float) -> Noise | None:
+def _slow_flicker(lengths: Floats, step: float) -> Noise | None:
     """Noise behind a narrow bandwidth stays on a level for some samples before it turns back."""
-    lengths = _excursions(values, step)
     # Of two in a row, the shorter is the noise's and the longer a rest between its visits.
     visits = np.minimum(lengths[1:], lengths[:-1])[np.isfinite(lengths[1:] + lengths[:-1])]
-    if len(visits) < max(16, len(lengths) / 20) or not 2 <= median(visits) <= LONGEST_VISIT:
+    if len(visits) < max(16, len(lengths) / 20):
         return None
-    if (
-        np.mean(np.abs(visits / median(visits) - 1) > 0.2) < 0.25
-    ):  # pulses keep time; noise does not
+    usual = median(visits)
+    keeps_time = np.mean(np.abs(visits / usual - 1) > 0.2) < 0.25  # as pulses do, and noise not
+    if keeps_time or not 2 <= usual <= LONGEST_VISIT:
         return None
-    memory = 1 - 1 / median(visits)
+    memory = 1 - 1 / usual
     shape = (1 - memory**2) / np.abs(1 - memory * np.exp(2j * np.pi * FREQUENCIES)) ** 2
     power = np.maximum(SLOW_FLICKER * shape, ROUNDING)
     finding = f"slow flicker between steps of {step:.3g}"
@@ -108,7 +103,7 @@ def _flicker_on_curve(evidence: Evidence) -> Noise | None:
     """A baseline correction takes the values off their grid, but leaves the flicker's steps."""
     moves = np.diff(evidence.values)
     jolts = np.abs(moves[1:-1] - (moves[:-2] + moves[2:]) / 2)
-    if median(jolts) * EXACT > np.quantile(jolts, 0.95, method="lower"):
+    if median(jolts) * EXACT > ranked(jolts, int(0.95 * (len(jolts) - 1))):
         return None
     moves = moves[2:-2] - np.sort(sliding_window_view(moves, 5))[:, 2]
     step = median(np.sort(np.abs(moves))[-1 - len(moves) // 10 :])
@@ -117,7 +112,7 @@ def _flicker_on_curve(evidence: Evidence) -> Noise | None:
     multiples = np.rint(moves / step)
     if np.mean(np.abs(moves / step - multiples)[multiples != 0] < 0.1) < 0.6:
         return None
-    slow = _slow_flicker(step * np.cumsum(multiples), step)
+    slow = _slow_flicker(_excursions(np.cumsum(multiples), 1), step)
     return slow and (_filtered(evidence, ROUNDING * (step / evidence.scale) ** 2) or slow)
 
 

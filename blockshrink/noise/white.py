@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from blockshrink.arrays import Floats, group_sums, median, moving_mean
+from blockshrink.arrays import Floats, group_sums, median, moving_mean, ranked
 from blockshrink.bases.filters import filter_pair
 from blockshrink.bases.stft import spectra
 from blockshrink.noise.floor import Floor, band_floors, quietest, tile_floor
@@ -41,8 +41,7 @@ def calm_moves(samples: Floats) -> float:
     """
     squares = np.diff(samples) ** 2
     rounding = squares.min(where=squares > 0, initial=squares.max()) / 4
-    third = len(squares) // 3
-    return float(np.partition(squares, third)[third] + rounding) / SQUARE_THIRD
+    return float(ranked(squares, len(squares) // 3) + rounding) / SQUARE_THIRD
 
 
 def white_floor(samples: Floats) -> Floor:

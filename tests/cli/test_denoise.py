@@ -1,7 +1,6 @@
 """One file or a pipe through the real command."""
 
 import io
-import os
 import subprocess
 from importlib.metadata import version
 from pathlib import Path
@@ -9,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
-from support import COMMAND, ROOT, gaussian, left, report, run, table_text, wave, write
+from support import COMMAND, ROOT, gaussian, left, listing, report, run, table_text, wave, write
 
 from blockshrink import denoise
 
@@ -121,13 +120,13 @@ def test_names_stay_text(name):
 def test_usage_errors_exit_2_before_any_work(flags, message):
     write("in.csv", table_text(wave()))
     done = run("denoise", "in.csv", *flags.split(), status=2)
-    assert message in done.stderr and not done.stdout and os.listdir() == ["in.csv"]
+    assert message in done.stderr and not done.stdout and listing() == ["in.csv"]
 
 
 def test_a_bad_input_gets_one_line_with_file_cause_and_remedy():
     stderr = run("denoise", "absent.csv", "-o", "out.csv", status=1).stderr
     assert stderr.startswith("blockshrink: absent.csv: no such file or directory. Check")
-    assert stderr.count("\n") == 1 and not os.listdir()
+    assert stderr.count("\n") == 1 and not listing()
     assert "stdin: it is empty" in run("denoise", status=1).stderr
 
 

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
-from support import COMMAND, run, table_text, wave, write
+from support import COMMAND, listing, run, table_text, wave, write
 
 resource = pytest.importorskip("resource")
 TEXT = table_text(wave())
@@ -46,7 +46,7 @@ def test_a_write_that_fails_leaves_the_old_output():
 
     done = run("denoise", "in.csv", "-o", "out.csv", status=1, preexec_fn=little_space)
     assert "out.csv: file too large" in done.stderr
-    assert sorted(os.listdir()) == ["in.csv", "out.csv"] and Path("out.csv").read_text() == "old"
+    assert listing() == ["in.csv", "out.csv"] and Path("out.csv").read_text() == "old"
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
@@ -85,4 +85,4 @@ def test_an_interrupted_batch_leaves_only_whole_files_and_resumes(interruption, 
     assert process.returncode == status and 0 < len(outputs) < 60
     assert all(path.read_bytes() == expected for path in outputs)
     run(*arguments, "--skip-existing")
-    assert len(os.listdir("clean")) == 60
+    assert len(listing("clean")) == 60

@@ -9,11 +9,11 @@ from blockshrink.errors import DataError
 from blockshrink.formats.document import Document, Mode, Reading, Signal, choose
 from blockshrink.formats.table.aligned import restore_empty_cells
 from blockshrink.formats.table.cells import SPACES, Cells, split_cells
-from blockshrink.formats.table.columns import row_series, table_series, to_signals
+from blockshrink.formats.table.columns import Series, row_series, table_series, to_signals
 from blockshrink.formats.table.dialect import DELIMITERS, find_dialect
 from blockshrink.formats.table.layout import find_tables, no_numbers
 from blockshrink.formats.table.text import load_text
-from blockshrink.formats.table.writer import Place, TableWriter
+from blockshrink.formats.table.writer import TableWriter
 
 
 def read(path: Path, reading: Reading, scratch: Path) -> Document:
@@ -34,17 +34,17 @@ def read(path: Path, reading: Reading, scratch: Path) -> Document:
             for table in find_tables(cells)
         ]
 
-    found: list[tuple[Signal, Place]] = []
+    found: dict[Signal, Series] = {}
     others: list[tuple[str, str]] = []
     for series in groups:
         signals, skipped = to_signals(cells, series, reading, text.encoding)
-        found += [(signal, Place(each.index, each.headings)) for signal, each in signals.items()]
+        found |= signals
         others += skipped
     if not found:
         raise no_numbers()
-    columns = [signal for signal, _ in found]
+    columns = list(found)
     columns = choose(_without_summaries(columns) if groups[1:] else columns, reading.columns)
-    places = {column: place for column, (_, place) in zip(columns, found, strict=True)}
+    places = dict(zip(columns, found.values(), strict=True))
 
     def writer(target: Path, mode: Mode) -> TableWriter:
         if groups[0][0].in_lines and mode == "append":

@@ -48,5 +48,5 @@ def restore_empty_cells(cells: Cells) -> Cells:
 def _edges(cells: Cells, which: Integers, firsts: Integers) -> tuple[Integers, Integers]:
     """Where in its line each cell's word begins and ends; `firsts` are the lines' first cells."""
     words = np.array([len(shape.text.lstrip()) or 1 for shape in cells.shapes])
-    right = cells.starts[which] + cells.lengths[which] - cells.starts[firsts]
+    right = cells.stops(which) - cells.starts[firsts]
     return right - words[cells.shape_ids[which]], right

@@ -70,8 +70,22 @@ class Cells:
         start = int(self.starts[cell])
         return self.data[start : start + int(self.lengths[cell])]
 
+    def stops(self, which: int | Integers) -> Integers:
+        """The offset at which each cell ends."""
+        return np.asarray(self.starts[which] + self.lengths[which])
+
     def line(self, number: int) -> range:
         return range(self.lines[number], self.lines[number + 1])
+
+    def texts(self, line: int) -> list[bytes]:
+        return [self.text(cell) for cell in self.line(line)] if line >= 0 else []
+
+    def filled_above(self, line: int) -> int:
+        """The nearest line above that is not blank, or -1."""
+        line -= 1
+        while line >= 0 and not self.kinds[self.line(line)].any():
+            line -= 1
+        return line
 
     def line_number(self, cell: int) -> int:
         """Counted from 1, as an editor does."""

@@ -10,8 +10,9 @@ from blockshrink.formats.markers import with_shared_markers, without_markers
 from blockshrink.formats.table import roles, times
 from blockshrink.formats.table.axis import describe_axis
 from blockshrink.formats.table.cells import Cells, Index
+from blockshrink.formats.table.edges import SHORTEST_TABLE
 from blockshrink.formats.table.header import Label, find_header, unquote
-from blockshrink.formats.table.layout import SHORTEST_TABLE, Table
+from blockshrink.formats.table.layout import Table
 from blockshrink.formats.table.shapes import LABEL, Kind
 from blockshrink.formats.table.wrapped import wrapped_cells
 
@@ -21,7 +22,7 @@ SPARSE = 0.05
 
 @dataclass(frozen=True)
 class Series:
-    """The cells of one column or row; `number` counts from 1."""
+    """The cells of one column or row; `number` counts from 1. The name leads `headings`."""
 
     name: str
     unit: str

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from blockshrink.formats.table.cells import SPACES
-from blockshrink.formats.table.layout import Table, filled_above, line_text
+from blockshrink.formats.table.layout import Table
 from blockshrink.formats.table.roles import names_axis
 
 UNIT = re.compile(
@@ -65,9 +65,9 @@ def _label_rows(table: Table, encoding: str) -> Iterator[tuple[int, list[Label]]
     cells, line, found, strayed = table.cells, int(table.rows[0]), False, False
     keyed = not cells.kinds[cells.lines[line]]
     for tried in range(LINES_BESIDE_KEYS if keyed else LINES_TRIED):
-        if (line := filled_above(cells, line)) < 0 or (tried >= LINES_TRIED and not found):
+        if (line := cells.filled_above(line)) < 0 or (tried >= LINES_TRIED and not found):
             return
-        if DECORATION.fullmatch(b"".join(line_text(cells, line))):
+        if DECORATION.fullmatch(b"".join(cells.texts(line))):
             continue
         labels = _labels(table, line)
         texts = _texts([labels[at] for at in table.dense], encoding) if labels else []
@@ -96,10 +96,7 @@ def _like_names(texts: list[str]) -> float:
 def _labels(table: Table, line: int) -> list[Label]:
     """The line's labels by position; none if they do not match the columns."""
     cells = table.cells
-    found = [
-        Label(cells.text(cell), int(cells.starts[cell]) + int(cells.lengths[cell]))
-        for cell in cells.line(line)
-    ]
+    found = [Label(cells.text(cell), int(cells.stops(cell))) for cell in cells.line(line)]
     filled = [label for label in found if label.raw.strip()]
     splits = [filled]
     if cells.dialect.delimiter == SPACES:
@@ -110,7 +107,7 @@ def _labels(table: Table, line: int) -> list[Label]:
         splits = [[Label(match[0], match.end()) for match in each] for each in matches]
     elif len(found) > table.dense[-1] and not (len(found) > len(filled) == table.width):
         return (found + [Label()] * table.width)[: table.width]
-    first_row = line_text(cells, int(table.rows[0]))
+    first_row = cells.texts(int(table.rows[0]))
     if b'"' in first_row[0] and b'"' not in first_row[-1]:  # R gives its row names no label
         splits.append([Label(), *splits[0]])
     return next((split for split in splits if len(split) == table.width), [])
@@ -124,11 +121,11 @@ def _texts(labels: list[Label], encoding: str) -> list[str]:
 def _repeats(table: Table, rows: list[tuple[int, list[Label]]]) -> list[list[Label]]:
     """The same labels again, wherever a line of the header recurs among the rows."""
     cells, lines = table.cells, table.rows
-    known = {tuple(line_text(cells, line)): (line, labels) for line, labels in rows}
+    known = {tuple(cells.texts(line)): (line, labels) for line, labels in rows}
     found = []
     for at in np.flatnonzero(np.diff(lines) > 1):
         for line in range(lines[at] + 1, lines[at + 1]):
-            if original := known.get(tuple(line_text(cells, line))):
+            if original := known.get(tuple(cells.texts(line))):
                 here, there = cells.starts[cells.lines[[line, original[0]]]].tolist()
                 found.append([label.moved(here - there) for label in original[1]])
     return found

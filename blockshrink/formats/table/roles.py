@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blockshrink.arrays import Floats, median
+from blockshrink.arrays import Floats, is_whole, median
 
 AXIS, COUNTER, CONSTANT = "an axis", "a counter or part of a date", "constant"
 FLAG, IDENTIFIER = "a flag", "an identifier"
@@ -54,13 +54,9 @@ def assign_roles(columns: list[tuple[str, Floats]], timed: bool) -> list[str]:
             roles[at] = AXIS
     names = {name for name, _ in judged}
     for at, (name, values) in reversed(list(enumerate(judged))):
-        if roles[at] or roles.count("") == 1:
-            continue
-        of = _SPREAD_OF.sub("", name)
-        if _UNCERTAINTY_NAME.search(name) or (of != name and of in names):
-            roles[at] = UNCERTAINTY
-        elif trends[at].onward == 1 and _is_whole(values):
-            roles[at] = COUNTER
+        role = "" if roles[at] else _supporting_role(name, values, trends[at], names)
+        if role and roles.count("") > 1:
+            roles[at] = role
     if "" not in roles:
         return ["" if role == CONSTANT else role for role in roles]
     return roles
@@ -101,7 +97,7 @@ def _trend(values: Floats) -> Trend:
 def _role(name: str, values: Floats, trend: Trend, timed: bool) -> str:
     if len(values) > 1 and values.min() == values.max():
         return CONSTANT
-    whole = _is_whole(values)
+    whole = is_whole(values)
     if whole and _DATE_PART_NAME.fullmatch(name) and not (trend.regular and np.diff(values).all()):
         return COUNTER
     if trend.regular or (trend.onward >= 0.9 and names_axis(name, timed)):
@@ -116,8 +112,12 @@ def _role(name: str, values: Floats, trend: Trend, timed: bool) -> str:
     return ANGLE if _wraps(values) else ""
 
 
-def _is_whole(values: Floats) -> bool:
-    return len(values) > 0 and np.array_equal(values, np.rint(values))
+def _supporting_role(name: str, values: Floats, trend: Trend, names: set[str]) -> str:
+    """A role that holds only while some other column remains as the measurement."""
+    of = _SPREAD_OF.sub("", name)
+    if _UNCERTAINTY_NAME.search(name) or (of != name and of in names):
+        return UNCERTAINTY
+    return COUNTER if trend.onward == 1 and is_whole(values) else ""
 
 
 def _wraps(values: Floats) -> bool:
@@ -144,7 +144,7 @@ def _cycles(values: Floats) -> bool:
     ):
         return True
     far = np.all(-moves[moves < 0] > 0.6 * np.ptp(values))
-    return bool(far and _is_whole(values) and len(set(ups.tolist())) <= 5 < len(ups))
+    return bool(far and is_whole(values) and len(set(ups.tolist())) <= 5 < len(ups))
 
 
 def _is_flag(values: Floats) -> bool:

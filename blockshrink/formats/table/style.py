@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blockshrink.arrays import Floats, Integers
+from blockshrink.arrays import Floats, Integers, ranked
 from blockshrink.formats.table.cells import SPACES, Cells, Index
 from blockshrink.formats.table.numerals import fixed, scientific
 from blockshrink.formats.table.shapes import Shape
@@ -50,8 +50,7 @@ def column_style(cells: Cells, index: Index, values: Floats, changes: Floats) ->
     """The style for a column's new `values`, which lie `changes` (all above 0) from the truth."""
     shapes, dialect = cells.shapes_in(index), cells.dialect
     usual = next(iter(shapes))
-    tenth = len(changes) // 10
-    needed = -math.floor(math.log10(max(np.partition(changes, tenth)[tenth] / FINENESS, 1e-300)))
+    needed = -math.floor(math.log10(max(ranked(changes, len(changes) // 10) / FINENESS, 1e-300)))
     extremes = (float(np.fmin.reduce(values)), float(np.fmax.reduce(values)))
     magnitude = math.floor(math.log10(max(*map(abs, extremes), 1e-300)))
 
@@ -83,7 +82,9 @@ def column_style(cells: Cells, index: Index, values: Floats, changes: Floats) ->
 
 def framed(before: bytes, rows: Integers, after: bytes) -> Integers:
     """Each row of bytes, with the same text around it."""
+    if not (before or after):
+        return rows
     left, right = (
         np.tile(np.frombuffer(edge, np.uint8), (len(rows), 1)) for edge in (before, after)
     )
-    return np.hstack((left, rows, right)) if before or after else rows
+    return np.hstack((left, rows, right))

@@ -3,7 +3,8 @@
 import numpy as np
 
 from blockshrink.arrays import Integers
-from blockshrink.formats.table.layout import SHORTEST_TABLE, Table
+from blockshrink.formats.table.edges import SHORTEST_TABLE
+from blockshrink.formats.table.layout import Table
 from blockshrink.formats.table.shapes import Kind
 
 JUDGED = 2000

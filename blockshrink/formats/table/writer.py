@@ -3,7 +3,6 @@
 import codecs
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,8 +10,8 @@ import numpy as np
 
 from blockshrink.arrays import Floats, Integers
 from blockshrink.formats.document import Mode, Signal
-from blockshrink.formats.table.cells import SPACES, Cells, Index
-from blockshrink.formats.table.header import Label
+from blockshrink.formats.table.cells import SPACES, Cells
+from blockshrink.formats.table.columns import Series
 from blockshrink.formats.table.style import column_style, framed
 
 CELLS_AT_ONCE = 2**16
@@ -30,21 +29,13 @@ class Edits(NamedTuple):
     texts: Integers
 
 
-@dataclass(frozen=True)
-class Place:
-    """A signal's cells, and the header cells above them with the name's first."""
-
-    index: Index
-    headings: tuple[Label, ...]
-
-
 class TableWriter:
     """`recode` is the file's encoding, if `cells` had to be transcoded from it to UTF-8."""
 
     def __init__(
         self,
         cells: Cells,
-        places: dict[Signal, Place],
+        places: dict[Signal, Series],
         recode: str | None,
         target: Path,
         mode: Mode,
@@ -80,7 +71,7 @@ class TableWriter:
 class _Column:
     """The new values of one signal, as edits."""
 
-    def __init__(self, cells: Cells, place: Place, signal: Signal, clean: Floats, mode: Mode):
+    def __init__(self, cells: Cells, place: Series, signal: Signal, clean: Floats, mode: Mode):
         self._cells, self._headings, self._append = cells, place.headings, mode == "append"
         old, index = signal.samples[:], place.index
         self._present = np.isfinite(clean)
@@ -113,7 +104,7 @@ class _Column:
             return
         texts, starts = self._style.spell(self._values[rows]), self._cells.starts[which]
         if self._append:
-            ends = starts + self._cells.lengths[which]
+            ends = self._cells.stops(which)
             yield Edits(ends, ends, self._as_cells(texts, which[0]))
         else:
             spans = self._spans[self._cells.shape_ids[which]]
@@ -133,7 +124,7 @@ class _Column:
     def _copies(self, unchanged: Integers, first: int, stop: int) -> Iterator[Edits]:
         """For `--append`: cells that keep their text get a twin, and the name gets a suffix."""
         cells = self._cells
-        low, high = cells.starts[first], cells.starts[stop - 1] + int(cells.lengths[stop - 1])
+        low, high = cells.starts[first], cells.stops(stop - 1)
         headings = [label for label in self._headings if low <= label.stop <= high]
         texts = [_heading(h.raw, SUFFIX * (h.raw == self._headings[0].raw)) for h in headings]
         if not (texts := texts + [cells.text(cell) for cell in unchanged]):
@@ -141,7 +132,7 @@ class _Column:
         blank = b"" if self._delimiter == SPACES else self._delimiter
         twins = np.array([self._delimiter + text if text else blank for text in texts])
         stops = np.array([label.stop for label in headings], int)
-        ends = np.append(stops, cells.starts[unchanged] + cells.lengths[unchanged])
+        ends = np.append(stops, cells.stops(unchanged))
         yield Edits(ends, ends, twins.view(np.uint8).reshape(len(ends), -1))
 
 
