@@ -86,7 +86,8 @@ class Result(Account):
 def account(
     tally: Tally, length: int, noise: Noise, settings: Settings, warnings: list[str]
 ) -> Account:
-    power = noise.sigma * noise.sigma
+    sigma = float(noise.sigma)  # NumPy's scalars stop here, whichever model made them
+    power = sigma * sigma
     level, risk, sure, error = 1.0, 1.0, 1.0, noise.error
     if tally.noisy:
         level, passed = tally.noise / tally.noisy, tally.passed / tally.noisy
@@ -104,7 +105,7 @@ def account(
         missing=length - tally.samples,
         noise=noise.name,
         finding=noise.finding,
-        sigma=noise.sigma * math.sqrt(level),
+        sigma=sigma * math.sqrt(level),
         risk=power * risk,
         sure=power * sure,
         sure_error=power * error,

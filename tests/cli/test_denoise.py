@@ -8,9 +8,22 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
-from support import COMMAND, ROOT, gaussian, left, listing, report, run, table_text, wave, write
+from support import (
+    COMMAND,
+    ROOT,
+    gaussian,
+    left,
+    listing,
+    pair,
+    report,
+    run,
+    table_text,
+    wave,
+    write,
+)
 
 from blockshrink import denoise
+from blockshrink.study.signals import NOISES
 
 SAMPLES = [ROOT / "samples" / name for name in ("heartbeat.csv", "spectrum.npy", "melody.wav")]
 
@@ -53,6 +66,20 @@ def test_method_flags_reach_the_estimator_and_verbose_lists_blocks():
     np.testing.assert_allclose(column("out.csv"), expected, atol=1e-4)
     assert "geometric in db4" in done.stderr and "Oracle risk" in done.stderr
     assert "Oracle risk" in run("denoise", "in.csv", "-v").stderr
+
+
+@pytest.mark.parametrize("kind", [*NOISES, "slow flicker"])
+def test_every_kind_of_noise_gets_its_summary_and_report(kind):
+    if kind == "slow flicker":
+        wander = np.convolve(gaussian(4015), np.hanning(16), "valid") / 7
+        values = np.rint(pair("decays", 4000)[0] / 2 + wander)
+    else:
+        values = pair("peaks", 4000, noise=kind)[1]
+    np.save("in.npy", values)
+    done = run("denoise", "in.npy", "-v", "--report", "report.jsonl")
+    expected = denoise(values)
+    assert expected.finding[:30] in done.stderr and report()[0]["noise"] == expected.noise
+    assert kind != "slow flicker" or kind in expected.finding
 
 
 def test_output_and_residual_add_up_to_the_input():
