@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from blockshrink.arrays import Floats, Samples, moving_mean
+from blockshrink.bases.ends import mirrored
 from blockshrink.bases.stft import hann
 from blockshrink.bases.undecimated import wavelet_expansion
 from blockshrink.bases.variance import Variance
@@ -96,7 +97,7 @@ def _kept(noisy: Samples, clean: Samples) -> Floats:
     energies = np.zeros((2, levels, columns))
     for start in range(0, n, BLOCK):
         for totals, samples in zip(energies, (noisy, clean), strict=True):
-            observed = observe(bridged(samples[start : start + BLOCK]), Variance())
+            observed = observe(bridged(samples[start : start + BLOCK]), Variance(), extend=mirrored)
             bands = wavelet_expansion("sym4", 1, levels, observed).bands
             for total, band in zip(totals, bands, strict=True):
                 spacing = len(observed.loop) // len(band.coefficients)

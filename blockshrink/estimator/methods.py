@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from blockshrink.arrays import Floats, round_up
+from blockshrink.bases.ends import onward, repeated
 from blockshrink.bases.expansion import Observed
 from blockshrink.bases.filters import WAVELETS
 from blockshrink.bases.undecimated import LOOP_MULTIPLE
@@ -68,7 +69,7 @@ class Method:
             return observe(signal, variance, n)
         total = round_up(n + max(n // 32, min(n // 2, 1024)), multiple) if self.orthonormal else 0
         if self.ends != "estimate":
-            return observe(signal, variance, total, periodic)
+            return observe(signal, variance, total, repeated if periodic else onward)
         observed = observe(pilot(signal, variance), variance)
         observed.loop[:n] = signal
         return observed

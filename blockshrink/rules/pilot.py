@@ -1,7 +1,7 @@
 """A quick first estimate, for steps that need to know roughly where the signal is."""
 
 from blockshrink.arrays import Floats, round_up
-from blockshrink.bases.ends import close_loop, mirrored, onward, repeated
+from blockshrink.bases.ends import Extension, close_loop, mirrored, onward
 from blockshrink.bases.expansion import Observed
 from blockshrink.bases.undecimated import LOOP_MULTIPLE, wavelet_expansion
 from blockshrink.bases.variance import Variance
@@ -12,16 +12,17 @@ BRIDGE = 4096
 """Samples between a loop's two ends: enough to keep all but the coarsest wavelets from both."""
 
 
-def observe(signal: Floats, variance: Variance, total: int = 0, periodic: bool = False) -> Observed:
+def observe(
+    signal: Floats, variance: Variance, total: int = 0, extend: Extension = onward
+) -> Observed:
     """Close a signal and its noise profile into loops of `total` samples (0: whatever suits)."""
     n = len(signal)
     total = total or round_up(n + min(n, BRIDGE), LOOP_MULTIPLE)
     profile = variance.profile
     if profile is not None:
-        profile = close_loop(
-            profile.astype(signal.dtype), total, repeated if periodic else mirrored
-        )
-    loop = close_loop(signal, total, repeated if periodic else onward)
+        level = mirrored if extend is onward else extend  # a slope could take it below zero
+        profile = close_loop(profile.astype(signal.dtype), total, level)
+    loop = close_loop(signal, total, extend)
     return Observed(loop, n, Variance(variance.spectrum, profile))
 
 
