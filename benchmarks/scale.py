@@ -20,7 +20,7 @@ from workloads import (
 )
 
 from blockshrink import denoise
-from blockshrink.estimator.settings import RULES
+from blockshrink.blending.choice import RULES
 from blockshrink.study.signals import NOISES
 
 PRIMES = {1: 1_000_003, 10: 10_000_019}

@@ -7,3 +7,9 @@ class SettingsError(ValueError):
 
 class DataError(ValueError):
     """This signal or file cannot be read, denoised or written as asked."""
+
+
+def require(holds: bool, fault: str) -> None:
+    """Refuse the options, with `fault` as the message, unless the condition `holds`."""
+    if not holds:
+        raise SettingsError(fault)

@@ -11,23 +11,23 @@ from blockshrink.bases.variance import Variance
 
 
 @dataclass(frozen=True)
-class Observed:
+class PaddedSignal:
     """A noisy signal, scaled so that the noise has about unit variance.
 
     `loop` holds the `length` real samples and then a bridge back to the first of them, so that
     transforms can treat it as periodic. A profile in `variance` covers the whole loop.
     """
 
-    loop: Floats
+    samples: Floats
     length: int
     variance: Variance
 
     @property
     def signal(self) -> Floats:
-        return self.loop[: self.length]
+        return self.samples[: self.length]
 
 
-class Sequence(NamedTuple):
+class OrthonormalCoefficients(NamedTuple):
     """Orthonormal coefficients as one vector, from coarse to fine.
 
     `levels` holds the index at which each resolution level ends; the first is the coarse part.

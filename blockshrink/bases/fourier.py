@@ -3,19 +3,25 @@
 import numpy as np
 
 from blockshrink.arrays import Floats
-from blockshrink.bases.expansion import Band, Expansion, Observed, Sequence, evenly
+from blockshrink.bases.expansion import (
+    Band,
+    Expansion,
+    OrthonormalCoefficients,
+    PaddedSignal,
+    evenly,
+)
 from blockshrink.bases.wavelet import COARSE
 
 ROOT_TWO = 2**0.5
 
 
-def fourier_sequence(observed: Observed) -> Sequence:
+def fourier_coefficients(padded: PaddedSignal) -> OrthonormalCoefficients:
     """The constant, then a cosine and a sine for each frequency."""
-    n = observed.length
+    n = padded.length
     unpaired = [0] if n % 2 else [0, -1]  # the constant and the Nyquist term have no sine
-    spectrum = np.fft.rfft(observed.signal, norm="ortho").conj() * ROOT_TWO
+    spectrum = np.fft.rfft(padded.signal, norm="ortho").conj() * ROOT_TWO
     spectrum[unpaired] /= ROOT_TWO
-    coefficients = np.delete(spectrum.view(observed.loop.dtype), 1)[:n]
+    coefficients = np.delete(spectrum.view(padded.samples.dtype), 1)[:n]
 
     def synthesise(values: Floats) -> Floats:
         pairs = np.zeros(2 * len(spectrum), values.dtype)
@@ -24,13 +30,13 @@ def fourier_sequence(observed: Observed) -> Sequence:
         shrunk[unpaired] *= ROOT_TWO
         return np.fft.irfft(shrunk, n, norm="ortho")
 
-    variance = _variance(observed, (np.arange(n) + 1) // 2 / n)
-    return Sequence(coefficients, variance, _octaves(n), synthesise)
+    variance = _variance(padded, (np.arange(n) + 1) // 2 / n)
+    return OrthonormalCoefficients(coefficients, variance, _octaves(n), synthesise)
 
 
-def cosine_sequence(observed: Observed) -> Sequence:
+def cosine_coefficients(padded: PaddedSignal) -> OrthonormalCoefficients:
     """The orthonormal DCT-II: the Fourier basis of the signal followed by its mirror image."""
-    n, signal = observed.length, observed.signal
+    n, signal = padded.length, padded.signal
     twiddle = np.exp(-0.5j * np.pi * np.arange(n) / n)
     mirrored = np.fft.rfft(np.concatenate((signal, signal[::-1])), norm="ortho")
     coefficients = (mirrored[:n] * twiddle).real.astype(signal.dtype)
@@ -41,11 +47,11 @@ def cosine_sequence(observed: Observed) -> Sequence:
         shrunk[0] *= ROOT_TWO
         return np.fft.irfft(shrunk, 2 * n, norm="ortho")[:n].astype(signal.dtype)
 
-    variance = _variance(observed, np.arange(n) / (2 * n))
-    return Sequence(coefficients, variance, _octaves(n), synthesise)
+    variance = _variance(padded, np.arange(n) / (2 * n))
+    return OrthonormalCoefficients(coefficients, variance, _octaves(n), synthesise)
 
 
-def frequency_expansion(sequence: Sequence, block: int) -> Expansion:
+def frequency_expansion(sequence: OrthonormalCoefficients, block: int) -> Expansion:
     """Either basis, for a block that slides along frequency."""
     n = len(sequence.coefficients)
     return Expansion(
@@ -55,21 +61,21 @@ def frequency_expansion(sequence: Sequence, block: int) -> Expansion:
     )
 
 
-def line_expansion(observed: Observed) -> Expansion:
+def line_expansion(padded: PaddedSignal) -> Expansion:
     """The Fourier basis with each frequency's cosine and sine as one block."""
-    n = observed.length
-    spectrum = np.fft.rfft(observed.signal, norm="ortho")
-    variance = _variance(observed, np.fft.rfftfreq(n))
+    n = padded.length
+    spectrum = np.fft.rfft(padded.signal, norm="ortho")
+    variance = _variance(padded, np.fft.rfftfreq(n))
     return Expansion(
         [Band(spectrum, variance, (1,), 1.0)],
         lambda bands: np.fft.irfft(bands[0], n, norm="ortho"),
-        lambda amounts: evenly(n * float(amounts[0].mean()), n, observed.variance.profile),
+        lambda amounts: evenly(n * float(amounts[0].mean()), n, padded.variance.profile),
     )
 
 
-def _variance(observed: Observed, frequencies: Floats) -> Floats | float:
-    variance = observed.variance.at(frequencies) * observed.variance.overall(observed.length)
-    return variance if isinstance(variance, float) else variance.astype(observed.loop.dtype)
+def _variance(padded: PaddedSignal, frequencies: Floats) -> Floats | float:
+    variance = padded.variance.at(frequencies) * padded.variance.overall(padded.length)
+    return variance if isinstance(variance, float) else variance.astype(padded.samples.dtype)
 
 
 def _octaves(n: int) -> list[int]:

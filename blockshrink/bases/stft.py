@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import DTypeLike
 
 from blockshrink.arrays import CELL, Floats, group_sums, moving_mean, periodic, to_cells
-from blockshrink.bases.expansion import Band, Expansion, Observed, block_weights
+from blockshrink.bases.expansion import Band, Expansion, PaddedSignal, block_weights
 
 OVERLAP = 4
 """Frames that cover each sample."""
@@ -26,23 +26,23 @@ def spectra(signal: Floats, size: int, hop: int) -> Floats:
     return np.fft.rfft(frames * hann(size, signal.dtype), norm="ortho")
 
 
-def stft_expansion(size: int, block: tuple[int, int], observed: Observed) -> Expansion:
+def stft_expansion(size: int, block: tuple[int, int], padded: PaddedSignal) -> Expansion:
     """Frames of `size` samples (a power of two); `block` is (frames, bins)."""
-    hop, window = size // OVERLAP, hann(size, observed.loop.dtype)
+    hop, window = size // OVERLAP, hann(size, padded.samples.dtype)
     lead = size - hop
-    count = -(-observed.length // hop) + OVERLAP - 1
-    coefficients = spectra(periodic(observed.loop, -lead, count * hop), size, hop)
+    count = -(-padded.length // hop) + OVERLAP - 1
+    coefficients = spectra(periodic(padded.samples, -lead, count * hop), size, hop)
 
-    variance = observed.variance.through(window)
-    if observed.variance.profile is not None:
-        per_hop = group_sums(periodic(observed.variance.profile, -lead, count * hop), hop) / hop
+    variance = padded.variance.through(window)
+    if padded.variance.profile is not None:
+        per_hop = group_sums(periodic(padded.variance.profile, -lead, count * hop), hop) / hop
         per_frame = np.correlate(per_hop, group_sums(window**2, hop) / size)
         variance = variance * per_frame[:, None]
 
     def synthesise(bands: list[Floats]) -> Floats:
         frames = np.fft.irfft(bands[0], norm="ortho")
         frames *= window / OVERLAP
-        return _overlap_add(frames.reshape(count, OVERLAP, hop)).ravel()[: observed.length]
+        return _overlap_add(frames.reshape(count, OVERLAP, hop)).ravel()[: padded.length]
 
     def locate(amounts: list[Floats]) -> Floats:
         # Every bin but the first and the last stands for two real coefficients.
@@ -51,7 +51,7 @@ def stft_expansion(size: int, block: tuple[int, int], observed: Observed) -> Exp
         per_frame = amounts[0] @ twice / OVERLAP
         per_hop = np.convolve(per_frame, group_sums(window**2, hop) / size, "valid")
         cells = moving_mean(to_cells(per_hop, hop), hop // CELL)
-        return cells[: -(-observed.length // CELL)]
+        return cells[: -(-padded.length // CELL)]
 
     band = Band(coefficients, variance, block, _leverage(size, block))
     return Expansion([band], synthesise, locate)

@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import DTypeLike
 
 from blockshrink.arrays import GOLDEN, Floats, Integers, group_sums, moving_mean
-from blockshrink.bases.expansion import Band, Expansion, Observed
+from blockshrink.bases.expansion import Band, Expansion, PaddedSignal
 
 GROUP = 12
 SEARCH = 8192
@@ -21,17 +21,17 @@ BLOCK = 5
 """Neighbouring frequencies in a block."""
 
 
-def stretch_expansion(size: int, guide: Floats, observed: Observed) -> Expansion:
+def stretch_expansion(size: int, guide: Floats, padded: PaddedSignal) -> Expansion:
     """Group stretches of `size` samples by how alike they are in `guide`, a first estimate."""
-    n, dtype = observed.length, observed.loop.dtype
+    n, dtype = padded.length, padded.samples.dtype
     starts = _matches(guide, size)
     across, along = _cosines(starts.shape[1], dtype), _cosines(size, dtype)
-    stacked = across @ sliding_window_view(observed.signal, size)[starts]
+    stacked = across @ sliding_window_view(padded.signal, size)[starts]
     coefficients = (stacked.reshape(-1, size) @ along.T).reshape(stacked.shape)
 
-    variance = observed.variance.at(np.arange(size) / (2 * size))
-    if observed.variance.profile is not None:
-        local = moving_mean(observed.variance.profile, size)[starts + size // 2]
+    variance = padded.variance.at(np.arange(size) / (2 * size))
+    if padded.variance.profile is not None:
+        local = moving_mean(padded.variance.profile, size)[starts + size // 2]
         variance = variance * local.mean(axis=1)[:, None, None]
     if not isinstance(variance, float):
         variance = variance.astype(dtype)

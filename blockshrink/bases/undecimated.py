@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from blockshrink.arrays import CELL, Floats, moving_mean, to_cells
-from blockshrink.bases.expansion import Band, Expansion, Observed, block_weights
+from blockshrink.bases.expansion import Band, Expansion, PaddedSignal, block_weights
 from blockshrink.bases.filters import (
     Filter,
     correlation,
@@ -22,30 +22,30 @@ MAX_LEVELS = 12
 LOOP_MULTIPLE = 2**MAX_LEVELS // SHIFTS
 
 
-def wavelet_expansion(wavelet: str, block: int, levels: int, observed: Observed) -> Expansion:
+def wavelet_expansion(wavelet: str, block: int, levels: int, padded: PaddedSignal) -> Expansion:
     """Details of `levels` levels; the coarse remainder is left alone.
 
     `block` counts independent coefficients of a level; 0 stands for a single shift of one.
     """
     cascade, inverse = _cascades(wavelet, min(levels, MAX_LEVELS))
-    *details, coarse = decompose(observed.loop, cascade)
-    *variances, coarse_variance = level_variances(wavelet, cascade, observed.variance)
+    *details, coarse = decompose(padded.samples, cascade)
+    *variances, coarse_variance = level_variances(wavelet, cascade, padded.variance)
     bands = []
     for level, (detail, variance) in enumerate(zip(details, variances, strict=True)):
         width = max(block * min(2 << level, SHIFTS), 1)
         bands.append(Band(detail, variance, (width,), _leverage(wavelet, level, width)))
 
     def synthesise(parts: list[Floats]) -> Floats:
-        return recompose([*parts, np.zeros_like(coarse)], inverse)[: observed.length]
+        return recompose([*parts, np.zeros_like(coarse)], inverse)[: padded.length]
 
     def locate(amounts: list[Floats]) -> Floats:
-        cells = np.zeros(len(observed.loop) // CELL, coarse.dtype)
+        cells = np.zeros(len(padded.samples) // CELL, coarse.dtype)
         for level, amount in enumerate([*amounts[:-1], amounts[-1] + coarse_variance]):
-            step, shifts = len(observed.loop) // len(amount), min(2 << level, SHIFTS)
+            step, shifts = len(padded.samples) // len(amount), min(2 << level, SHIFTS)
             if step > 1:  # a coarse wavelet carries its noise into the cells around it
                 amount = moving_mean(amount, SHIFTS, wrap=True)
             cells += to_cells(amount, step) / shifts
-        return cells[: -(-observed.length // CELL)]
+        return cells[: -(-padded.length // CELL)]
 
     return Expansion(bands, synthesise, locate)
 

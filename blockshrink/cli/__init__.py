@@ -7,9 +7,9 @@ from typing import Annotated
 
 import typer
 
-from blockshrink.cli import compare, denoise, generate, minimax, simulate
-from blockshrink.cli.files import abandon
+from blockshrink.cli.commands import compare, denoise, generate, minimax, simulate
 from blockshrink.cli.messages import complain, explain
+from blockshrink.cli.running.files import abandon
 from blockshrink.errors import DataError, SettingsError
 
 app = typer.Typer(

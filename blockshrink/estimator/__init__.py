@@ -69,7 +69,17 @@ def denoise(
     (0.3, True)
     """
     known = None if noise_from is None else from_sample(_as_signal(noise_from))
-    settings = Settings(basis, rule, base, block_length, boundary, strength, sigma, noise, known)
+    settings = Settings(
+        basis=basis,
+        rule=rule,
+        base=base,
+        block_length=block_length,
+        boundary=boundary,
+        strength=strength,
+        sigma=sigma,
+        noise=noise,
+        known_noise=known,
+    )
     return denoise_with(_as_signal(signal), settings, breaks, jobs)
 
 

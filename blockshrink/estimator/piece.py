@@ -6,11 +6,11 @@ import numpy as np
 
 from blockshrink.arrays import CELL, Floats, Mask, group_sums, median
 from blockshrink.bases.variance import Variance
+from blockshrink.blending.methods import Method
 from blockshrink.estimator import gaps
-from blockshrink.estimator.methods import Method
 from blockshrink.estimator.tally import Tally, tally_residual
+from blockshrink.noise.constant_runs import constant_runs
 from blockshrink.noise.model import Noise
-from blockshrink.noise.still import still_samples
 
 SHORTEST = 16
 """Fewer samples than this say too little about what is signal and what is noise."""
@@ -62,7 +62,7 @@ def scale(values: Floats, noise: Noise, strength: float) -> Scaled | None:
 
 def usable(values: Floats) -> tuple[Mask | None, Mask | None]:
     """Which samples are present, and which of those are not still; None stands for all."""
-    present, still = np.isfinite(values), still_samples(values)
+    present, still = np.isfinite(values), constant_runs(values)
     if present.all():
         return None, None if still is None else ~still
     return present, present if still is None else present & ~still
@@ -91,9 +91,9 @@ def denoise_piece(
         return values, Tally(samples=count)
 
     inner = counted.start > 0 and counted.stop < len(values)
-    observed = method.observe(scaled.signal, scaled.variance, inner=inner)
-    estimate, weights = method.combine(method.estimates(observed, threads), observed)
-    removed, passed = estimate.removed, estimate.passed
+    padded = method.pad(scaled.signal, scaled.variance, inner=inner)
+    estimate, weights = method.combine(method.estimates(padded, threads), padded)
+    removed, passed = estimate.removed, estimate.weighted_divergence
     if scaled.noisy is not None:
         removed = removed * scaled.noisy
         passed = passed * (group_sums(scaled.noisy.astype(passed.dtype)) > 0)

@@ -31,7 +31,7 @@ class Residual:
 
 
 @dataclass(frozen=True)
-class Account:
+class Diagnostics:
     """Everything about a denoised signal but its samples, in the signal's own units.
 
     Attributes
@@ -74,18 +74,20 @@ class Account:
 
 
 @dataclass(frozen=True)
-class Result(Account):
-    """The denoised `signal`, with its `Account`."""
+class Result(Diagnostics):
+    """The denoised `signal`, with its `Diagnostics`."""
 
     signal: Floats
 
-    def account(self) -> Account:
-        return Account(**{name: value for name, value in vars(self).items() if name != "signal"})
+    def account(self) -> Diagnostics:
+        return Diagnostics(
+            **{name: value for name, value in vars(self).items() if name != "signal"}
+        )
 
 
 def account(
     tally: Tally, length: int, noise: Noise, settings: Settings, warnings: list[str]
-) -> Account:
+) -> Diagnostics:
     sigma = float(noise.sigma)  # NumPy's scalars stop here, whichever model made them
     power = sigma * sigma
     level, risk, sure, error = 1.0, 1.0, 1.0, noise.error
@@ -100,7 +102,7 @@ def account(
 
     weights, assumed = tally.shares(), power * settings.strength**2
     chosen = settings.basis == "auto" and settings.rule != "auto" and weights
-    return Account(
+    return Diagnostics(
         samples=tally.samples,
         missing=length - tally.samples,
         noise=noise.name,

@@ -9,16 +9,16 @@ from typing import NamedTuple
 import numpy as np
 
 from blockshrink.arrays import CELL, Floats, Samples, round_up
+from blockshrink.blending.methods import Method, method_for
+from blockshrink.blending.selection import narrow
 from blockshrink.estimator.excerpts import noise_excerpt, trial_excerpt
-from blockshrink.estimator.methods import Method, method_for
 from blockshrink.estimator.piece import SHORTEST, denoise_piece, scale
-from blockshrink.estimator.result import Account, account
-from blockshrink.estimator.selection import narrow
+from blockshrink.estimator.result import Diagnostics, account
 from blockshrink.estimator.settings import Settings
 from blockshrink.estimator.tally import Tally
-from blockshrink.estimator.threads import ordered_map
 from blockshrink.noise import learn
 from blockshrink.noise.model import NONE, Noise
+from blockshrink.threads import ordered_map
 
 PIECE = 2**16
 """Samples transformed at once. Longer pieces would fall out of the processor's cache."""
@@ -47,7 +47,7 @@ def denoise_stream(
     settings: Settings,
     breaks: Sequence[int] = (),
     jobs: int | None = None,
-) -> Account:
+) -> Diagnostics:
     """Denoise `samples`, handing each finished stretch and its start to `put`, in order.
 
     Nothing is smoothed across `breaks`, the indices at which the signal starts afresh.
@@ -125,8 +125,8 @@ def _select(
     scaled = scale(trial_excerpt(samples, span), noise, strength)
     if scaled is None:
         return method
-    observed = method.observe(scaled.signal, scaled.variance, inner=True)
-    return narrow(method, method.estimates(observed, jobs), observed, len(span))
+    padded = method.pad(scaled.signal, scaled.variance, inner=True)
+    return narrow(method, method.estimates(padded, jobs), padded, len(span))
 
 
 def _cross_fade(leaving: Floats, arriving: Floats) -> Floats:

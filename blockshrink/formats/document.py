@@ -8,8 +8,9 @@ from typing import Literal, NamedTuple, Protocol
 from blockshrink.arrays import Floats, Samples
 from blockshrink.errors import DataError
 
-Mode = Literal["replace", "append", "residual"]
-"""Where new values go: in place of the old, beside them, or the difference in their place."""
+Mode = Literal["replace", "append", "residual", "errors"]
+"""Where new values go: in place of the old, or beside them. With "residual" and "errors", what was
+removed or the standard errors stand in place of the old."""
 BLOCK = 2**18
 """Samples to handle at a time when walking through a whole signal."""
 
@@ -26,22 +27,32 @@ class Reading:
     decimal: str | None = None
     skip_rows: int = 0
     encoding: str | None = None
+    by: tuple[str, ...] = ()
+    uncertainty: str | None = None
 
 
 class Axis(NamedTuple):
-    """Where along time, wavelength or the like each sample was taken."""
+    """Where along time, wavelength or the like each sample was taken.
+
+    `positions` only rise or only fall between `breaks`, and may repeat. `seconds` is the length
+    of one `unit` if the axis is time in a known unit. Dates are seconds since 1970.
+    """
 
     name: str
     positions: Samples
     breaks: tuple[int, ...] = ()
     notes: tuple[str, ...] = ()
+    unit: str = ""
+    seconds: float | None = None
+    is_date: bool = False
 
 
 @dataclass(frozen=True, eq=False)
 class Signal:
     """A column or channel; `column` counts from 1. Missing samples read as NaN or infinite.
 
-    `left_alone` says why it is not denoised, and is empty if it is.
+    `left_alone` says why it is not denoised, and is empty if it is. `uncertainties` holds each
+    sample's standard deviation. In a long table, `group` holds the signal's (key column, value)s.
     """
 
     name: str
@@ -51,14 +62,30 @@ class Signal:
     axis: Axis | None = None
     left_alone: str = ""
     notes: tuple[str, ...] = ()
+    uncertainties: Samples | None = None
+    group: tuple[tuple[str, str], ...] = ()
 
     @property
     def breaks(self) -> tuple[int, ...]:
         return tuple(at for at in self.axis.breaks if at < len(self.samples)) if self.axis else ()
 
 
+class Writing(NamedTuple):
+    """What a writer is given, and where it puts that.
+
+    With `derivative` 1 or 2, the values are that derivative along the axis. `with_errors` adds a
+    column of standard errors beside each appended one.
+    """
+
+    mode: Mode = "replace"
+    derivative: int = 0
+    with_errors: bool = False
+
+
 class Writer(Protocol):
-    def put(self, signal: Signal, start: int, clean: Floats) -> None: ...
+    def put(self, signal: Signal, start: int, clean: Floats, errors: Floats | None) -> None:
+        """Take the new values from index `start` on, and their standard errors if asked for."""
+        ...
 
     def finish(self) -> list[str]:
         """Complete the file, and return any notes about damage such as clipping."""
@@ -71,7 +98,7 @@ class Document:
 
     format: str
     columns: list[Signal]
-    writer: Callable[[Path, Mode], Writer]
+    writer: Callable[[Path, Writing], Writer]
     description: str
     rate: int | None = None
     encoding: str = "FLOAT"

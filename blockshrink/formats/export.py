@@ -64,8 +64,8 @@ class ConvertingWriter:
         self._export = partial(export, target, kind, new, rate, document.encoding)
         self._note = f"converted to {kind.upper()}: only the numbers were carried over"
 
-    def put(self, signal: Signal, start: int, clean: Floats) -> None:
-        self._grid.put(replace(signal, column=self._numbers[signal]), start, clean)
+    def put(self, signal: Signal, start: int, clean: Floats, errors: Floats | None) -> None:
+        self._grid.put(replace(signal, column=self._numbers[signal]), start, clean, errors)
 
     def finish(self) -> list[str]:
         return [self._note, *self._export()]

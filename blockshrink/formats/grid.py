@@ -86,7 +86,7 @@ class GridWriter:
         self._lanes, self._residual, self._then = lanes, mode == "residual", then
         self._clipped = 0
 
-    def put(self, signal: Signal, start: int, clean: Floats) -> None:
+    def put(self, signal: Signal, start: int, clean: Floats, errors: Floats | None) -> None:
         stretch, lane = slice(start, start + len(clean)), self._lanes[signal.column - 1]
         old, coding = signal.samples[stretch], lane.grid.coding
         changed = np.isfinite(clean) if self._residual else np.isfinite(clean) & (clean != old)

@@ -12,7 +12,7 @@ from numpy.lib import format as npy
 
 from blockshrink.errors import DataError
 from blockshrink.formats import codings
-from blockshrink.formats.document import BLOCK, Document, Mode, Reading, Signal, choose
+from blockshrink.formats.document import BLOCK, Document, Reading, Signal, Writing, choose
 from blockshrink.formats.grid import Grid, GridWriter, Lane
 from blockshrink.formats.markers import without_markers
 
@@ -36,7 +36,8 @@ def read(path: Path, reading: Reading, scratch: Path) -> Document:
         index, part = lane.index[: len(shape) - 1], lane.index[len(shape) - 1 :]
         return (index[::-1] if fortran else index) + part
 
-    def writer(target: Path, mode: Mode) -> GridWriter:
+    def writer(target: Path, writing: Writing) -> GridWriter:
+        mode = writing.mode
         if dtype.kind in "fc":
             shutil.copyfile(path, target)
             return GridWriter(lanes(target, offset, dtype, access="r+"), mode)

@@ -9,7 +9,7 @@ from blockshrink.bases.filters import octave_powers
 from blockshrink.bases.undecimated import wavelet_expansion
 from blockshrink.bases.variance import Variance
 from blockshrink.noise.floor import Floor, band_floors, quietest, tile_floor
-from blockshrink.rules.pilot import observe
+from blockshrink.rules.pilot import pad
 
 WAVELET = "db2"
 """Short enough to fit between events."""
@@ -49,10 +49,10 @@ def between_tones(samples: Floats, edges: Floats) -> list[Floor]:
 
 def between_events(samples: Floats, depth: int) -> list[Floor]:
     """The floor of each wavelet level, from the highest octave down."""
-    observed = observe(samples, Variance())
+    padded = pad(samples, Variance())
     floors = []
-    for band in wavelet_expansion(WAVELET, 2, depth, observed).bands:
-        details = band.coefficients[: len(samples) * len(band.coefficients) // len(observed.loop)]
+    for band in wavelet_expansion(WAVELET, 2, depth, padded).bands:
+        details = band.coefficients[: len(samples) * len(band.coefficients) // len(padded.samples)]
         tiles = moving_mean(details**2, band.block[0])[:: band.block[0] // 2]
         floors.append(tile_floor(tiles, 2.7, 0.4))
     return floors

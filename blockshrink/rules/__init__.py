@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 
-from blockshrink.bases.expansion import Sequence
+from blockshrink.bases.expansion import OrthonormalCoefficients
 from blockshrink.rules import blockwise
 
-BLOCKWISE: dict[str, Callable[[Sequence, blockwise.Tuning], blockwise.Plan]] = {
+BLOCKWISE: dict[
+    str, Callable[[OrthonormalCoefficients, blockwise.Tuning], blockwise.BlockThresholds]
+] = {
     "geometric": blockwise.geometric,
     "aligned": blockwise.aligned,
     "levels": blockwise.levels,

@@ -28,17 +28,19 @@ class Blocks:
 class Estimate(NamedTuple):
     """What a rule took out of a signal, and how much noise it let through.
 
-    `passed` is the sum, per cell of samples, of the noise's covariance with the estimate: the
-    divergence weighted by variance. Stein's unbiased risk is |removed|^2 + 2 passed - noise.
+    `weighted_divergence` is the sum, per cell of samples, of the noise's covariance with the
+    estimate. Stein's unbiased risk is |removed|^2 + 2 weighted_divergence - noise.
     """
 
     removed: Floats
-    passed: Floats
+    weighted_divergence: Floats
     blocks: Blocks | None = None
 
     def cost(self) -> float:
         """Stein's risk, but for the noise's total, which is the same for every estimate."""
-        return float(np.square(self.removed).sum(dtype=float) + 2 * self.passed.sum(dtype=float))
+        return float(
+            np.square(self.removed).sum(dtype=float) + 2 * self.weighted_divergence.sum(dtype=float)
+        )
 
 
 def removed_share(energy: Floats, threshold: Floats | float, power: float = 1) -> Floats:

@@ -6,7 +6,7 @@ A wavelet spends a coefficient on a jump at every scale. Once the jump is locate
 import numpy as np
 
 from blockshrink.arrays import Floats, Integers, group_sums, softmin
-from blockshrink.bases.expansion import Observed
+from blockshrink.bases.expansion import PaddedSignal
 from blockshrink.bases.pieces import DEGREE, piece_polynomials
 from blockshrink.rules.james_stein import Estimate
 
@@ -21,13 +21,13 @@ REACH = 8
 ROUNDS = 2
 
 
-def shrink_between_jumps(observed: Observed, guide: Floats) -> Estimate:
+def shrink_between_jumps(padded: PaddedSignal, guide: Floats) -> Estimate:
     """Fit the pieces between the steps of `guide`, a first estimate that keeps edges sharp."""
-    signal, n = observed.signal, observed.length
-    profile = observed.variance.profile
+    signal, n = padded.signal, padded.length
+    profile = padded.variance.profile
     noise = np.ones(n, signal.dtype) if profile is None else profile[:n]
     cuts = _steps(guide, noise)
-    fit, spread = _fit(observed, cuts, noise)
+    fit, spread = _fit(padded, cuts, noise)
     for _ in range(ROUNDS):
         scores = np.abs(fit[cuts] - fit[cuts - 1]) / np.sqrt(spread[cuts] + spread[cuts - 1])
         # Of two weak neighbours only the weaker goes: the other may be the true jump.
@@ -37,7 +37,7 @@ def shrink_between_jumps(observed: Observed, guide: Floats) -> Estimate:
         if not weak.any() and not moves.any():
             break
         cuts = (cuts + moves)[~weak]
-        fit, spread = _fit(observed, cuts, noise)
+        fit, spread = _fit(padded, cuts, noise)
 
     # Average over where each jump may be. By Tweedie's formula, the variance this adds to the
     # posterior is also the noise that it lets through.
@@ -57,15 +57,15 @@ def _steps(guide: Floats, noise: Floats) -> Integers:
     return np.asarray(found[largest] + 1)
 
 
-def _fit(observed: Observed, cuts: Integers, noise: Floats) -> tuple[Floats, Floats]:
+def _fit(padded: PaddedSignal, cuts: Integers, noise: Floats) -> tuple[Floats, Floats]:
     """The posterior mean and variance of each sample, averaging over each piece's degree."""
-    signal = observed.signal
+    signal = padded.signal
     starts = np.append(0, cuts)
     lengths = np.diff(starts, append=len(signal))
     basis = piece_polynomials(lengths, signal.dtype)
     coefficients = np.add.reduceat(basis * signal, starts, axis=1).astype(float)
     frequencies = (np.arange(DEGREE + 1)[:, None] + 0.5) / (2 * lengths)
-    variance = observed.variance.at(frequencies) * np.add.reduceat(noise, starts) / lengths
+    variance = padded.variance.at(frequencies) * np.add.reduceat(noise, starts) / lengths
 
     evidence = coefficients**2 / (2 * variance) - DEGREE_COST
     evidence[0] = 0  # every fit has the constant, and flat pieces are the most common

@@ -2,7 +2,7 @@
 
 from blockshrink.arrays import Floats, round_up
 from blockshrink.bases.ends import Extension, close_loop, mirrored, onward
-from blockshrink.bases.expansion import Observed
+from blockshrink.bases.expansion import PaddedSignal
 from blockshrink.bases.undecimated import LOOP_MULTIPLE, wavelet_expansion
 from blockshrink.bases.variance import Variance
 from blockshrink.bases.wavelet import depth
@@ -12,9 +12,9 @@ BRIDGE = 4096
 """Samples between a loop's two ends: enough to keep all but the coarsest wavelets from both."""
 
 
-def observe(
+def pad(
     signal: Floats, variance: Variance, total: int = 0, extend: Extension = onward
-) -> Observed:
+) -> PaddedSignal:
     """Close a signal and its noise profile into loops of `total` samples (0: whatever suits)."""
     n = len(signal)
     total = total or round_up(n + min(n, BRIDGE), LOOP_MULTIPLE)
@@ -23,12 +23,12 @@ def observe(
         level = mirrored if extend is onward else extend  # a slope could take it below zero
         profile = close_loop(profile.astype(signal.dtype), total, level)
     loop = close_loop(signal, total, extend)
-    return Observed(loop, n, Variance(variance.spectrum, profile))
+    return PaddedSignal(loop, n, Variance(variance.spectrum, profile))
 
 
 def pilot(
     signal: Floats, variance: Variance, wavelet: str = "sym4", threshold: float = 6.5
 ) -> Floats:
     """Sliding blocks in one wavelet basis, with a threshold that lets very little noise through."""
-    expansion = wavelet_expansion(wavelet, 1, depth(len(signal), 4), observe(signal, variance))
+    expansion = wavelet_expansion(wavelet, 1, depth(len(signal), 4), pad(signal, variance))
     return signal - shrink_sliding(expansion, threshold, 2).removed

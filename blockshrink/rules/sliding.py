@@ -10,8 +10,8 @@ from blockshrink.rules.james_stein import TINY, Estimate, divergence, removed_sh
 def shrink_sliding(expansion: Expansion, threshold: float, power: float) -> Estimate:
     """Apply the gain (1 - (threshold / S)^power)+, S being the block's mean of c^2 / variance."""
     shrunk = [_shrink_band(band, threshold, power) for band in expansion.bands]
-    removed, passed = map(list, zip(*shrunk, strict=True))
-    return Estimate(expansion.synthesise(removed), expansion.locate(passed))
+    removed, weighted_divergence = map(list, zip(*shrunk, strict=True))
+    return Estimate(expansion.synthesise(removed), expansion.locate(weighted_divergence))
 
 
 def _shrink_band(band: Band, threshold: float, power: float) -> tuple[Floats, Floats]:
@@ -30,7 +30,7 @@ def _shrink_band(band: Band, threshold: float, power: float) -> tuple[Floats, Fl
         own = energy
         own *= band.leverage
         own /= block_mean + TINY
-    passed = divergence(share, own, power)
+    weighted_divergence = divergence(share, own, power)
     if not unit:
-        passed *= band.variance
-    return band.coefficients * share, passed
+        weighted_divergence *= band.variance
+    return band.coefficients * share, weighted_divergence

@@ -12,9 +12,9 @@ def shrink_like(expansion: Expansion, guide: Expansion) -> Estimate:
 
     This restores the weak coefficients around a feature, which a threshold on their own loses.
     """
-    removed, passed = [], []
+    removed, weighted_divergence = [], []
     for band, model in zip(expansion.bands, guide.bands, strict=True):
         share = band.variance / (band.variance + model.coefficients**2)
         removed.append(band.coefficients * share)
-        passed.append((1 - share) * (1 + 2 * LEAK * share) * band.variance)
-    return Estimate(expansion.synthesise(removed), expansion.locate(passed))
+        weighted_divergence.append((1 - share) * (1 + 2 * LEAK * share) * band.variance)
+    return Estimate(expansion.synthesise(removed), expansion.locate(weighted_divergence))

@@ -2,16 +2,21 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from blockshrink.arrays import Floats
+from blockshrink.blending.choice import RULES
+from blockshrink.blending.methods import TRIED_BASES
 from blockshrink.errors import SettingsError
 from blockshrink.estimator import denoise_with
-from blockshrink.estimator.methods import TRIED_BASES
-from blockshrink.estimator.settings import RULES, Settings
+from blockshrink.estimator.settings import Settings
+from blockshrink.estimator.stream import find_noise
+from blockshrink.formats.document import Signal
 
+JUDGED = 2**16
+"""Samples of a long signal on which the methods are compared."""
 NEGLIGIBLE = 0.02
 """A lead of this share of the risk would not show, even if it were certain."""
 
@@ -45,12 +50,33 @@ def contestants(bases: list[str], rules: list[str], boundary: str) -> list[Setti
     found, refusal = [], None
     for basis, rule in dict.fromkeys(pairs):
         try:
-            found.append(Settings(basis, rule, boundary=boundary))
+            found.append(Settings(basis=basis, rule=rule, boundary=boundary))
         except SettingsError as error:
             refusal = error
     if refusal and not found:
         raise refusal
     return found
+
+
+def judged_part(signal: Signal) -> slice:
+    """The middle of a long signal stands for all of it."""
+    start = max(len(signal.samples) - JUDGED, 0) // 2
+    return slice(start, start + JUDGED)
+
+
+def rank_signal(
+    signal: Signal,
+    truth: Floats | None,
+    given: Settings,
+    methods: list[Settings],
+    advance: Callable[[], None],
+) -> list[Entry]:
+    noise, part = find_noise(signal.samples, given, []), judged_part(signal)
+    if not noise.sigma:
+        return []
+    informed = [replace(method, known_noise=noise) for method in methods]
+    breaks = [at - part.start for at in signal.breaks]
+    return rank(signal.samples[part], informed, breaks, truth, advance)
 
 
 def rank(

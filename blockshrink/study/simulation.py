@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from blockshrink.arrays import Floats
-from blockshrink.bases.expansion import Observed
+from blockshrink.bases.expansion import PaddedSignal
 from blockshrink.bases.variance import Variance
-from blockshrink.bases.wavelet import wavelet_sequence
-from blockshrink.estimator import candidates, denoise_with
-from blockshrink.estimator.methods import method_for
+from blockshrink.bases.wavelet import wavelet_coefficients
+from blockshrink.blending import candidates
+from blockshrink.blending.methods import method_for
+from blockshrink.estimator import denoise_with
 from blockshrink.estimator.settings import Settings
 from blockshrink.rules.blockwise import Tuning, truncated
 from blockshrink.study.signals import add_noise, clean_signal
@@ -89,13 +90,15 @@ def _estimate(noisy: Floats, rule: str) -> Floats:
     if rule == "auto":
         return denoise_with(noisy, Settings(), jobs=1).signal
     n = len(noisy)
-    finest = wavelet_sequence(WAVELET, Observed(noisy, n, Variance())).coefficients[n // 2 :]
+    finest = wavelet_coefficients(WAVELET, PaddedSignal(noisy, n, Variance())).coefficients[
+        n // 2 :
+    ]
     sigma = float(np.median(np.abs(finest))) / NORMAL_MAD
-    (candidate,) = method_for(Settings(WAVELET, rule)).candidates
+    (candidate,) = method_for(Settings(basis=WAVELET, rule=rule)).candidates
     if rule == "geometric":
         candidate = candidates.blockwise(WAVELET, truncated, Tuning())
-    observed = Observed(noisy / sigma, n, Variance())
-    return noisy - sigma * candidate.run(observed, observed.signal).removed
+    padded = PaddedSignal(noisy / sigma, n, Variance())
+    return noisy - sigma * candidate.run(padded, padded.signal).removed
 
 
 def _published(experiment: Experiment, rule: str) -> float | None:

@@ -8,24 +8,26 @@ from support import gaussian
 
 from blockshrink.arrays import moving_mean
 from blockshrink.bases import ORTHONORMAL
-from blockshrink.bases.expansion import Observed
+from blockshrink.bases.expansion import PaddedSignal
 from blockshrink.bases.pieces import piece_polynomials
 from blockshrink.bases.stft import stft_expansion
 from blockshrink.bases.stretches import stretch_expansion
 from blockshrink.bases.undecimated import wavelet_expansion
 from blockshrink.bases.variance import FREQUENCIES, Variance
-from blockshrink.rules.pilot import observe
+from blockshrink.rules.pilot import pad
 
 EXPANSIONS = {
-    "haar": lambda observed: wavelet_expansion("haar", 0, 7, observed),
-    "sym8": lambda observed: wavelet_expansion("sym8", 2, 7, observed),
-    "stft": lambda observed: stft_expansion(64, (3, 1), observed),
-    "stretches": lambda observed: stretch_expansion(96, gaussian(observed.length, 9), observed),
+    "haar": lambda padded_signal: wavelet_expansion("haar", 0, 7, padded_signal),
+    "sym8": lambda padded_signal: wavelet_expansion("sym8", 2, 7, padded_signal),
+    "stft": lambda padded_signal: stft_expansion(64, (3, 1), padded_signal),
+    "stretches": lambda padded_signal: stretch_expansion(
+        96, gaussian(padded_signal.length, 9), padded_signal
+    ),
 }
 
 
 def sequence(basis, signal):
-    return ORTHONORMAL[basis](Observed(signal, len(signal), Variance()))
+    return ORTHONORMAL[basis](PaddedSignal(signal, len(signal), Variance()))
 
 
 @pytest.mark.parametrize("wavelet", ["haar", "db2", "db7", "sym8", "coif3"])
@@ -63,7 +65,7 @@ def test_every_basis_keeps_energy_and_reconstructs(basis):
 @pytest.mark.parametrize("name", ["stft", "stretches"])
 def test_frames_reconstruct(name):
     signal = gaussian(1001)
-    expansion = EXPANSIONS[name](observe(signal, Variance()))
+    expansion = EXPANSIONS[name](pad(signal, Variance()))
     rebuilt = expansion.synthesise([band.coefficients for band in expansion.bands])
     np.testing.assert_allclose(rebuilt, signal, atol=1e-8)
 
@@ -71,7 +73,7 @@ def test_frames_reconstruct(name):
 @pytest.mark.parametrize("wavelet", ["haar", "db2", "sym8"])
 def test_undecimated_details_are_those_of_the_stationary_transform(wavelet):
     signal = gaussian(256)
-    expansion = wavelet_expansion(wavelet, 1, 4, Observed(signal, 256, Variance()))
+    expansion = wavelet_expansion(wavelet, 1, 4, PaddedSignal(signal, 256, Variance()))
     rebuilt = expansion.synthesise([band.coefficients for band in expansion.bands])
     _, *details = pywt.swt(signal, wavelet, 4, trim_approx=True)
     np.testing.assert_allclose(rebuilt, pywt.iswt([0 * signal, *details], wavelet), atol=1e-8)
@@ -88,7 +90,7 @@ def test_coefficients_have_the_variance_that_is_claimed(name, kind):
     if kind == "varying":
         variance = Variance(profile=np.linspace(0.2, 3, n))
         noise = noise * np.sqrt(variance.profile)
-    for band in EXPANSIONS[name](observe(noise, variance)).bands[:5]:
+    for band in EXPANSIONS[name](pad(noise, variance)).bands[:5]:
         assert np.mean(abs(band.coefficients) ** 2 / band.variance) == pytest.approx(1, abs=0.1)
 
 

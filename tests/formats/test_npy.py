@@ -60,7 +60,7 @@ def test_markers_and_nan_stay():
     array[[5, 9]] = -99.99, np.nan
     outcome, result = through(array)
     np.testing.assert_array_equal(result[[5, 9]], array[[5, 9]])
-    assert outcome.signals[0].account.missing == 2
+    assert outcome.signals[0].diagnostics.missing == 2
 
 
 @pytest.mark.parametrize(

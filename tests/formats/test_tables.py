@@ -85,7 +85,7 @@ def test_a_layout_gives_the_same_numbers_and_keeps_everything_else(layout):
     text = LAYOUTS[layout]
     outcome, output = treat(text)
     assert len(denoised(outcome)) == 1
-    assert (outcome.signals[0].account.samples, outcome.signals[0].account.missing) == (N, 0)
+    assert (outcome.signals[0].diagnostics.samples, outcome.signals[0].diagnostics.missing) == (N, 0)
     number = r"-?\d,\d{4,}" if re.search(r"\d,\d{4}", text) else r"-?\d\.\d{4,}"
     found = [float(each.replace(",", ".")) for each in re.findall(number, output.decode())]
     np.testing.assert_allclose(found, denoise(wave(N).round(4)).signal, atol=1e-4)
@@ -200,8 +200,8 @@ def test_append_adds_a_column_that_reads_back(layout):
     plain = treat(LAYOUTS[layout])[0].signals[0]
     outcome, _ = treat(treat(LAYOUTS[layout], append=True)[1])
     assert denoised(outcome) == [plain.name, f"{plain.name}_denoised"]
-    old, new = (signal.account for signal in outcome.signals)
-    assert old.sigma == plain.account.sigma and new.sigma < 0.1 * old.sigma
+    old, new = (signal.diagnostics for signal in outcome.signals)
+    assert old.sigma == plain.diagnostics.sigma and new.sigma < 0.1 * old.sigma
 
 
 def test_an_appended_name_is_no_formula():
@@ -215,19 +215,19 @@ def test_an_appended_name_is_no_formula():
 def test_a_missing_value_is_counted_and_left_as_typed(marker):
     rows = [*ROWS[:200], (ROWS[200][0], marker), *ROWS[201:]]
     outcome, output = treat("time,volts\n" + lines("{},{}", rows))
-    assert outcome.signals[0].account.missing == 1 and f"\n2.00,{marker}\n".encode() in output
+    assert outcome.signals[0].diagnostics.missing == 1 and f"\n2.00,{marker}\n".encode() in output
     assert np.abs(readings(output.decode()) - np.delete(denoise(wave()).signal, 200)).max() < 0.15
     if marker == "ERR":
-        assert "'ERR' on line 202" in outcome.signals[0].account.warnings[0]
+        assert "'ERR' on line 202" in outcome.signals[0].diagnostics.warnings[0]
 
 
 def test_an_odd_marker_must_repeat_or_be_named():
     values = wave()
     values[100] = 500
-    assert treat(table_text(values))[0].signals[0].account.missing == 0
-    assert treat(table_text(values), missing=("500",))[0].signals[0].account.missing == 1
+    assert treat(table_text(values))[0].signals[0].diagnostics.missing == 0
+    assert treat(table_text(values), missing=("500",))[0].signals[0].diagnostics.missing == 1
     values[[200, 300]] = 500
-    assert treat(table_text(values))[0].signals[0].account.missing == 3
+    assert treat(table_text(values))[0].signals[0].diagnostics.missing == 3
 
 
 def test_one_signal_over_several_values_to_a_line_is_read_in_order():
@@ -243,15 +243,15 @@ def test_text_in_a_first_column_that_is_no_axis_is_a_bad_reading(bad):
     rows = np.array([(f"S{at}", value, value) for at, (_, value) in enumerate(ROWS)])
     rows[bad, 1] = "<0.5"
     outcome, _ = treat("sample,no2,o3\n" + lines("{},{},{}", rows))
-    assert denoised(outcome) == ["no2", "o3"] and outcome.signals[1].account.samples == N
-    assert "'<0.5' on line" in outcome.signals[0].account.warnings[0]
+    assert denoised(outcome) == ["no2", "o3"] and outcome.signals[1].diagnostics.samples == N
+    assert "'<0.5' on line" in outcome.signals[0].diagnostics.warnings[0]
 
 
 def test_a_marker_found_in_one_column_holds_in_the_next():
     small, large = wave(), 1000 + 100 * wave(seed=1)
     small[::50] = large[::50] = -200
     outcome, _ = treat(table_text(small, large, header="t,a,b"))
-    assert [signal.account.missing for signal in outcome.signals] == [8, 8]
+    assert [signal.diagnostics.missing for signal in outcome.signals] == [8, 8]
 
 
 @pytest.mark.parametrize(
@@ -261,12 +261,12 @@ def test_a_marker_found_in_one_column_holds_in_the_next():
 def test_dates_as_plain_numbers_are_left_alone_and_have_no_jumps(step, form):
     stamps = (f"{datetime(2020, 1, 1) + timedelta(minutes=step * k):{form}}" for k in range(N))
     (signal,) = treat(lines("{} {:.4f}", zip(stamps, wave(), strict=True)))[0].signals
-    assert signal.column == len(form.split()) + 1 and not signal.account.warnings
+    assert signal.column == len(form.split()) + 1 and not signal.diagnostics.warnings
 
 
 def test_columns_may_differ_in_length():
     text = "t,a,b\n" + lines("{0},{1},{1}", ROWS[:150]) + lines("{},{},", ROWS[150:])
-    accounts = [signal.account for signal in treat(text)[0].signals]
+    accounts = [signal.diagnostics for signal in treat(text)[0].signals]
     assert [(each.samples, each.missing) for each in accounts] == [(N, 0), (150, 0)]
 
 
@@ -282,7 +282,7 @@ def test_columns_may_differ_in_length():
 def test_a_jump_in_time_splits_the_signal(spell):
     times, values = [*range(100), *range(1000, 1100)], np.repeat([0, 1], 100) + 0.3 * gaussian(200)
     outcome, output = treat(lines("{},{:.4f}", zip(map(spell, times), values, strict=True)))
-    assert "jumps before sample 101" in outcome.signals[0].account.warnings[0]
+    assert "jumps before sample 101" in outcome.signals[0].diagnostics.warnings[0]
     expected = denoise(values.round(4), breaks=[100]).signal
     np.testing.assert_allclose(readings(output.decode()), expected, atol=1e-4)
 
@@ -290,7 +290,7 @@ def test_a_jump_in_time_splits_the_signal(spell):
 def test_jitter_passes_quietly_and_uneven_sampling_gets_a_note():
     def warnings(steps):
         text = "time,v\n" + lines("{:.3f},{:.4f}", zip(np.cumsum(steps), wave(), strict=True))
-        return treat(text)[0].signals[0].account.warnings
+        return treat(text)[0].signals[0].diagnostics.warnings
 
     assert not warnings(1 + 0.1 * gaussian(N))
     assert "unevenly spaced" in warnings(np.repeat([1, 3], N // 2))[0]

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from blockshrink.errors import DataError
-from blockshrink.formats.document import Document, Mode, Reading, Signal, choose
+from blockshrink.formats.document import Document, Reading, Signal, Writing, choose
 from blockshrink.formats.grid import Grid, GridWriter
 from blockshrink.formats.markers import without_markers
 
@@ -31,7 +31,8 @@ def sound_document(
     if not (frames and rate):
         raise DataError(f"it holds no sound ({frames} frames at {rate} Hz). Export it again")
 
-    def writer(target: Path, mode: Mode) -> GridWriter:
+    def writer(target: Path, writing: Writing) -> GridWriter:
+        mode = writing.mode
         copy = replace(grid, path=spool / f"{mode}.samples" if spool else target, access="r+")
         shutil.copyfile(grid.path, copy.path)
         return GridWriter(copy.lanes(), mode, lambda: complete(copy, target))

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from blockshrink.errors import DataError
-from blockshrink.formats.document import Document, Mode, Reading, Signal, choose
+from blockshrink.formats.document import Document, Reading, Signal, Writing, choose
 from blockshrink.formats.table.aligned import restore_empty_cells
 from blockshrink.formats.table.cells import SPACES, Cells, split_cells
 from blockshrink.formats.table.columns import Series, row_series, table_series, to_signals
@@ -46,7 +46,8 @@ def read(path: Path, reading: Reading, scratch: Path) -> Document:
     columns = choose(_without_summaries(columns) if groups[1:] else columns, reading.columns)
     places = dict(zip(columns, found.values(), strict=True))
 
-    def writer(target: Path, mode: Mode) -> TableWriter:
+    def writer(target: Path, writing: Writing) -> TableWriter:
+        mode = writing.mode
         if groups[0][0].in_lines and mode == "append":
             raise DataError("its signals run along rows, and --append adds columns. Drop it")
         return TableWriter(cells, places, text.recoded, target, mode)

@@ -44,7 +44,7 @@ class TableWriter:
         self._target, self._mode = target, mode
         self._clean: dict[Signal, Floats] = {}
 
-    def put(self, signal: Signal, start: int, clean: Floats) -> None:
+    def put(self, signal: Signal, start: int, clean: Floats, errors: Floats | None) -> None:
         if signal not in self._clean:
             self._clean[signal] = np.empty(len(signal.samples))
         self._clean[signal][start : start + len(clean)] = clean

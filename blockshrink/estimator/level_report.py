@@ -4,12 +4,12 @@ import numpy as np
 
 from blockshrink.arrays import Samples, round_up
 from blockshrink.bases.variance import Variance
-from blockshrink.bases.wavelet import depth, wavelet_sequence
+from blockshrink.bases.wavelet import depth, wavelet_coefficients
 from blockshrink.estimator.gaps import bridged
 from blockshrink.estimator.settings import Settings
 from blockshrink.estimator.stream import WHOLE_PIECE, find_noise
 from blockshrink.rules.james_stein import TINY, Blocks, oracle_risk
-from blockshrink.rules.pilot import observe
+from blockshrink.rules.pilot import pad
 
 
 def blocks_by_level(noisy: Samples, clean: Samples, settings: Settings) -> Blocks:
@@ -20,9 +20,9 @@ def blocks_by_level(noisy: Samples, clean: Samples, settings: Settings) -> Block
     noise = find_noise(noisy, settings, [])
     n = min(len(noisy), WHOLE_PIECE)
     old, new = (
-        wavelet_sequence(
+        wavelet_coefficients(
             "sym8",
-            observe(
+            pad(
                 bridged(each[:n]) / noise.sigma,
                 Variance(noise.spectrum),
                 round_up(n, 1 << depth(n)),

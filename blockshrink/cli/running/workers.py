@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
-from blockshrink.cli import files
+from blockshrink.cli.running import files
 from blockshrink.errors import DataError
-from blockshrink.estimator.threads import in_order
+from blockshrink.threads import in_order
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")

@@ -3,7 +3,7 @@
 import numpy as np
 
 from blockshrink.arrays import CELL, Floats, group_sums, moving_mean, softmin
-from blockshrink.bases.expansion import Observed
+from blockshrink.bases.expansion import PaddedSignal
 from blockshrink.rules.james_stein import Estimate
 
 NEIGHBOURHOODS = ((64, 0.08), (512, 0.05), (4096, 0.015))
@@ -15,21 +15,23 @@ DIVERSITY = 0.6
 ROUNDS = 2
 
 
-def blend(estimates: list[Estimate], observed: Observed) -> tuple[Estimate, Floats]:
+def blend(estimates: list[Estimate], padded: PaddedSignal) -> tuple[Estimate, Floats]:
     """The mix, and its weights shaped (estimates, cells)."""
     removed = _by_cell(estimates)
-    passed = np.array([estimate.passed for estimate in estimates], removed.dtype)
-    unit = _risk_unit(observed)
+    weighted_divergence = np.array(
+        [estimate.weighted_divergence for estimate in estimates], removed.dtype
+    )
+    unit = _risk_unit(padded)
     squares = np.einsum("ksc,ksc->kc", removed, removed)
-    cost = _local_cost(squares + NOISE_PRICE * passed, unit)
+    cost = _local_cost(squares + NOISE_PRICE * weighted_divergence, unit)
     weights = softmin(cost)
     for _ in range(ROUNDS):
         # Squared distance from the mix, less a term that is the same for every estimate.
         distance = squares - 2 * np.einsum("ksc,sc->kc", removed, _weighted(removed, weights))
         weights += softmin(cost - DIVERSITY * _local_cost(distance, unit))
         weights /= 2
-    mixed = _gliding(removed, weights).T.ravel()[: observed.length]
-    return Estimate(mixed, np.einsum("kc,kc->c", weights, passed)), weights
+    mixed = _gliding(removed, weights).T.ravel()[: padded.length]
+    return Estimate(mixed, np.einsum("kc,kc->c", weights, weighted_divergence)), weights
 
 
 def _by_cell(estimates: list[Estimate]) -> Floats:
@@ -43,13 +45,13 @@ def _by_cell(estimates: list[Estimate]) -> Floats:
     return removed
 
 
-def _risk_unit(observed: Observed) -> Floats | float:
+def _risk_unit(padded: PaddedSignal) -> Floats | float:
     """The scale on which risks differ by chance: the noise's variance where the noise is."""
-    spectrum, profile = observed.variance.spectrum, observed.variance.profile
+    spectrum, profile = padded.variance.spectrum, padded.variance.profile
     unit = 1.0 if spectrum is None else float(np.mean(spectrum**2))
     if profile is None:
         return unit
-    return unit * moving_mean(group_sums(profile[: observed.length]) / CELL, 3)
+    return unit * moving_mean(group_sums(profile[: padded.length]) / CELL, 3)
 
 
 def _local_cost(risk: Floats, unit: Floats | float) -> Floats:

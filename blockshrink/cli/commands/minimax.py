@@ -2,11 +2,11 @@
 
 from typing import Annotated
 
-from blockshrink.cli import options
-from blockshrink.cli.files import STREAM
-from blockshrink.cli.options import option
-from blockshrink.cli.progress import progress_bar
-from blockshrink.cli.report import reporting
+from blockshrink.cli.commands import options
+from blockshrink.cli.commands.options import option
+from blockshrink.cli.display.progress import progress_bar
+from blockshrink.cli.running.files import STREAM
+from blockshrink.cli.running.report import reporting
 from blockshrink.errors import SettingsError
 
 SIZES = (10**4, 10**6, 10**9, 10**12, 10**15)
@@ -40,7 +40,7 @@ def minimax(
     blockshrink minimax
     blockshrink minimax --class sobolev --alpha 2 -n 1e3,1e6,1e9
     """
-    from blockshrink.cli.terminal import console, table, text
+    from blockshrink.cli.display.terminal import console, table, text
     from blockshrink.study.minimax import Parameters, theorems
 
     sizes = options.sizes(size, 1000, 10**15) or SIZES

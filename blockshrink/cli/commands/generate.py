@@ -6,9 +6,14 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from blockshrink.cli import options
-from blockshrink.cli.files import STREAM, delivered, refuse_binary_on_terminal, refuse_clashes
-from blockshrink.cli.options import option
+from blockshrink.cli.commands import options
+from blockshrink.cli.commands.options import option
+from blockshrink.cli.running.files import (
+    STREAM,
+    delivered,
+    refuse_binary_on_terminal,
+    refuse_clashes,
+)
 from blockshrink.formats import EXTENSIONS
 from blockshrink.formats.document import Signal
 

@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from blockshrink.cli.files import delivered
+from blockshrink.cli.running.files import delivered
 from blockshrink.errors import SettingsError
 
 if TYPE_CHECKING:

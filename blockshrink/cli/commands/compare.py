@@ -1,27 +1,23 @@
 """`blockshrink compare`."""
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from blockshrink.arrays import Floats
-from blockshrink.cli import options
-from blockshrink.cli.files import STREAM, blaming, opened, refuse_clashes
-from blockshrink.cli.options import option
-from blockshrink.cli.progress import progress_bar
-from blockshrink.cli.report import reporting
+from blockshrink.cli.commands import options
+from blockshrink.cli.commands.options import option
+from blockshrink.cli.display.progress import progress_bar
+from blockshrink.cli.running.files import STREAM, blaming, opened, refuse_clashes
+from blockshrink.cli.running.report import reporting
 from blockshrink.errors import DataError
 from blockshrink.estimator.settings import Settings
-from blockshrink.estimator.stream import PIECE, find_noise
 from blockshrink.formats.document import Document, Reading, Signal
-
-if TYPE_CHECKING:
-    from blockshrink.study.comparison import Entry
+from blockshrink.study.comparison import JUDGED, Entry, contestants, judged_part, rank_signal
 
 
 def compare(
@@ -55,8 +51,6 @@ def compare(
     blockshrink compare in.csv
     blockshrink compare in.csv -c voltage --rule geometric,blockjs
     """
-    from blockshrink.study.comparison import contestants
-
     given = Settings(boundary=boundary, sigma=sigma, noise=noise)
     methods = contestants(options.listed(basis), options.listed(rule), boundary)
     reading = options.reading(column, axis, missing, kind, delimiter, decimal, skip_rows, encoding)
@@ -69,19 +63,13 @@ def compare(
         with progress_bar("Comparing") as progress:
             advance = partial(progress, 1 / (len(methods) * len(truths)))
             rankings = [
-                _rank(signal, clean, given, methods, advance)
+                rank_signal(signal, clean, given, methods, advance)
                 for signal, clean in zip(document.signals, truths, strict=True)
             ]
         for signal, entries in zip(document.signals, rankings, strict=True):
             about = {"input": str(file), "name": signal.name, "column": signal.column}
             lines += [about | {"rank": at} | vars(entry) for at, entry in enumerate(entries, 1)]
             _show(signal, entries, top, given, aside=report == STREAM)
-
-
-def _judged(signal: Signal) -> slice:
-    """The middle of a long signal stands for all of it."""
-    start = max(len(signal.samples) - PIECE, 0) // 2
-    return slice(start, start + PIECE)
 
 
 def _truths(path: Path, reading: Reading, noisy: Document) -> list[Floats | None]:
@@ -93,31 +81,14 @@ def _truths(path: Path, reading: Reading, noisy: Document) -> list[Floats | None
             raise DataError(
                 "its signals differ in number or length from the input's. Check --truth"
             )
-        return [signal.samples[_judged(signal)] for signal in matched]
+        return [signal.samples[judged_part(signal)] for signal in matched]
 
 
-def _rank(
-    signal: Signal,
-    truth: Floats | None,
-    given: Settings,
-    methods: list[Settings],
-    advance: Callable[[], None],
-) -> list["Entry"]:
-    from blockshrink.study.comparison import rank
-
-    noise, part = find_noise(signal.samples, given, []), _judged(signal)
-    if not noise.sigma:
-        return []
-    informed = [replace(method, known_noise=noise) for method in methods]
-    breaks = [at - part.start for at in signal.breaks]
-    return rank(signal.samples[part], informed, breaks, truth, advance)
-
-
-def _show(signal: Signal, entries: list["Entry"], top: int, given: Settings, aside: bool) -> None:
-    from blockshrink.cli.terminal import console, table, text
+def _show(signal: Signal, entries: list[Entry], top: int, given: Settings, aside: bool) -> None:
+    from blockshrink.cli.display.terminal import console, table, text
 
     out = console(stderr=aside)
-    part = f", judged on its middle {PIECE:,} samples" * (len(signal.samples) > PIECE)
+    part = f", judged on its middle {JUDGED:,} samples" * (len(signal.samples) > JUDGED)
     out.print(text(signal.name + part, "bold"))
     if not entries:
         out.print(text("No noise was found, so there is nothing to compare."), "", sep="\n")

@@ -15,7 +15,7 @@ from blockshrink.estimator.gaps import bridged
 from blockshrink.formats import codings
 from blockshrink.formats.document import BLOCK, Signal
 from blockshrink.formats.grid import Grid
-from blockshrink.rules.pilot import observe
+from blockshrink.rules.pilot import pad
 
 POINTS = 3000
 COLUMNS = 600
@@ -37,7 +37,7 @@ class Recording:
         return Grid(self._path, 0, codings.plain(np.dtype(float)), (self._length,)).lanes()[0]
 
 
-class Sketch(NamedTuple):
+class PlotData(NamedTuple):
     """`before`, `after` and `removed` hold the lowest and highest value at each position.
 
     Sound has `spectrograms` of the three in dB, shaped (3, frequencies, times). Anything else has
@@ -54,7 +54,7 @@ class Sketch(NamedTuple):
     kept: Floats | None
 
 
-def sketch(signal: Signal, clean: Samples, rate: int | None) -> Sketch:
+def plot_data(signal: Signal, clean: Samples, rate: int | None) -> PlotData:
     n = len(clean)
     stride = -(-n // POINTS)
     step, parts = max(BLOCK // stride, 1) * stride, []
@@ -71,7 +71,7 @@ def sketch(signal: Signal, clean: Samples, rate: int | None) -> Sketch:
             name, positions = signal.axis.name, placed
     spectrograms = _spectrograms(signal.samples, clean, rate) if rate else None
     kept = None if rate else _kept(signal.samples, clean)
-    return Sketch(name, positions, before, after, removed, rate, spectrograms, kept)
+    return PlotData(name, positions, before, after, removed, rate, spectrograms, kept)
 
 
 def _finite(values: Floats) -> Floats:
@@ -97,11 +97,11 @@ def _kept(noisy: Samples, clean: Samples) -> Floats:
     energies = np.zeros((2, levels, columns))
     for start in range(0, n, BLOCK):
         for totals, samples in zip(energies, (noisy, clean), strict=True):
-            observed = observe(bridged(samples[start : start + BLOCK]), Variance(), extend=mirrored)
-            bands = wavelet_expansion("sym4", 1, levels, observed).bands
+            padded = pad(bridged(samples[start : start + BLOCK]), Variance(), extend=mirrored)
+            bands = wavelet_expansion("sym4", 1, levels, padded).bands
             for total, band in zip(totals, bands, strict=True):
-                spacing = len(observed.loop) // len(band.coefficients)
+                spacing = len(padded.samples) // len(band.coefficients)
                 energy = moving_mean(band.coefficients**2, 2 * band.block[0])
-                places = (start + np.arange(observed.length)) * columns // n
+                places = (start + np.arange(padded.length)) * columns // n
                 total += np.bincount(places, np.repeat(energy, spacing)[: len(places)], columns)
     return np.asarray(np.sqrt(np.minimum((energies[1] + 1e-300) / (energies[0] + 1e-300), 1)))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from blockshrink.arrays import Floats
-from blockshrink.cli.sketch import Sketch
+from blockshrink.cli.display.plot_data import PlotData
 
 LINES = 3
 BLANK = 0x2800
@@ -11,12 +11,12 @@ DOTS = np.array([[1, 8], [2, 16], [4, 32], [64, 128]])
 """What each dot of a character adds to its code point."""
 
 
-def trace(sketch: Sketch, width: int) -> tuple[list[str], list[str]]:
+def braille_plot(plot_data: PlotData, width: int) -> tuple[list[str], list[str]]:
     """Lines of `width` characters for the input and for the output, on one scale."""
-    low, high = np.fmin.reduce(sketch.before[0]), np.fmax.reduce(sketch.before[1])
+    low, high = np.fmin.reduce(plot_data.before[0]), np.fmax.reduce(plot_data.before[1])
     if not high > low or width < 1:
         return [], []
-    before, after = ((high - each) / (high - low) for each in (sketch.before, sketch.after))
+    before, after = ((high - each) / (high - low) for each in (plot_data.before, plot_data.after))
     return _draw(before, width), _draw(after, width)
 
 

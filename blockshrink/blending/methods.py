@@ -7,21 +7,21 @@ import numpy as np
 
 from blockshrink.arrays import Floats, round_up
 from blockshrink.bases.ends import onward, repeated
-from blockshrink.bases.expansion import Observed
+from blockshrink.bases.expansion import PaddedSignal
 from blockshrink.bases.filters import WAVELETS
 from blockshrink.bases.undecimated import LOOP_MULTIPLE
 from blockshrink.bases.variance import Variance
 from blockshrink.bases.wavelet import depth
-from blockshrink.estimator import candidates as kinds
-from blockshrink.estimator.blend import blend
-from blockshrink.estimator.candidates import UNCHANGED, Candidate
-from blockshrink.estimator.settings import Settings
-from blockshrink.estimator.threads import ordered_map
+from blockshrink.blending import candidates as kinds
+from blockshrink.blending.aggregation import blend
+from blockshrink.blending.candidates import UNCHANGED, Candidate
+from blockshrink.blending.choice import MethodChoice
 from blockshrink.rules import BLOCKWISE
 from blockshrink.rules.blockwise import Tuning
 from blockshrink.rules.james_stein import Estimate
-from blockshrink.rules.pilot import observe, pilot
+from blockshrink.rules.pilot import pad, pilot
 from blockshrink.rules.thresholds import sliding_threshold
+from blockshrink.threads import ordered_map
 
 EDGES = kinds.wavelet("haar", 0, 12, power=3)
 TONES = kinds.lines(9)
@@ -61,51 +61,51 @@ class Method:
     ends: Literal["periodic", "mirror", "estimate"]
     orthonormal: bool = False
 
-    def observe(self, signal: Floats, variance: Variance, *, inner: bool = False) -> Observed:
+    def pad(self, signal: Floats, variance: Variance, *, inner: bool = False) -> PaddedSignal:
         """Close the signal into a loop. The ends of an `inner` piece are thrown away anyway."""
         n, periodic = len(signal), self.ends == "periodic"
         multiple = 1 << depth(n) if self.orthonormal else LOOP_MULTIPLE
         if (periodic or inner) and n % multiple == 0:
-            return observe(signal, variance, n)
+            return pad(signal, variance, n)
         total = round_up(n + max(n // 32, min(n // 2, 1024)), multiple) if self.orthonormal else 0
         if self.ends != "estimate":
-            return observe(signal, variance, total, repeated if periodic else onward)
-        observed = observe(pilot(signal, variance), variance)
-        observed.loop[:n] = signal
-        return observed
+            return pad(signal, variance, total, repeated if periodic else onward)
+        padded = pad(pilot(signal, variance), variance)
+        padded.samples[:n] = signal
+        return padded
 
     def fitting(self, length: int) -> list[Candidate]:
         return [each for each in self.candidates if each.min_length <= length] or [UNCHANGED]
 
-    def estimates(self, observed: Observed, threads: int | None) -> list[Estimate]:
+    def estimates(self, padded: PaddedSignal, threads: int | None) -> list[Estimate]:
         """One estimate for each fitting candidate."""
-        fitting = self.fitting(observed.length)
+        fitting = self.fitting(padded.length)
         threads = threads if fitting[1:] else 1
 
         def run(guided: bool, guide: Floats) -> list[Estimate]:
             chosen = (each for each in fitting if each.guided == guided)
-            return list(ordered_map(lambda each: each.run(observed, guide), chosen, threads))
+            return list(ordered_map(lambda each: each.run(padded, guide), chosen, threads))
 
-        first = run(False, observed.signal)
+        first = run(False, padded.signal)
         if len(first) == len(fitting):
             return first
-        return first + run(True, observed.signal - blend(first, observed)[0].removed)
+        return first + run(True, padded.signal - blend(first, padded)[0].removed)
 
-    def combine(self, estimates: list[Estimate], observed: Observed) -> tuple[Estimate, Floats]:
+    def combine(self, estimates: list[Estimate], padded: PaddedSignal) -> tuple[Estimate, Floats]:
         """The final estimate, and the weight of each, shaped (estimates, cells or 1)."""
         if self.blended:
-            return blend(estimates, observed)
+            return blend(estimates, padded)
         best = int(np.argmin([each.cost() for each in estimates])) if estimates[1:] else 0
         return estimates[best], np.eye(len(estimates))[:, best, None]
 
 
-def method_for(settings: Settings) -> Method:
-    periodic = settings.boundary == "periodic"
-    if settings.rule == "auto":
-        return Method(_blendable(settings.basis), True, "periodic" if periodic else "estimate")
-    bases = TRIED_BASES if settings.basis == "auto" else (settings.basis,)
-    options = tuple(option for basis in bases for option in _named(basis, settings))
-    if settings.rule in BLOCKWISE:
+def method_for(choice: MethodChoice) -> Method:
+    periodic = choice.boundary == "periodic"
+    if choice.rule == "auto":
+        return Method(_blendable(choice.basis), True, "periodic" if periodic else "estimate")
+    bases = TRIED_BASES if choice.basis == "auto" else (choice.basis,)
+    options = tuple(option for basis in bases for option in _named(basis, choice))
+    if choice.rule in BLOCKWISE:
         return Method(options, False, "periodic" if periodic else "mirror", orthonormal=True)
     return Method(options, False, "periodic" if periodic else "estimate")
 
@@ -123,16 +123,16 @@ def _blendable(basis: str) -> tuple[Candidate, ...]:
     return (*(kinds.frequencies(basis, *block) for block in blocks), *tones, UNCHANGED)
 
 
-def _named(basis: str, settings: Settings) -> list[Candidate]:
-    if settings.rule == "ti":
+def _named(basis: str, choice: MethodChoice) -> list[Candidate]:
+    if choice.rule == "ti":
         return [kinds.translation_invariant(basis)] if basis in WAVELETS else []
-    if settings.rule in BLOCKWISE:
-        tuning = Tuning(settings.base, settings.block_length)
-        return [] if basis == "stft" else [kinds.blockwise(basis, BLOCKWISE[settings.rule], tuning)]
+    if choice.rule in BLOCKWISE:
+        tuning = Tuning(choice.base, choice.block_length)
+        return [] if basis == "stft" else [kinds.blockwise(basis, BLOCKWISE[choice.rule], tuning)]
     if basis == "stft":
-        frames = settings.block_length or 5
+        frames = choice.block_length or 5
         threshold = sliding_threshold(frames)
         return [kinds.stft(16 << octave, (frames, 1), threshold) for octave in range(10)]
-    block = settings.block_length or (2 if basis in WAVELETS else 5)
+    block = choice.block_length or (2 if basis in WAVELETS else 5)
     kind = kinds.wavelet if basis in WAVELETS else kinds.frequencies
     return [kind(basis, block, sliding_threshold(block))]

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from blockshrink.cli.files import blaming, opened
+from blockshrink.cli.running.files import blaming, opened
 from blockshrink.errors import DataError, SettingsError
 from blockshrink.formats.document import Reading, Signal
 from blockshrink.noise.model import NONE, Noise

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 
-from blockshrink.cli import options
-from blockshrink.cli.figures import check_figure, figure
-from blockshrink.cli.files import STREAM, refuse_clashes
-from blockshrink.cli.options import option
-from blockshrink.cli.progress import progress_bar
-from blockshrink.cli.report import reporting
-from blockshrink.cli.workers import process_map
+from blockshrink.cli.commands import options
+from blockshrink.cli.commands.options import option
+from blockshrink.cli.display.figures import check_figure, figure
+from blockshrink.cli.display.progress import progress_bar
+from blockshrink.cli.running.files import STREAM, refuse_clashes
+from blockshrink.cli.running.report import reporting
+from blockshrink.cli.running.workers import process_map
 from blockshrink.errors import SettingsError
 from blockshrink.estimator.settings import Settings
-from blockshrink.estimator.threads import cores
+from blockshrink.threads import cores
 
 if TYPE_CHECKING:
     from blockshrink.study.simulation import Score
@@ -89,7 +89,7 @@ def simulate(
 
 
 def _show(rows: list[list["Score"]], conditions: str, aside: bool) -> None:
-    from blockshrink.cli.terminal import console, table, text
+    from blockshrink.cli.display.terminal import console, table, text
 
     out = console(stderr=aside)
     out.print(text(f"Mean squared error ± standard error; {conditions}"))

@@ -7,15 +7,16 @@ from typing import Annotated
 
 import typer
 
-from blockshrink.cli import options
-from blockshrink.cli.batch import run_tasks
-from blockshrink.cli.files import STREAM
-from blockshrink.cli.job import Request
-from blockshrink.cli.noise_sample import NoiseSource, parse_range
-from blockshrink.cli.options import option
-from blockshrink.cli.plan import Destinations, plan_tasks
+from blockshrink.blending.choice import BASIS_HELP, RULES
+from blockshrink.cli.commands import options
+from blockshrink.cli.commands.options import option
+from blockshrink.cli.running.batch import run_tasks
+from blockshrink.cli.running.files import STREAM
+from blockshrink.cli.running.noise_sample import NoiseSource, parse_range
+from blockshrink.cli.running.outcome import Request
+from blockshrink.cli.running.plan import Destinations, plan_tasks
 from blockshrink.errors import SettingsError
-from blockshrink.estimator.settings import BASIS_HELP, RULES, Settings
+from blockshrink.estimator.settings import Settings
 
 
 def denoise(
@@ -108,8 +109,16 @@ def denoise(
         raise SettingsError("-q and -v contradict each other. Drop one")
     if (noise_from or noise_range) and (sigma is not None or noise != "auto"):
         raise SettingsError("a noise sample sets the level and the model. Drop --sigma and --noise")
-    method = (basis.lower(), rule.lower(), base, block_length, boundary.lower(), strength)
-    settings = Settings(*method, sigma, noise.lower())
+    settings = Settings(
+        basis=basis,
+        rule=rule,
+        base=base,
+        block_length=block_length,
+        boundary=boundary,
+        strength=strength,
+        sigma=sigma,
+        noise=noise,
+    )
     reading = options.reading(column, axis, missing, kind, delimiter, decimal, skip_rows, encoding)
     source = NoiseSource(parse_range(noise_range) if noise_range else None)
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from blockshrink.arrays import CELL, Floats
-from blockshrink.bases.expansion import Observed
-from blockshrink.estimator.blend import blend
-from blockshrink.estimator.candidates import Candidate
-from blockshrink.estimator.methods import Method
+from blockshrink.bases.expansion import PaddedSignal
+from blockshrink.blending.aggregation import blend
+from blockshrink.blending.candidates import Candidate
+from blockshrink.blending.methods import Method
 from blockshrink.rules.james_stein import Estimate
 
 TOLERANCE = 0.012
@@ -21,32 +21,32 @@ POOLED_CELLS = 8
 """Cells that are judged as one."""
 
 
-def narrow(method: Method, estimates: list[Estimate], observed: Observed, length: int) -> Method:
+def narrow(method: Method, estimates: list[Estimate], padded: PaddedSignal, length: int) -> Method:
     """The method with fewer candidates for `length` samples, judging by `estimates` of a part."""
-    candidates = method.fitting(observed.length)
+    candidates = method.fitting(padded.length)
     if not method.blended:
-        best = int(method.combine(estimates, observed)[1].argmax())
+        best = int(method.combine(estimates, padded)[1].argmax())
         return replace(method, candidates=(candidates[best],))
 
     tolerance = TOLERANCE * min(length / PATIENCE, 1)
-    kept = _needed(candidates, estimates, observed, tolerance)
+    kept = _needed(candidates, estimates, padded, tolerance)
     if any(candidate.guided for candidate in kept):
         guides = [each for each in candidates if not each.guided]
-        kept |= _needed(guides, estimates[: len(guides)], observed, GUIDE_SLACK * tolerance)
+        kept |= _needed(guides, estimates[: len(guides)], padded, GUIDE_SLACK * tolerance)
     return replace(method, candidates=tuple(each for each in candidates if each in kept))
 
 
 def _needed(
-    candidates: list[Candidate], estimates: list[Estimate], observed: Observed, tolerance: float
+    candidates: list[Candidate], estimates: list[Estimate], padded: PaddedSignal, tolerance: float
 ) -> set[Candidate]:
     """Drop the candidate that is missed least for its cost, until any other would be missed."""
-    estimate, weights = blend(estimates, observed)
+    estimate, weights = blend(estimates, padded)
     removed = _pooled(np.array([each.removed for each in estimates]), POOLED_CELLS * CELL)
     products = removed @ removed.swapaxes(1, 2)
     weights = _pooled(weights, POOLED_CELLS).sum(axis=2, dtype=float)
     weights = weights / weights.sum(axis=1, keepdims=True) + 1e-20
     costs = np.array([candidate.cost for candidate in candidates])
-    allowance = tolerance * float(estimate.passed.sum())
+    allowance = tolerance * float(estimate.weighted_divergence.sum())
     kept, distance = np.ones(len(candidates), bool), 0.0
     while len(optional := np.flatnonzero(kept & (costs > 0))) > 1:
         # Row r holds the weights that would remain without the r-th optional candidate.

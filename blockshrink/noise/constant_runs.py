@@ -11,7 +11,7 @@ SHORT_RUN = 6
 """Where under `RARE_TIES` of the runs repeat at all, even a run this short is no accident."""
 
 
-def still_samples(values: Floats) -> Mask | None:
+def constant_runs(values: Floats) -> Mask | None:
     """Which samples belong to an implausibly long run of one value; None if there are none."""
     changes = values[1:] != values[:-1]
     if len(changes) - np.count_nonzero(changes) < SHORT_RUN - 1:

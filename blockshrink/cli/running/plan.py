@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from blockshrink.cli.figures import check_figure
-from blockshrink.cli.files import STREAM, refuse_clashes
-from blockshrink.cli.inputs import find_inputs
+from blockshrink.cli.display.figures import check_figure
+from blockshrink.cli.running.files import STREAM, refuse_clashes
+from blockshrink.cli.running.inputs import find_inputs
 from blockshrink.errors import SettingsError
 
 EACH = "{}"

@@ -7,11 +7,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import SubFigure
 
 from blockshrink.arrays import Floats
-from blockshrink.cli.figures import figure
-from blockshrink.cli.files import shown
-from blockshrink.cli.job import SKETCHED, Outcome, Treated
+from blockshrink.cli.display.figures import figure
+from blockshrink.cli.display.plot_data import PlotData
 from blockshrink.cli.messages import printable
-from blockshrink.cli.sketch import Sketch
+from blockshrink.cli.running.files import shown
+from blockshrink.cli.running.outcome import PLOTTED, Outcome, Treated
 
 INPUT, OUTPUT, REMOVED = "#b9bec6", "#0b5cad", "#c2571a"
 DYNAMIC_RANGE = 70
@@ -20,12 +20,12 @@ DYNAMIC_RANGE = 70
 
 def plot_signals(path: Path, outcomes: list[Outcome]) -> None:
     every = [(outcome, signal) for outcome in outcomes for signal in outcome.signals]
-    drawn = [pair for pair in every if pair[1].sketch][:SKETCHED]
+    drawn = [pair for pair in every if pair[1].plot_data][:PLOTTED]
     if not drawn:
         return
     across = 1 if len(drawn) <= 2 else 2
     down = -(-len(drawn) // across)
-    height = 7.5 if any(signal.sketch and signal.sketch.rate for _, signal in drawn) else 5
+    height = 7.5 if any(signal.plot_data and signal.plot_data.rate for _, signal in drawn) else 5
     with figure(path, 10 if across == 1 else 16, height * down) as drawing:
         panels = drawing.subfigures(down, across, squeeze=False).ravel()
         for panel, (outcome, signal) in zip(panels, drawn, strict=False):
@@ -35,23 +35,25 @@ def plot_signals(path: Path, outcomes: list[Outcome]) -> None:
 
 
 def _draw_signal(panel: SubFigure, file: str, signal: Treated) -> None:
-    sketch, account = signal.sketch, signal.account
-    assert sketch
-    heights = [2, 1, 2, 2, 2] if sketch.rate else [3.2, 1, 1.4]
+    plot_data, diagnostics = signal.plot_data, signal.diagnostics
+    assert plot_data
+    heights = [2, 1, 2, 2, 2] if plot_data.rate else [3.2, 1, 1.4]
     top, middle, *lower = panel.subplots(len(heights), sharex=True, height_ratios=heights)
-    _envelope(top, sketch.positions, sketch.before, INPUT, "input")
-    _envelope(top, sketch.positions, sketch.after, OUTPUT, "output")
-    _envelope(middle, sketch.positions, sketch.removed, REMOVED, "removed")
-    found = f"{account.noise} noise of {account.sigma:.3g}, gain {account.gain:.1f} dB"
-    title = f"{file[-30:]}, {signal.name[:30]}: {found if account.sigma else account.finding}"
+    _envelope(top, plot_data.positions, plot_data.before, INPUT, "input")
+    _envelope(top, plot_data.positions, plot_data.after, OUTPUT, "output")
+    _envelope(middle, plot_data.positions, plot_data.removed, REMOVED, "removed")
+    found = f"{diagnostics.noise} noise of {diagnostics.sigma:.3g}, gain {diagnostics.gain:.1f} dB"
+    title = (
+        f"{file[-30:]}, {signal.name[:30]}: {found if diagnostics.sigma else diagnostics.finding}"
+    )
     top.set_title(printable(title), loc="left", fontsize=9)
     top.set_ylabel(printable(signal.unit or signal.name[:30]))
     top.legend(loc="lower right", bbox_to_anchor=(1, 1), frameon=False, ncols=2, borderpad=0)
     middle.set_ylabel("removed")
-    (_draw_spectrograms if sketch.rate else _draw_kept)(panel, lower, sketch)
-    lower[-1].set_xlabel(printable(sketch.axis[:80]))
-    if sketch.positions[0] != sketch.positions[-1]:
-        top.set_xlim(sketch.positions[0], sketch.positions[-1])
+    (_draw_spectrograms if plot_data.rate else _draw_kept)(panel, lower, plot_data)
+    lower[-1].set_xlabel(printable(plot_data.axis[:80]))
+    if plot_data.positions[0] != plot_data.positions[-1]:
+        top.set_xlim(plot_data.positions[0], plot_data.positions[-1])
 
 
 def _envelope(axes: Axes, positions: Floats, extremes: Floats, color: str, label: str) -> None:
@@ -59,13 +61,13 @@ def _envelope(axes: Axes, positions: Floats, extremes: Floats, color: str, label
     axes.plot(np.repeat(positions, 2), extremes.T.ravel(), color=color, label=label, linewidth=0.8)
 
 
-def _draw_kept(panel: SubFigure, axes: list[Axes], sketch: Sketch) -> None:
-    assert sketch.kept is not None
-    levels, columns = sketch.kept.shape
-    places = np.linspace(0, len(sketch.positions) - 1, columns + 1)
-    edges = np.interp(places, np.arange(len(sketch.positions)), sketch.positions)
+def _draw_kept(panel: SubFigure, axes: list[Axes], plot_data: PlotData) -> None:
+    assert plot_data.kept is not None
+    levels, columns = plot_data.kept.shape
+    places = np.linspace(0, len(plot_data.positions) - 1, columns + 1)
+    edges = np.interp(places, np.arange(len(plot_data.positions)), plot_data.positions)
     mesh = axes[0].pcolormesh(
-        edges, np.arange(levels + 1), sketch.kept, cmap="Blues", vmin=0, vmax=1, rasterized=True
+        edges, np.arange(levels + 1), plot_data.kept, cmap="Blues", vmin=0, vmax=1, rasterized=True
     )
     marked = np.arange(0, levels, 1 + levels // 5)
     axes[0].set_yticks(marked + 0.5, [str(2 << level) for level in marked])
@@ -73,12 +75,12 @@ def _draw_kept(panel: SubFigure, axes: list[Axes], sketch: Sketch) -> None:
     panel.colorbar(mesh, ax=axes, label="share kept", pad=0.01, aspect=8)
 
 
-def _draw_spectrograms(panel: SubFigure, axes: list[Axes], sketch: Sketch) -> None:
-    assert sketch.spectrograms is not None and sketch.rate
-    loudest = float(np.percentile(sketch.spectrograms[0], 99.9))
-    extent = (0, max(float(sketch.positions[-1]), 1 / sketch.rate), 0, sketch.rate / 2)
+def _draw_spectrograms(panel: SubFigure, axes: list[Axes], plot_data: PlotData) -> None:
+    assert plot_data.spectrograms is not None and plot_data.rate
+    loudest = float(np.percentile(plot_data.spectrograms[0], 99.9))
+    extent = (0, max(float(plot_data.positions[-1]), 1 / plot_data.rate), 0, plot_data.rate / 2)
     names = ("input", "output", "removed")
-    for place, levels, name in zip(axes, sketch.spectrograms, names, strict=True):
+    for place, levels, name in zip(axes, plot_data.spectrograms, names, strict=True):
         image = place.imshow(levels, "magma", aspect="auto", origin="lower", extent=extent)
         image.set_clim(loudest - DYNAMIC_RANGE, loudest)
         place.set_ylabel(f"{name} (Hz)")

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 from rich.console import Console
 
-from blockshrink.cli.files import shown
-from blockshrink.cli.job import Outcome, Treated
-from blockshrink.cli.plan import Plan
-from blockshrink.cli.terminal import console, table, text
-from blockshrink.cli.trace import trace
-from blockshrink.estimator.result import Account
+from blockshrink.cli.display.braille_plot import braille_plot
+from blockshrink.cli.display.terminal import console, table, text
+from blockshrink.cli.running.files import shown
+from blockshrink.cli.running.outcome import Outcome, Treated
+from blockshrink.cli.running.plan import Plan
+from blockshrink.estimator.result import Diagnostics
 from blockshrink.rules.james_stein import Blocks
 
 HEADINGS = ("Noise", "Samples", "Error before", "after", "Gain")
@@ -43,8 +43,10 @@ def show(outcomes: list[Outcome], plan: Plan, out_dir: Path | None) -> None:
         out.print(text(f"Files: {parts}." + f" Output is in {out_dir}" * bool(out_dir), "bold"))
     for outcome in done:
         for signal in outcome.signals:
-            if signal.account.blocks:
-                _show_blocks(out, f"{shown(outcome.task.source)}, {signal.name}", signal.account)
+            if signal.diagnostics.blocks:
+                _show_blocks(
+                    out, f"{shown(outcome.task.source)}, {signal.name}", signal.diagnostics
+                )
 
 
 def _show_file(out: Console, outcome: Outcome) -> None:
@@ -58,8 +60,10 @@ def _show_file(out: Console, outcome: Outcome) -> None:
 
     facts = [("Left alone", _left_alone(outcome.left_alone))] if outcome.left_alone else []
     if len(signals) > DETAILED:
-        facts.append(("Method", _method([signal.account for signal in signals])))
-        remarks = [(label, note) for label, signal in labelled for note in _remarks(signal.account)]
+        facts.append(("Method", _method([signal.diagnostics for signal in signals])))
+        remarks = [
+            (label, note) for label, signal in labelled for note in _remarks(signal.diagnostics)
+        ]
         facts += [("Note", note) for note in _merged(remarks, len(signals))]
     facts += [("Note", note) for note in outcome.notes]
     if facts:
@@ -70,20 +74,22 @@ def _show_file(out: Console, outcome: Outcome) -> None:
 
 
 def _show_signal(out: Console, label: str, signal: Treated) -> None:
-    account = signal.account
-    level = f"; level {account.sigma:.3g} {signal.unit}".rstrip() * (account.sigma > 0)
-    facts = [("Noise", account.finding + level)]
-    if account.residual:
-        facts.append(("Method", _method([account])))
-        if not account.residual.advice:
+    diagnostics = signal.diagnostics
+    level = f"; level {diagnostics.sigma:.3g} {signal.unit}".rstrip() * (diagnostics.sigma > 0)
+    facts = [("Noise", diagnostics.finding + level)]
+    if diagnostics.residual:
+        facts.append(("Method", _method([diagnostics])))
+        if not diagnostics.residual.advice:
             facts.append(("Removed", "looks like that noise in level, correlation and tails"))
-        sure = f"{account.sure:.2g} +/- {account.sure_error:.2g}"
-        facts.append(("Check", f"squared error {account.risk:.3g}; by Stein's raw formula {sure}"))
-    facts += [("Note", note) for note in _remarks(account)]
+        sure = f"{diagnostics.sure:.2g} +/- {diagnostics.sure_error:.2g}"
+        facts.append(
+            ("Check", f"squared error {diagnostics.risk:.3g}; by Stein's raw formula {sure}")
+        )
+    facts += [("Note", note) for note in _remarks(diagnostics)]
     out.print("", text(label, "bold"), sep="\n")
     _show_facts(out, facts)
-    if signal.sketch and out.is_terminal and not out.options.ascii_only:
-        before, after = trace(signal.sketch, min(out.width, 120) - LABEL)
+    if signal.plot_data and out.is_terminal and not out.options.ascii_only:
+        before, after = braille_plot(signal.plot_data, min(out.width, 120) - LABEL)
         for title, lines, style in (("Before", before, "dim"), ("After", after, "cyan")):
             for row, line in enumerate(lines):
                 out.print(text(f"{title * (row == 0):{LABEL}}") + text(line, style))
@@ -95,12 +101,12 @@ def _show_batch(out: Console, outcomes: list[Outcome], out_dir: Path) -> None:
         ((name, label), signal) for name, each in named for label, signal in _labelled(each.signals)
     ]
     _show_figures(out, ("File", "Signal"), rows)
-    remarks = [(names[0], note) for names, signal in rows for note in _remarks(signal.account)]
+    remarks = [(names[0], note) for names, signal in rows for note in _remarks(signal.diagnostics)]
     remarks += [(name, note) for name, each in named for note in each.notes]
     skipped = list(dict.fromkeys(pair for each in outcomes for pair in each.left_alone))
     facts = [("Left alone", _left_alone(skipped))] if skipped else []
     if rows:
-        facts.append(("Method", _method([signal.account for _, signal in rows])))
+        facts.append(("Method", _method([signal.diagnostics for _, signal in rows])))
     out.print()
     _show_facts(out, facts + [("Note", note) for note in _merged(remarks, len(outcomes))])
 
@@ -110,16 +116,16 @@ def _show_figures(
 ) -> None:
     if not rows:
         return
-    cells = [(*names, *_figures(signal.account)) for names, signal in rows[:ROWS]]
+    cells = [(*names, *_figures(signal.diagnostics)) for names, signal in rows[:ROWS]]
     out.print("", table((*labels, *HEADINGS), cells, words=len(labels) + 1))
     if rows[ROWS:]:
         out.print(text(f"... and {len(rows) - ROWS:,} more, which --report would list."))
     out.print(text(LEGEND, "dim"))
 
 
-def _figures(account: Account) -> tuple[str, ...]:
-    errors = f"{account.sigma:.3g}", f"{math.sqrt(account.risk):.3g}"
-    return account.noise, f"{account.samples:,}", *errors, f"{account.gain:.1f} dB"
+def _figures(diagnostics: Diagnostics) -> tuple[str, ...]:
+    errors = f"{diagnostics.sigma:.3g}", f"{math.sqrt(diagnostics.risk):.3g}"
+    return diagnostics.noise, f"{diagnostics.samples:,}", *errors, f"{diagnostics.gain:.1f} dB"
 
 
 def _show_facts(out: Console, facts: list[tuple[str, str]]) -> None:
@@ -129,8 +135,8 @@ def _show_facts(out: Console, facts: list[tuple[str, str]]) -> None:
             out.print(text(f"{label * (row == 0):{LABEL}}", "yellow" * (label == "Note")) + line)
 
 
-def _show_blocks(out: Console, title: str, account: Account) -> None:
-    blocks: Blocks | None = account.blocks
+def _show_blocks(out: Console, title: str, diagnostics: Diagnostics) -> None:
+    blocks: Blocks | None = diagnostics.blocks
     assert blocks
     count = len(blocks.size)
     starts = np.arange(count)
@@ -166,10 +172,10 @@ def _labelled(signals: list[Treated]) -> list[tuple[str, Treated]]:
     return labelled
 
 
-def _method(accounts: list[Account]) -> str:
+def _method(accounts: list[Diagnostics]) -> str:
     shares: dict[str, float] = defaultdict(float)
-    for account in accounts:
-        for name, share in account.weights.items():
+    for diagnostics in accounts:
+        for name, share in diagnostics.weights.items():
             shares[name] += share
     ranked = sorted(shares, key=shares.__getitem__, reverse=True)
     if accounts[0].rule != "auto":
@@ -178,9 +184,15 @@ def _method(accounts: list[Account]) -> str:
     return f"James-Stein blend, led by {', '.join(parts)}" if parts else "nothing was changed"
 
 
-def _remarks(account: Account) -> list[str]:
-    gaps = [f"missing values were left as they are: {account.missing:,}"] * bool(account.missing)
-    return [*gaps, *account.warnings, *(account.residual.advice if account.residual else ())]
+def _remarks(diagnostics: Diagnostics) -> list[str]:
+    gaps = [f"missing values were left as they are: {diagnostics.missing:,}"] * bool(
+        diagnostics.missing
+    )
+    return [
+        *gaps,
+        *diagnostics.warnings,
+        *(diagnostics.residual.advice if diagnostics.residual else ()),
+    ]
 
 
 def _merged(remarks: list[tuple[str, str]], subjects: int) -> list[str]:

@@ -7,9 +7,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from blockshrink.cli.files import delivered
-from blockshrink.cli.job import Outcome
-from blockshrink.cli.plan import Task
+from blockshrink.cli.running.files import delivered
+from blockshrink.cli.running.outcome import Outcome
+from blockshrink.cli.running.plan import Task
 
 Line = dict[str, Any]
 FIELDS = ("samples", "missing", "noise", "sigma", "risk", "sure", "sure_error", "basis", "rule")
@@ -49,12 +49,12 @@ def outcome_lines(outcome: Outcome) -> list[Line]:
         return [source | {"error": outcome.error}]
     lines = []
     for signal in outcome.signals:
-        account = signal.account
+        diagnostics = signal.diagnostics
         line = {"output": str(outcome.task.target), "name": signal.name, "column": signal.column}
-        line |= {name: getattr(account, name) for name in FIELDS}
-        line["weights"] = {name: round(share, 3) for name, share in account.weights.items()}
-        line["residual"] = account.residual and vars(account.residual)
-        lines.append(source | line | {"warnings": [*account.warnings, *outcome.notes]})
+        line |= {name: getattr(diagnostics, name) for name in FIELDS}
+        line["weights"] = {name: round(share, 3) for name, share in diagnostics.weights.items()}
+        line["residual"] = diagnostics.residual and vars(diagnostics.residual)
+        lines.append(source | line | {"warnings": [*diagnostics.warnings, *outcome.notes]})
     return lines
 
 

@@ -1,0 +1,1 @@
+"""What people see: the summary, progress and pictures."""

@@ -1,0 +1,1 @@
+"""Running a batch: finding the inputs, planning the outputs, and writing files safely."""
