@@ -1,7 +1,7 @@
 """Which candidates each choice of basis and rule stands for, and how they are run."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -48,6 +48,27 @@ TRIED_BASES = ("haar", "db2", "sym4", "sym8", "fourier", "cosine", "stft")
 """What a named rule chooses from when the basis is left to it."""
 
 
+class Blended(NamedTuple):
+    """What a method made of one signal, in units of the signal's noise.
+
+    Attributes
+    ----------
+    estimate
+        The final estimate.
+    shares
+        The weight of each label, such as "sym8" or "stft 256", shaped (cells,).
+    candidates
+        The estimates that were mixed, or chosen from.
+    weights
+        The weight of each of `candidates`, shaped (candidates, cells or 1).
+    """
+
+    estimate: Estimate
+    shares: dict[str, Floats]
+    candidates: list[Estimate]
+    weights: Floats
+
+
 @dataclass(frozen=True)
 class Method:
     """Candidates to blend, or to pick the best of. Guided ones come last.
@@ -60,6 +81,29 @@ class Method:
     blended: bool
     ends: Literal["periodic", "mirror", "estimate"]
     orthonormal: bool = False
+
+    def estimate(
+        self,
+        signals: list[tuple[Floats, Variance]],
+        *,
+        inner: bool = False,
+        threads: int | None = 1,
+    ) -> list[Blended]:
+        """Denoise each signal, which is centred and in units of its noise, on its own.
+
+        `inner` tells that the caller throws the ends away, so that they need no extension.
+        """
+        results = []
+        for signal, variance in signals:
+            padded = self.pad(signal, variance, inner=inner)
+            candidates = self.estimates(padded, threads)
+            estimate, weights = self.combine(candidates, padded)
+            shares: dict[str, Floats] = {}
+            for candidate, weight in zip(self.fitting(len(signal)), weights, strict=True):
+                so_far = shares.get(candidate.basis, np.zeros_like(estimate.weighted_divergence))
+                shares[candidate.basis] = so_far + weight
+            results.append(Blended(estimate, shares, candidates, weights))
+        return results
 
     def pad(self, signal: Floats, variance: Variance, *, inner: bool = False) -> PaddedSignal:
         """Close the signal into a loop. The ends of an `inner` piece are thrown away anyway."""
