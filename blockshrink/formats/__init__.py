@@ -5,7 +5,7 @@ from importlib import import_module
 from pathlib import Path
 
 from blockshrink.errors import DataError
-from blockshrink.formats.document import Document, Reading
+from blockshrink.formats.document import Document, Reading, Writing
 
 READERS = {
     "csv": ("table", rb""),
@@ -23,6 +23,7 @@ EXTENSIONS = {
     ".npy": "npy",
     ".flac": "flac",
 }
+SOUND = ("wav", "aiff", "flac")
 FOREIGN = {
     rb"PK\x03\x04": "a spreadsheet, .npz or ZIP archive. Save the signal as CSV or NPY",
     rb"\xd0\xcf\x11\xe0": "an Excel workbook. Save the sheet as CSV",
@@ -31,6 +32,20 @@ FOREIGN = {
     rb"ID3[\x02-\x04]|OggS|....ftyp": "compressed sound. Convert it to WAV",
     rb"%PDF|\x89PNG|\xff\xd8\xff": "a document or picture. Export the data as CSV",
 }
+
+
+def needs_floats(document: Document, writing: Writing) -> bool:
+    """Whether this is sound stored as integers, which cannot hold what is to be written.
+
+    A derivative per second lies far beyond full scale, and standard errors may lie below one step.
+    """
+    is_integer_sound = document.format in SOUND and document.encoding not in ("FLOAT", "DOUBLE")
+    return is_integer_sound and not writes_samples(writing)
+
+
+def writes_samples(writing: Writing) -> bool:
+    """Whether the new values are on the scale of the input's samples."""
+    return not writing.derivative and writing.mode != "errors"
 
 
 def read(path: Path, reading: Reading, scratch: Path) -> Document:

@@ -9,18 +9,17 @@ import numpy as np
 
 from blockshrink.arrays import Floats
 from blockshrink.errors import DataError
-from blockshrink.formats import codings
+from blockshrink.formats import SOUND, codings, writes_samples
 from blockshrink.formats.audio.chunks import patch, walk
-from blockshrink.formats.document import BLOCK, Document, Mode, Signal
+from blockshrink.formats.document import BLOCK, Document, Signal, Writing
 from blockshrink.formats.grid import Grid, GridWriter, clipping_notes
 from blockshrink.formats.npy import write_header
 
-SOUND = ("wav", "aiff", "flac")
 RIFF_LIMIT = 2**32 - 2**16
 
 
 def export(
-    target: Path, kind: str, columns: list[Signal], rate: int | None, encoding: str = "FLOAT"
+    target: Path, kind: str, columns: list[Signal], rate: float | None, encoding: str = "FLOAT"
 ) -> list[str]:
     """Write the columns side by side, and return any notes about damage."""
     if kind in SOUND:
@@ -46,7 +45,13 @@ class ConvertingWriter:
     """Gathers a document's new values in a scratch file, and exports them in another format."""
 
     def __init__(
-        self, document: Document, kind: str, rate: int | None, target: Path, mode: Mode, spool: Path
+        self,
+        document: Document,
+        kind: str,
+        rate: float | None,
+        target: Path,
+        writing: Writing,
+        spool: Path,
     ) -> None:
         rate = document.rate or rate
         # An axis belongs in an array, but not in sound.
@@ -59,9 +64,13 @@ class ConvertingWriter:
         shape = (max(len(column.samples) for column in columns), len(columns))
         lanes = Grid(spool, 0, codings.plain(np.dtype(float)), shape, access="r+").lanes()
         self._numbers = {column: number for number, column in enumerate(columns, 1)}
-        self._grid = GridWriter(lanes, mode)
-        new = [replace(old, samples=lane) for old, lane in zip(columns, lanes, strict=True)]
-        self._export = partial(export, target, kind, new, rate, document.encoding)
+        self._grid = GridWriter(lanes, writing)
+        new = [
+            replace(old, samples=lane, name=_new_name(old, writing))
+            for old, lane in zip(columns, lanes, strict=True)
+        ]
+        encoding = document.encoding if writes_samples(writing) else "FLOAT"
+        self._export = partial(export, target, kind, new, rate, encoding)
         self._note = f"converted to {kind.upper()}: only the numbers were carried over"
 
     def put(self, signal: Signal, start: int, clean: Floats, errors: Floats | None) -> None:
@@ -71,10 +80,18 @@ class ConvertingWriter:
         return [self._note, *self._export()]
 
 
-def _needed(rate: int | None) -> int:
+def _new_name(column: Signal, writing: Writing) -> str:
+    if column.left_alone or not writing.derivative:
+        return column.name
+    return f"{column.name}_d{writing.derivative}"
+
+
+def _needed(rate: float | None) -> int:
     if not rate:
         raise DataError("a sound file needs a sample rate, and the input has none. Give --rate")
-    return rate
+    if rate != int(rate) or rate > 2**30:
+        raise DataError(f"a sound file cannot have {rate:g} samples a second. Give a whole --rate")
+    return int(rate)
 
 
 def _blocks(columns: list[Signal]) -> Iterator[tuple[int, Floats]]:

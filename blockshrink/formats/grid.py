@@ -12,7 +12,7 @@ import numpy as np
 from blockshrink.arrays import Floats
 from blockshrink.errors import DataError
 from blockshrink.formats.codings import Coding
-from blockshrink.formats.document import Mode, Signal
+from blockshrink.formats.document import Signal, Writing
 
 KEPT_MAPPED = 2**26
 """Larger arrays are mapped anew for each stretch, so that their pages do not pile up in memory."""
@@ -80,20 +80,31 @@ class GridWriter:
     `lanes` holds the lane of each column. `then` runs last, for files that need encoding.
     """
 
-    def __init__(self, lanes: list[Lane], mode: Mode, then: Callable[[], None] = lambda: None):
-        if mode == "append":
+    def __init__(
+        self, lanes: list[Lane], writing: Writing, then: Callable[[], None] = lambda: None
+    ):
+        if writing.mode == "append":
             raise DataError("--append adds columns to text tables only. Drop it, and use -o")
-        self._lanes, self._residual, self._then = lanes, mode == "residual", then
+        self._lanes, self._writing, self._then = lanes, writing, then
         self._clipped = 0
 
     def put(self, signal: Signal, start: int, clean: Floats, errors: Floats | None) -> None:
         stretch, lane = slice(start, start + len(clean)), self._lanes[signal.column - 1]
         old, coding = signal.samples[stretch], lane.grid.coding
-        changed = np.isfinite(clean) if self._residual else np.isfinite(clean) & (clean != old)
+        changed = np.isfinite(old)
+        if self._writing.mode == "errors":
+            assert errors is not None
+            new = errors
+        elif self._writing.mode == "residual":
+            new = np.where(changed, old, 0) - clean
+        else:
+            new = clean
+            if not self._writing.derivative:
+                changed &= np.isfinite(clean) & (clean != old)
         where = slice(None) if changed.all() else changed
-        values = old[where] - clean[where] if self._residual else clean[where]
+        values = new[where]
         within = values.clip(*coding.limits)
-        self._clipped += int(np.count_nonzero(within != values))
+        self._clipped += int(np.count_nonzero(np.abs(within - values) > 0))
         lane.grid.raw(lane.index)[stretch][where] = coding.encode(within)
 
     def finish(self) -> list[str]:

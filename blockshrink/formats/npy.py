@@ -37,12 +37,11 @@ def read(path: Path, reading: Reading, scratch: Path) -> Document:
         return (index[::-1] if fortran else index) + part
 
     def writer(target: Path, writing: Writing) -> GridWriter:
-        mode = writing.mode
         if dtype.kind in "fc":
             shutil.copyfile(path, target)
-            return GridWriter(lanes(target, offset, dtype, access="r+"), mode)
+            return GridWriter(lanes(target, offset, dtype, access="r+"), writing)
         start = _copy_as_floats(path, target)
-        return GridWriter(lanes(target, start, np.dtype(float), access="r+"), mode)
+        return GridWriter(lanes(target, start, np.dtype(float), access="r+"), writing)
 
     columns = [
         without_markers(Signal(_name(place(lane), axis, len(shape)), number, lane), reading.missing)

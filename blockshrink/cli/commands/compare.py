@@ -1,7 +1,6 @@
 """`blockshrink compare`."""
 
 import math
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -37,6 +36,8 @@ def compare(
     top: Annotated[int, option("Output", "Methods to show.", metavar="N", min=1)] = 12,
     report: options.Report = None,
     column: options.Columns = None,
+    by: options.GroupBy = None,
+    uncertainty: options.Uncertainty = None,
     axis: options.TimeAxis = None,
     missing: options.Missing = None,
     kind: options.Format = None,
@@ -53,7 +54,18 @@ def compare(
     """
     given = Settings(boundary=boundary, sigma=sigma, noise=noise)
     methods = contestants(options.listed(basis), options.listed(rule), boundary)
-    reading = options.reading(column, axis, missing, kind, delimiter, decimal, skip_rows, encoding)
+    reading = options.reading(
+        columns=column,
+        by=by,
+        uncertainty=uncertainty,
+        axis=axis,
+        missing=missing,
+        kind=kind,
+        delimiter=delimiter,
+        decimal=decimal,
+        skip_rows=skip_rows,
+        encoding=encoding,
+    )
     refuse_clashes([path for path in (file, truth) if path], [(report, None)] if report else [])
 
     with reporting(report) as lines, blaming(file), opened(file, reading) as document:
@@ -73,7 +85,7 @@ def compare(
 
 
 def _truths(path: Path, reading: Reading, noisy: Document) -> list[Floats | None]:
-    with blaming(path), opened(path, replace(reading, columns=(), format=None)) as clean:
+    with blaming(path), opened(path, options.for_companion(reading)) as clean:
         by_name = {column.name: column for column in clean.columns}
         named = [by_name[signal.name] for signal in noisy.signals if signal.name in by_name]
         matched = named if len(named) == len(noisy.signals) else clean.signals

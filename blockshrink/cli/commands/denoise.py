@@ -1,7 +1,7 @@
 """`blockshrink denoise`."""
 
+import math
 import sys
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -43,17 +43,28 @@ def denoise(
         Path | None,
         option("Output", "Write what was removed; a folder in a batch.", metavar="FILE"),
     ] = None,
+    errors: Annotated[
+        Path | None,
+        option(
+            "Output", "Write each sample's standard error; a folder in a batch.", metavar="FILE"
+        ),
+    ] = None,
+    derivative: Annotated[
+        int,
+        option(
+            "Output",
+            "Write the first or second derivative instead.",
+            metavar="N",
+            min=0,
+            max=2,
+            show_default=False,
+        ),
+    ] = 0,
     report: options.Report = None,
     plot: Annotated[
         Path | None,
         option(
             "Output", "Draw a PNG, SVG or PDF; {} stands for each input's name.", metavar="FILE"
-        ),
-    ] = None,
-    rate: Annotated[
-        int | None,
-        option(
-            "Output", "Sample rate, to turn numbers into sound.", metavar="HZ", min=1, max=2**30
         ),
     ] = None,
     force: Annotated[
@@ -75,6 +86,15 @@ def denoise(
         int | None, option("Method", "For the rules blockjs and sliding.", metavar="L")
     ] = None,
     boundary: options.Boundary = "reflect",
+    joint: Annotated[
+        bool, option("Method", "Denoise a file's signals together.", "--joint")
+    ] = False,
+    remove: Annotated[
+        list[str] | None, option("Noise", "Also remove hum, spikes or hum,spikes.", metavar="WHAT")
+    ] = None,
+    hum_frequency: Annotated[
+        float | None, option("Noise", "The hum's fundamental; default: 50 or 60.", metavar="HZ")
+    ] = None,
     sigma: options.Sigma = None,
     noise: options.NoiseModel = "auto",
     noise_from: Annotated[
@@ -84,7 +104,12 @@ def denoise(
         str | None, option("Noise", "A stretch of noise alone: 0:500 or 0s:1.5s.", metavar="A:B")
     ] = None,
     column: options.Columns = None,
+    by: options.GroupBy = None,
+    uncertainty: options.Uncertainty = None,
     axis: options.TimeAxis = None,
+    rate: Annotated[
+        float | None, option("Input", "Samples per second, if the file does not say.", metavar="HZ")
+    ] = None,
     missing: options.Missing = None,
     kind: options.Format = None,
     delimiter: options.Delimiter = None,
@@ -109,6 +134,10 @@ def denoise(
         raise SettingsError("-q and -v contradict each other. Drop one")
     if (noise_from or noise_range) and (sigma is not None or noise != "auto"):
         raise SettingsError("a noise sample sets the level and the model. Drop --sigma and --noise")
+    if residual and derivative:
+        raise SettingsError("a derivative has no residual. Drop --residual or --derivative")
+    if rate is not None and not 0 < rate < math.inf:
+        raise SettingsError(f"--rate must be above 0 and finite, not {rate:g}")
     settings = Settings(
         basis=basis,
         rule=rule,
@@ -118,15 +147,48 @@ def denoise(
         strength=strength,
         sigma=sigma,
         noise=noise,
+        remove=tuple(dict.fromkeys(options.listed(remove))),
+        hum_frequency=hum_frequency,
+        joint=joint,
+        derivative=derivative,
+        errors=errors is not None,
     )
-    reading = options.reading(column, axis, missing, kind, delimiter, decimal, skip_rows, encoding)
+    reading = options.reading(
+        columns=column,
+        by=by,
+        uncertainty=uncertainty,
+        axis=axis,
+        missing=missing,
+        kind=kind,
+        delimiter=delimiter,
+        decimal=decimal,
+        skip_rows=skip_rows,
+        encoding=encoding,
+    )
     source = NoiseSource(parse_range(noise_range) if noise_range else None)
 
-    where = Destinations(output, out_dir, residual, report, plot, force, skip_existing)
+    where = Destinations(
+        output=output,
+        out_dir=out_dir,
+        residual=residual,
+        errors=errors,
+        report=report,
+        plot=plot,
+        force=force,
+        skip_existing=skip_existing,
+    )
     plan = plan_tasks(inputs or [str(STREAM)], where, [noise_from] if noise_from else [])
     if noise_from:
-        source = source.learned_from(noise_from, replace(reading, columns=(), format=None))
+        source = source.learned_from(noise_from, options.for_companion(reading))
     traced = not quiet and not out_dir and sys.stderr.isatty()
-    request = Request(settings, reading, source, append, rate, traced, verbose)
+    request = Request(
+        settings=settings,
+        reading=reading,
+        noise=source,
+        append=append,
+        rate=rate,
+        plotted=traced,
+        verbose=verbose,
+    )
     if not run_tasks(plan, request, where, jobs, quiet):
         raise typer.Exit(1)

@@ -14,7 +14,7 @@ from blockshrink.cli.running.files import (
     refuse_binary_on_terminal,
     refuse_clashes,
 )
-from blockshrink.formats import EXTENSIONS
+from blockshrink.formats import EXTENSIONS, SOUND
 from blockshrink.formats.document import Signal
 
 SOUND_RATE = 16_000
@@ -60,7 +60,7 @@ def generate(
     blockshrink generate doppler -n 2048 --snr 3 | blockshrink denoise
     blockshrink generate melody -n 80000 --noise pink -o in.wav --truth true.wav
     """
-    from blockshrink.formats.export import SOUND, export
+    from blockshrink.formats.export import export
     from blockshrink.study.signals import add_noise, clean_signal
 
     usual = options.format_name(kind) or EXTENSIONS.get(output.suffix.lower(), "csv")

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import codecs
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -37,6 +38,15 @@ Columns = Annotated[
     list[str] | None,
     option("Input", "Name, or number from 1; repeatable.", "--column", "-c", metavar="COLUMN"),
 ]
+GroupBy = Annotated[
+    list[str] | None,
+    option(
+        "Input", "Rows with the same value form one signal; repeatable.", "--by", metavar="COLUMN"
+    ),
+]
+Uncertainty = Annotated[
+    str | None, option("Input", "Holds each sample's standard deviation.", metavar="COLUMN")
+]
 TimeAxis = Annotated[
     int | None, option("Input", "The axis that time runs along; default: the longest.", metavar="N")
 ]
@@ -60,6 +70,9 @@ Jobs = Annotated[
 
 
 def reading(
+    *,
+    by: list[str] | None,
+    uncertainty: str | None,
     columns: list[str] | None,
     axis: int | None,
     missing: list[str] | None,
@@ -82,8 +95,23 @@ def reading(
         b"1234".decode(encoding or "ascii", "replace")
     except LookupError as error:
         raise SettingsError(f"there is no encoding {encoding!r}. Try utf-8 or cp1252") from error
-    marks = (delimiter, decimal, skip_rows, encoding)
-    return Reading(tuple(columns or ()), axis, tuple(missing or ()), format_name(kind), *marks)
+    return Reading(
+        columns=tuple(columns or ()),
+        by=tuple(by or ()),
+        uncertainty=uncertainty,
+        axis=axis,
+        missing=tuple(missing or ()),
+        format=format_name(kind),
+        delimiter=delimiter,
+        decimal=decimal,
+        skip_rows=skip_rows,
+        encoding=encoding,
+    )
+
+
+def for_companion(reading: Reading) -> Reading:
+    """How to read a truth or a noise sample, which need not have the input's format or columns."""
+    return replace(reading, columns=(), uncertainty=None, format=None)
 
 
 def format_name(kind: str | None) -> str | None:

@@ -1,7 +1,6 @@
 """Denoise one file."""
 
 from contextlib import ExitStack
-from pathlib import Path
 
 from blockshrink.cli.messages import explain
 from blockshrink.cli.running.files import (
@@ -14,8 +13,8 @@ from blockshrink.cli.running.outcome import Outcome, Progress, Request
 from blockshrink.cli.running.plan import Task
 from blockshrink.cli.running.signals import treat_signals
 from blockshrink.errors import DataError
-from blockshrink.formats import EXTENSIONS
-from blockshrink.formats.document import Document, Mode, Writer, Writing
+from blockshrink.formats import EXTENSIONS, needs_floats
+from blockshrink.formats.document import Document, Writer, Writing
 
 
 def run_task(task: Task, request: Request, jobs: int, progress: Progress | None = None) -> Outcome:
@@ -38,23 +37,29 @@ def run_task(task: Task, request: Request, jobs: int, progress: Progress | None 
 
 
 def _writers(task: Task, request: Request, document: Document, stack: ExitStack) -> list[Writer]:
-    """One for the output, then one for any residual. The files appear when `stack` closes."""
-    wanted: list[tuple[Path, Mode]] = [(task.target, "append" if request.append else "replace")]
+    """One for the output, then for any residual and errors. The files appear when `stack` closes."""
+    derivative = request.settings.derivative
+    main = Writing("replace", derivative)
+    if request.append:
+        main = Writing("append", derivative, with_errors=task.errors is not None)
+    wanted = [(task.target, main)]
     if task.residual:
-        wanted.append((task.residual, "residual"))
+        wanted.append((task.residual, Writing("residual")))
+    if task.errors:
+        wanted.append((task.errors, Writing("errors", derivative)))
     writers: list[Writer] = []
-    for target, mode in wanted:
+    for target, writing in wanted:
         renamed = target.suffix.lower() != task.source.suffix.lower()
         kind = EXTENSIONS.get(target.suffix.lower() if renamed else "", document.format)
         refuse_binary_on_terminal(target, kind)
         if task.in_batch:
             target.parent.mkdir(parents=True, exist_ok=True)
         draft = stack.enter_context(delivered(target, task.source))
-        if kind == document.format:
-            writers.append(document.writer(draft, Writing(mode)))
+        if kind == document.format and not needs_floats(document, writing):
+            writers.append(document.writer(draft, writing))
         else:
             from blockshrink.formats.export import ConvertingWriter
 
             spool = stack.enter_context(scratch_folder()) / "converted"
-            writers.append(ConvertingWriter(document, kind, request.rate, draft, mode, spool))
+            writers.append(ConvertingWriter(document, kind, request.rate, draft, writing, spool))
     return writers

@@ -30,6 +30,7 @@ class Destinations(NamedTuple):
     output: Path | None
     out_dir: Path | None
     residual: Path | None
+    errors: Path | None
     report: Path | None
     plot: Path | None
     force: bool
@@ -49,6 +50,7 @@ class Task(NamedTuple):
     residual: Path | None
     plot: Path | None
     in_batch: bool
+    errors: Path | None = None
 
 
 class Plan(NamedTuple):
@@ -59,7 +61,7 @@ class Plan(NamedTuple):
 
 def plan_tasks(arguments: list[str], where: Destinations, also_read: list[Path]) -> Plan:
     _check(where)
-    folders = [path for path in (where.out_dir, where.residual, where.report) if path]
+    folders = [path for path in (where.out_dir, where.residual, where.errors, where.report) if path]
     found = find_inputs(arguments, folders if where.out_dir else [])
     if len(found.files) > 1 and not where.out_dir:
         raise SettingsError(
@@ -73,7 +75,7 @@ def plan_tasks(arguments: list[str], where: Destinations, also_read: list[Path])
         (task.target, task.source if where.force and task.target != STREAM else None)
         for task in tasks
     ]
-    extras = [path for task in tasks for path in (task.residual, task.plot) if path]
+    extras = [path for task in tasks for path in (task.residual, task.errors, task.plot) if path]
     shared = [path for path in (where.report, where.overview) if path]
     refuse_clashes([*found.files, *also_read], outputs + [(path, None) for path in extras + shared])
 
@@ -83,7 +85,9 @@ def plan_tasks(arguments: list[str], where: Destinations, also_read: list[Path])
             sorted({*tasks} - {*done}, key=lambda task: task.source), done, found.passed_over
         )
     if where.out_dir and not where.force:
-        kept = (path for task in tasks for path in (task.target, task.residual) if path)
+        kept = (
+            path for task in tasks for path in (task.target, task.residual, task.errors) if path
+        )
         if taken := next((path for path in kept if path.exists() or path.is_symlink()), None):
             raise SettingsError(
                 f"{taken} exists already. Give --skip-existing to resume, or --force to replace"
@@ -98,7 +102,7 @@ def _check(where: Destinations) -> None:
         raise SettingsError("--force and --skip-existing contradict each other. Drop one")
     if where.out_dir and where.out_dir.exists() and not where.out_dir.is_dir():
         raise SettingsError(f"{where.out_dir} is a file. Give --out-dir a folder, or use -o")
-    for path in (where.output, where.residual):
+    for path in (where.output, where.residual, where.errors):
         if path and path.suffix.lower() in UNWRITABLE:
             raise SettingsError(f"{path.suffix} is not written here. Use .csv, .npy or .wav")
     if where.plot:
@@ -110,6 +114,14 @@ def _task(source: Path, kept: Path, where: Destinations) -> Task:
     if where.plot and not where.overview:
         plot = Path(str(where.plot).replace(EACH, str(kept.with_name(kept.stem))))
     if not where.out_dir:
-        return Task(source, where.output or STREAM, where.residual, plot, in_batch=False)
+        return Task(
+            source,
+            where.output or STREAM,
+            where.residual,
+            plot,
+            in_batch=False,
+            errors=where.errors,
+        )
     residual = where.residual and where.residual / kept
-    return Task(source, where.out_dir / kept, residual, plot, in_batch=True)
+    errors = where.errors and where.errors / kept
+    return Task(source, where.out_dir / kept, residual, plot, in_batch=True, errors=errors)

@@ -7,12 +7,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from blockshrink.cli.display.report_line import signal_line
 from blockshrink.cli.running.files import delivered
 from blockshrink.cli.running.outcome import Outcome
 from blockshrink.cli.running.plan import Task
 
 Line = dict[str, Any]
-FIELDS = ("samples", "missing", "noise", "sigma", "risk", "sure", "sure_error", "basis", "rule")
 
 
 @contextmanager
@@ -47,15 +47,8 @@ def outcome_lines(outcome: Outcome) -> list[Line]:
     source = {"input": str(outcome.task.source)}
     if outcome.error:
         return [source | {"error": outcome.error}]
-    lines = []
-    for signal in outcome.signals:
-        diagnostics = signal.diagnostics
-        line = {"output": str(outcome.task.target), "name": signal.name, "column": signal.column}
-        line |= {name: getattr(diagnostics, name) for name in FIELDS}
-        line["weights"] = {name: round(share, 3) for name, share in diagnostics.weights.items()}
-        line["residual"] = diagnostics.residual and vars(diagnostics.residual)
-        lines.append(source | line | {"warnings": [*diagnostics.warnings, *outcome.notes]})
-    return lines
+    files = source | {"output": str(outcome.task.target)}
+    return [files | signal_line(signal, outcome) for signal in outcome.signals]
 
 
 def earlier_lines(path: Path, skipped: list[Task]) -> list[Line]:

@@ -35,7 +35,7 @@ def sound_document(
         mode = writing.mode
         copy = replace(grid, path=spool / f"{mode}.samples" if spool else target, access="r+")
         shutil.copyfile(grid.path, copy.path)
-        return GridWriter(copy.lanes(), mode, lambda: complete(copy, target))
+        return GridWriter(copy.lanes(), writing, lambda: complete(copy, target))
 
     columns = [
         without_markers(Signal(f"channel {number}", number, lane), reading.missing, search=False)
