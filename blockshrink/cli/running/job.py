@@ -37,7 +37,7 @@ def run_task(task: Task, request: Request, jobs: int, progress: Progress | None 
 
 
 def _writers(task: Task, request: Request, document: Document, stack: ExitStack) -> list[Writer]:
-    """One for the output, then for any residual and errors. The files appear when `stack` closes."""
+    """For the output, then any residual and errors. The files appear when `stack` closes."""
     derivative = request.settings.derivative
     main = Writing("replace", derivative)
     if request.append:
