@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
-from blockshrink.arrays import Floats, Samples
+from blockshrink.arrays import Floats, Integers, Samples
 from blockshrink.errors import DataError
 
 Mode = Literal["replace", "append", "residual", "errors"]
@@ -35,7 +35,8 @@ class Axis(NamedTuple):
     """Where along time, wavelength or the like each sample was taken.
 
     `positions` only rise or only fall between `breaks`, and may repeat. `seconds` is the length
-    of one `unit` if the axis is time in a known unit. Dates are seconds since 1970.
+    of one `unit` if the axis is time in a known unit. Dates are seconds since 1970. `name` is fit
+    to label a plot: it includes the unit, unless the axis holds dates.
     """
 
     name: str
@@ -53,6 +54,9 @@ class Signal:
 
     `left_alone` says why it is not denoised, and is empty if it is. `uncertainties` holds each
     sample's standard deviation. In a long table, `group` holds the signal's (key column, value)s.
+
+    Samples are in the order of the axis. If that is not the order of the file, or they are only
+    some of their column's, `rows` says where in the column each one stands, counting from 0.
     """
 
     name: str
@@ -64,6 +68,7 @@ class Signal:
     notes: tuple[str, ...] = ()
     uncertainties: Samples | None = None
     group: tuple[tuple[str, str], ...] = ()
+    rows: Integers | None = None
 
     @property
     def breaks(self) -> tuple[int, ...]:

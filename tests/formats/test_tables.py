@@ -85,7 +85,10 @@ def test_a_layout_gives_the_same_numbers_and_keeps_everything_else(layout):
     text = LAYOUTS[layout]
     outcome, output = treat(text)
     assert len(denoised(outcome)) == 1
-    assert (outcome.signals[0].diagnostics.samples, outcome.signals[0].diagnostics.missing) == (N, 0)
+    assert (outcome.signals[0].diagnostics.samples, outcome.signals[0].diagnostics.missing) == (
+        N,
+        0,
+    )
     number = r"-?\d,\d{4,}" if re.search(r"\d,\d{4}", text) else r"-?\d\.\d{4,}"
     found = [float(each.replace(",", ".")) for each in re.findall(number, output.decode())]
     np.testing.assert_allclose(found, denoise(wave(N).round(4)).signal, atol=1e-4)
@@ -165,7 +168,7 @@ def test_names_are_found_and_append_extends_them(header, row, name, unit):
     outcome, output = treat(header + lines(row), append=True)
     assert [(signal.name, signal.unit) for signal in outcome.signals] == [(name, unit)]
     found = [(signal.name, signal.unit) for signal in treat(output)[0].signals]
-    assert found == [(name, unit), (f"{name}_denoised", unit)] or name == "Cell voltage"
+    assert found == [(name, unit), (f"{name}_denoised", unit)]
     assert f"{name}_denoised".encode() in output
 
 

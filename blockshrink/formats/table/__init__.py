@@ -9,8 +9,9 @@ from blockshrink.errors import DataError
 from blockshrink.formats.document import Document, Reading, Signal, Writing, choose
 from blockshrink.formats.table.aligned import restore_empty_cells
 from blockshrink.formats.table.cells import SPACES, Cells, split_cells
-from blockshrink.formats.table.columns import Series, row_series, table_series, to_signals
+from blockshrink.formats.table.columns import row_series, table_series, to_signals
 from blockshrink.formats.table.dialect import DELIMITERS, find_dialect
+from blockshrink.formats.table.fields import Field
 from blockshrink.formats.table.layout import find_tables, no_numbers
 from blockshrink.formats.table.text import load_text
 from blockshrink.formats.table.writer import TableWriter
@@ -34,7 +35,7 @@ def read(path: Path, reading: Reading, scratch: Path) -> Document:
             for table in find_tables(cells)
         ]
 
-    found: dict[Signal, Series] = {}
+    found: dict[Signal, Field] = {}
     others: list[tuple[str, str]] = []
     for series in groups:
         signals, skipped = to_signals(cells, series, reading, text.encoding)
@@ -48,9 +49,9 @@ def read(path: Path, reading: Reading, scratch: Path) -> Document:
 
     def writer(target: Path, writing: Writing) -> TableWriter:
         mode = writing.mode
-        if groups[0][0].in_lines and mode == "append":
+        if groups[0][0].layout != "column" and mode == "append":
             raise DataError("its signals run along rows, and --append adds columns. Drop it")
-        return TableWriter(cells, places, text.recoded, target, mode)
+        return TableWriter(text, cells, places, target, writing)
 
     return Document("csv", columns, writer, _describe(cells, bool(rows)), text_columns=others)
 

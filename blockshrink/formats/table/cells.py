@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -179,13 +180,21 @@ def cell_bytes(text: bytes, starts: Integers, width: int) -> Integers:
     return sliding_window_view(np.frombuffer(text + bytes(width), np.uint8), width)[starts]
 
 
-def groups(keys: Integers) -> list[Integers]:
-    """The positions of each distinct key."""
-    ordered = np.sort(keys)
-    edges = np.flatnonzero(ordered[1:] != ordered[:-1]) + 1
-    ranks = np.searchsorted(ordered[edges], keys, "right")
-    order = np.argsort(ranks.astype(np.min_scalar_type(len(edges))), kind="stable")
-    return np.split(order, edges)
+def byte_windows(text: bytes | bytearray, length: int) -> Integers:
+    """A view whose item i is the `length` bytes from offset i on."""
+    return np.ndarray((len(text) - length + 1,), f"V{length}", text, strides=(1,))
+
+
+def positions_by_key(keys: Integers) -> list[Integers]:
+    """For each distinct key, from the least on, the positions that hold it. No key is negative."""
+    if keys.max() >= 2**16:  # NumPy sorts in linear time only up to 16 bits
+        ordered = np.sort(keys)
+        keys = np.searchsorted(ordered[1:][ordered[1:] != ordered[:-1]], keys, "right")
+    keys = keys.astype(np.min_scalar_type(keys.max()))
+    order = np.argsort(keys, kind="stable")
+    ordered = keys[order]
+    edges = [0, *(np.flatnonzero(ordered[1:] != ordered[:-1]) + 1).tolist(), len(keys)]
+    return [order[start:stop] for start, stop in pairwise(edges)]
 
 
 class _Catalogue:
@@ -209,7 +218,7 @@ class _Catalogue:
 
         ids, values = np.empty(len(starts), np.uint16), np.full(len(starts), np.nan)
         digits = np.frombuffer(chunk, np.uint8) - np.uint8(ord("0"))
-        for members in groups(keys):
+        for members in positions_by_key(keys):
             start, length = starts[members[0]], lengths[members[0]]
             ids[members] = found = self._identify(shaped[start : start + length])
             if self.shapes[found].kind == Kind.NUMBER:

@@ -1,7 +1,7 @@
 """Turn a table's columns, or a file's few long rows, into signals."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,46 +9,46 @@ from blockshrink.formats.document import Axis, Reading, Signal
 from blockshrink.formats.markers import with_shared_markers, without_markers
 from blockshrink.formats.table import roles, times
 from blockshrink.formats.table.axis import describe_axis
-from blockshrink.formats.table.cells import Cells, Index
+from blockshrink.formats.table.cells import Cells
 from blockshrink.formats.table.edges import SHORTEST_TABLE
-from blockshrink.formats.table.header import Label, find_header, unquote
+from blockshrink.formats.table.fields import Field, Heading
+from blockshrink.formats.table.header import find_header, unquote
 from blockshrink.formats.table.layout import Table
 from blockshrink.formats.table.shapes import LABEL, Kind
+from blockshrink.formats.table.units import seconds_in, split_unit
 from blockshrink.formats.table.wrapped import wrapped_cells
 
 SPARSE = 0.05
 """A column this empty, with words among its numbers, is metadata beside the data."""
 
 
-@dataclass(frozen=True)
-class Series:
-    """The cells of one column or row; `number` counts from 1. The name leads `headings`."""
-
-    name: str
-    unit: str
-    number: int
-    index: Index
-    label: str
-    headings: tuple[Label, ...] = ()
-    in_lines: bool = False
-
-
-def table_series(table: Table, encoding: str, *, forced: bool) -> list[Series]:
+def table_series(table: Table, encoding: str, *, forced: bool) -> list[Field]:
     """One series for each column; unless that is `forced`, one for all if they run on."""
     if not forced and (index := wrapped_cells(table)) is not None:
-        return [Series("", "", 1, index, "values, read line by line", in_lines=True)]
+        return [Field(1, index, layout="wrapped")]
     header, cells, series = find_header(table, encoding), table.cells, []
     for at, (name, unit) in enumerate(zip(header.names, header.units, strict=True)):
         if cells.dialect.labelled:
             cell = cells.lines[table.rows[len(table.rows) // 2]] + at
             if own := re.match(rb"\s*" + LABEL, cells.text(cell)):
                 name = own[0].strip(b" \t:=").decode()
-        label, headings = name or f"column {at + 1}", tuple(header.labels[at])
-        series.append(Series(name, unit, at + 1, table.column(at), label, headings))
+        labels = header.labels[at]
+        headings = tuple(
+            Heading(
+                *label,
+                "name"
+                if label.raw == labels[0].raw
+                else "unit"
+                if unit and unit.encode(encoding, "replace") in label.raw
+                else "",
+            )
+            for label in labels
+        )
+        series.append(Field(at + 1, table.column(at), name, unit, headings))
     return series
 
 
-def row_series(cells: Cells, encoding: str, *, forced: bool) -> list[Series]:
+def row_series(cells: Cells, encoding: str, *, forced: bool) -> list[Field]:
     """One series for each line of numbers, if a few long lines are all there is."""
     if not forced and np.diff(cells.lines).max() < SHORTEST_TABLE:
         return []
@@ -67,13 +67,13 @@ def row_series(cells: Cells, encoding: str, *, forced: bool) -> list[Series]:
         first = row.start + int(np.argmax((kinds != Kind.TEXT) & (kinds != Kind.TIME)))
         name = unquote(cells.text(row.start).decode(encoding, "replace")) * (first > row.start)
         index = slice(first, row.start + int(filled[-1]) + 1)
-        series.append(Series(name, "", number, index, name or f"row {number}", in_lines=True))
+        series.append(Field(number, index, name, layout="row"))
     return series
 
 
 def to_signals(
-    cells: Cells, series: list[Series], reading: Reading, encoding: str
-) -> tuple[dict[Signal, Series], list[tuple[str, str]]]:
+    cells: Cells, series: list[Field], reading: Reading, encoding: str
+) -> tuple[dict[Signal, Field], list[tuple[str, str]]]:
     """The numeric series as signals, and the names of the others with what they hold."""
     numeric, dated, others = [], [], []
     for each in series:
@@ -96,7 +96,7 @@ def to_signals(
     return dict(zip(placed, numeric, strict=True)), others
 
 
-def _content(cells: Cells, series: Series) -> str:
+def _content(cells: Cells, series: Field) -> str:
     kinds = cells.kinds[series.index]
     counted = (Kind.TEXT, Kind.TIME, Kind.NUMBER)
     words, dates, numbers = (int(np.count_nonzero(kinds == kind)) for kind in counted)
@@ -108,7 +108,7 @@ def _content(cells: Cells, series: Series) -> str:
     return "text" if words + dates else "empty" * bool(series.name)
 
 
-def _signal(cells: Cells, series: Series, reading: Reading, encoding: str) -> Signal:
+def _signal(cells: Cells, series: Field, reading: Reading, encoding: str) -> Signal:
     values, kinds = cells.values[series.index], cells.kinds[series.index]
     length = len(kinds) - int(np.argmax(kinds[::-1] > Kind.EMPTY))  # columns may end early
     shapes = cells.shapes_in(series.index)
@@ -134,12 +134,14 @@ def _signal(cells: Cells, series: Series, reading: Reading, encoding: str) -> Si
 
 
 def _axes(
-    cells: Cells, numeric: list[Series], reasons: list[str], dated: list[Series]
+    cells: Cells, numeric: list[Field], reasons: list[str], dated: list[Field]
 ) -> list[Axis | None]:
     """Each column's axis: the dates if there are any, else the nearest axis to its left."""
     if dated:
         elapsed = times.seconds(cells, [each.index for each in dated])
-        return [describe_axis(f"seconds ({dated[0].label})", elapsed)] * len(numeric)
+        return [describe_axis(dated[0].label, elapsed)._replace(unit="s", seconds=1.0)] * len(
+            numeric
+        )
     axes: list[Axis | None] = []
     for at, (each, reason) in enumerate(zip(numeric, reasons, strict=True)):
         # Of several axes in a row, the first speaks for all, unless it only counts the rows.
@@ -148,12 +150,15 @@ def _axes(
             values = cells.values[each.index]
             label = f"{each.label} ({each.unit})" if each.unit else each.label
             as_dates = times.compact_dates(values)
-            axes.append(describe_axis(label, values if as_dates is None else as_dates))
+            axis = describe_axis(label, values if as_dates is None else as_dates)
+            unit = each.unit or split_unit(each.name)[1]
+            seconds = seconds_in(unit) if unit else 1.0 if roles.names_time(each.name) else None
+            axes.append(axis._replace(unit=unit, seconds=seconds))
         else:
             axes.append(axes[-1] if axes else None)
     first = next(filter(None, axes), None)
     return [axis or first for axis in axes]
 
 
-def _counts_rows(cells: Cells, series: Series) -> bool:
+def _counts_rows(cells: Cells, series: Field) -> bool:
     return bool(np.all(np.diff(cells.values[series.index][: roles.JUDGED]) == 1))

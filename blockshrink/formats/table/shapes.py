@@ -53,6 +53,7 @@ class Shape:
     sign: bytes = b""
     decimals: int = 0
     exponent: bytes = b""
+    exponent_digits: int = 0
     grouped: bool = False
     unit: bytes = b""
     weights: Floats | None = None
@@ -104,13 +105,14 @@ def parse_shape(text: bytes, decimal: bytes, labelled: bool) -> Shape:
     return Shape(
         Kind.NUMBER,
         text,
-        number.span("number"),
-        sign,
-        len(number["fraction"] or b""),
-        number["letter"] or b"",
-        bool(number["grouped"]),
-        number["unit"] or b"",
-        weights,
+        span=number.span("number"),
+        sign=sign,
+        decimals=len(number["fraction"] or b""),
+        exponent=number["letter"] or b"",
+        exponent_digits=power.count(b"0"),
+        grouped=bool(number["grouped"]),
+        unit=number["unit"] or b"",
+        weights=weights,
     )
 
 

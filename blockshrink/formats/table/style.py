@@ -1,90 +1,158 @@
-"""Spell new numbers the way their column spells the old."""
+"""Spell new numbers the way their column spells the old, with as many digits as they deserve."""
 
 import math
-from collections.abc import Callable
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from blockshrink.arrays import Floats, Integers, ranked
-from blockshrink.formats.table.cells import SPACES, Cells, Index
+from blockshrink.formats.table.cells import SPACES, Dialect
 from blockshrink.formats.table.numerals import fixed, scientific
 from blockshrink.formats.table.shapes import Shape
 
-DIGITS = 17
+MOST_DIGITS = 17
 """As many as a float64 can have."""
-FINENESS = 4
-"""The last digit is this much finer than the smallest tenth of the changes: 3% of the noise."""
+MOST_ADDED_DECIMALS = 4
+"""Rounded data hold no detail finer than this beyond their own last digit."""
+MOST_FIXED_DECIMALS = 12
+"""A new quantity that needs more is written with an exponent."""
 
 
-class Style(NamedTuple):
-    """`numerals` go between `before` and `after`; `translation` sets marks and drops padding.
+class Precision(NamedTuple):
+    """The `decimals` that numbers need in fixed notation, and the `mantissa`'s with an exponent.
 
-    If `aligned`, numbers take up the spaces before them. If `quoted`, they bring their own quotes,
-    since their decimal mark is also the delimiter.
+    `low` and `high` are the extremes of the numbers.
     """
 
-    numerals: Callable[[Floats], Integers]
-    before: bytes
-    after: bytes
-    translation: bytes
-    aligned: bool
-    quoted: bool
+    decimals: int
+    mantissa: int
+    low: float
+    high: float
 
-    def spell(self, values: Floats) -> Integers:
-        """One row of bytes for each value, in which zeros stand for nothing."""
-        text = self.numerals(values).tobytes().translate(self.translation)
+    def merged(self, other: "Precision") -> "Precision":
+        return Precision(
+            decimals=max(self.decimals, other.decimals),
+            mantissa=max(self.mantissa, other.mantissa),
+            low=min(self.low, other.low),
+            high=max(self.high, other.high),
+        )
+
+
+def precision(values: Floats, last_digits: Floats, low: float, high: float) -> Precision:
+    """What it takes for nine in ten `values` to end in a digit no coarser than `last_digits`."""
+    wanted = last_digits > 0
+    if not wanted.any():
+        return Precision(decimals=0, mantissa=0, low=low, high=high)
+    decimals = -np.floor(np.log10(last_digits[wanted]))
+    powers = np.floor(np.log10(np.maximum(np.abs(values[wanted]), last_digits[wanted])))
+    rank = len(decimals) - 1 - len(decimals) // 10
+    return Precision(int(ranked(decimals, rank)), int(ranked(decimals + powers, rank)), low, high)
+
+
+@dataclass(frozen=True)
+class Style:
+    """How to spell numbers. Columns that are spelled alike have equal styles.
+
+    `exponent` is its letter, or empty for fixed notation. With a `width`, numbers are aligned on
+    the right and take up the spaces before them. `before` and `after` frame each number.
+    """
+
+    decimals: int
+    mark: bytes = b"."
+    exponent: bytes = b""
+    exponent_digits: int = 2
+    plus: bool = False
+    width: int = 0
+    before: bytes = b""
+    after: bytes = b""
+    keeps_unit: bool = True
+
+    def spell(self, values: Floats) -> tuple[bytes, Integers]:
+        """The numbers' texts end to end, and the length of each."""
+        padding = b" " if self.width else b"\0"
+        marks = bytes.maketrans(b".e ", self.mark + (self.exponent or b"e") + padding)
+        text = self.numerals(values).tobytes().translate(marks)
         rows = np.frombuffer(text, np.uint8).reshape(len(values), -1)
-        return framed(self.before, rows, self.after)
+        lengths = np.full(len(rows), len(self.before) + rows.shape[1] + len(self.after))
+        for place in rows.T:
+            if place.all():
+                break
+            lengths -= place == 0
+        if self.before or self.after:
+            before, after = (
+                np.tile(np.frombuffer(edge, np.uint8), (len(rows), 1))
+                for edge in (self.before, self.after)
+            )
+            text = np.hstack((before, rows, after)).tobytes()
+        return text.translate(None, b"\0"), lengths
+
+    def numerals(self, values: Floats) -> Integers:
+        if self.exponent:
+            return scientific(values, self.decimals, self.width, self.plus, self.exponent_digits)
+        return fixed(values, self.decimals, self.width, self.plus)
 
     def replaced(self, shape: Shape) -> tuple[int, int]:
         """The part of a cell that a new number takes the place of."""
         start, stop = shape.span
-        if self.quoted and b'"' in shape.text:
+        if shape.unit and not self.keeps_unit:
+            stop = shape.text.index(shape.unit, stop) + len(shape.unit)
+        if self.before == b'"' and b'"' in shape.text:
             return shape.text.index(b'"'), shape.text.rindex(b'"') + 1
-        return 0 if self.aligned else start, stop
+        return 0 if self.width else start, stop
 
 
-def column_style(cells: Cells, index: Index, values: Floats, changes: Floats) -> Style:
-    """The style for a column's new `values`, which lie `changes` (all above 0) from the truth."""
-    shapes, dialect = cells.shapes_in(index), cells.dialect
-    usual = next(iter(shapes))
-    needed = -math.floor(math.log10(max(ranked(changes, len(changes) // 10) / FINENESS, 1e-300)))
-    extremes = (float(np.fmin.reduce(values)), float(np.fmax.reduce(values)))
-    magnitude = math.floor(math.log10(max(*map(abs, extremes), 1e-300)))
+def column_style(
+    shapes: list[Shape],
+    dialect: Dialect,
+    needed: Precision,
+    *,
+    new_quantity: bool,
+    keeps_unit: bool,
+) -> Style:
+    """The style for a column whose old numbers have these `shapes`, the most common first.
 
-    if usual.exponent or needed > DIGITS or magnitude >= DIGITS:
-        kept = usual.decimals if usual.exponent else 0
-        notation, decimals = scientific, min(max(kept, magnitude + needed, 0), DIGITS - 1)
+    A `new_quantity`, such as a derivative, owes nothing to the old number of decimals.
+    """
+    usual = shapes[0]
+    largest = max(abs(needed.low), abs(needed.high))
+    whole_digits = math.floor(math.log10(largest)) + 1 if largest else 1
+    decimals, mantissa = needed.decimals, needed.mantissa
+    if not new_quantity:
+        mantissa = max(mantissa, usual.decimals if usual.exponent else 0)
+        decimals = max(decimals, usual.decimals)
+        if not any(shape.exponent for shape in shapes):
+            decimals = min(decimals, max(shape.decimals for shape in shapes) + MOST_ADDED_DECIMALS)
+
+    too_small = needed.decimals > max(MOST_FIXED_DECIMALS, usual.decimals + MOST_ADDED_DECIMALS)
+    if usual.exponent or whole_digits > MOST_DIGITS or (too_small and decimals == needed.decimals):
+        style = Style(
+            decimals=min(max(mantissa, 0), MOST_DIGITS - 1),
+            exponent=usual.exponent or b"e",
+            exponent_digits=usual.exponent_digits or 2,
+        )
     else:
-        notation, decimals = fixed, max(min(max(usual.decimals, needed), DIGITS - 1 - magnitude), 0)
+        style = Style(decimals=max(min(decimals, MOST_DIGITS - whole_digits), 0))
     plus = any(shape.sign == b"+" for shape in shapes)
+    style = replace(style, mark=dialect.decimal, plus=plus, keeps_unit=keeps_unit)
 
-    quoted = dialect.decimal == dialect.delimiter
-    aligned = (
-        not quoted
-        and len({shape.span[1] for shape in shapes}) == 1
-        and any(shape.span[0] for shape in shapes)
-        and not any(shape.text[: shape.span[0]].strip(b" ") for shape in shapes)
-    )
-    before, after, width = b"", b"", 0
-    if quoted:
-        before, after = b'"', usual.text[usual.span[1] :].rstrip(b'" \t') + b'"'
-    elif aligned:  # the gap that every old number had, or one space, must remain
-        gap = min(shape.span[0] for shape in shapes)
-        before = b" " * min(gap, 1 if dialect.delimiter == SPACES or gap == 1 else 0)
-        width = notation(np.array(extremes), decimals, usual.span[1] - len(before), plus).shape[1]
-    marks = dialect.decimal + (usual.exponent or b"e") + (b" " if aligned else b"\0")
-    numerals = partial(notation, decimals=decimals, width=width, plus=plus)
-    return Style(numerals, before, after, bytes.maketrans(b".e ", marks), aligned, quoted)
+    if dialect.decimal == dialect.delimiter:  # a number with a decimal comma needs its quotes
+        unit = usual.text[usual.span[1] :].rstrip(b'" \t\0') if keeps_unit else b""
+        return replace(style, before=b'"', after=unit + b'"')
+    return _aligned(style, shapes, dialect, needed) if _is_aligned(shapes) else style
 
 
-def framed(before: bytes, rows: Integers, after: bytes) -> Integers:
-    """Each row of bytes, with the same text around it."""
-    if not (before or after):
-        return rows
-    left, right = (
-        np.tile(np.frombuffer(edge, np.uint8), (len(rows), 1)) for edge in (before, after)
-    )
-    return np.hstack((left, rows, right))
+def _is_aligned(shapes: list[Shape]) -> bool:
+    """Whether spaces in front make all the numbers end at the same place in their cells."""
+    fronts = {shape.text[: shape.span[0]] for shape in shapes}
+    only_spaces = any(fronts) and not b"".join(fronts).strip(b" ")
+    return only_spaces and len({shape.span[1] for shape in shapes}) == 1
+
+
+def _aligned(style: Style, shapes: list[Shape], dialect: Dialect, needed: Precision) -> Style:
+    """The style with the old width, or with the least width that holds all the new numbers."""
+    gap = min(shape.span[0] for shape in shapes)
+    # One space stays if it parts the columns, or if it follows the delimiter by habit.
+    before = b" " if gap == 1 or (gap and dialect.delimiter == SPACES) else b""
+    style = replace(style, before=before, width=shapes[0].span[1] - len(before))
+    return replace(style, width=style.numerals(np.array([needed.low, needed.high])).shape[1])

@@ -23,6 +23,9 @@ class Text(NamedTuple):
     newline: bytes
     start: int
 
+    def as_in_file(self, data: bytes) -> bytes:
+        return data.decode().encode(self.recoded) if self.recoded else data
+
 
 def load_text(path: Path, encoding: str | None, skip_rows: int) -> Text:
     if path.stat().st_size > MAX_BYTES:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from blockshrink.arrays import Floats
-from blockshrink.formats.table.cells import CHUNK, Cells, Index, groups
+from blockshrink.formats.table.cells import CHUNK, Cells, Index, positions_by_key
 from blockshrink.formats.table.shapes import MONTHS, PADDING, TIME, Kind, place_values
 
 DAY = 86400.0
@@ -59,7 +59,7 @@ def _parts(cells: Cells, column: Index) -> tuple[Floats, Floats]:
     ids, starts = cells.shape_ids[column], cells.starts[column]
     dates, clock = np.zeros((3, len(ids)), np.int16), np.full(len(ids), np.nan)
     text = np.frombuffer(cells.data, np.uint8)
-    for group in groups(ids):
+    for group in positions_by_key(ids):
         if (shape := cells.shapes[ids[group[0]]]).kind != Kind.TIME:
             continue
         core = shape.text.strip(PADDING)

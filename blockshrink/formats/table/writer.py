@@ -1,168 +1,228 @@
-"""Splice new numbers into a table, and leave every other byte as it is."""
+"""Put new numbers into a table, and leave every other byte as it is.
 
-import codecs
-import re
+New values are gathered cell by cell. At the end each column gets a style that suits its values,
+and the file is written a chunk at a time, with all cells of one style spelled in one step.
+"""
+
+from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import reduce
+from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from blockshrink.arrays import Floats, Integers
-from blockshrink.formats.document import Mode, Signal
-from blockshrink.formats.table.cells import SPACES, Cells
-from blockshrink.formats.table.columns import Series
-from blockshrink.formats.table.style import column_style, framed
+from blockshrink.formats.document import Signal, Writing
+from blockshrink.formats.table.cells import SPACES, Cells, Index, positions_by_key
+from blockshrink.formats.table.fields import Field
+from blockshrink.formats.table.renaming import Renaming
+from blockshrink.formats.table.shapes import Kind
+from blockshrink.formats.table.splice import Edits, insertions, joined_runs, splice
+from blockshrink.formats.table.style import Precision, Style, column_style, precision
+from blockshrink.formats.table.text import Text
 
 CELLS_AT_ONCE = 2**16
-ROWS_AT_ONCE = 256
-"""However wide the table, at least this many rows are spliced together."""
-JUDGED = 100_000
-SUFFIX = b"_denoised"
-
-
-class Edits(NamedTuple):
-    """Bytes from each start to each stop give way to a row of `texts`, less its zeros."""
-
-    starts: Integers
-    stops: Integers
-    texts: Integers
+JUDGED = 20_000
+"""About this many of a signal's values decide how many digits all of them get."""
+SHARE_OF_CHANGE = 1 / 4
+"""The last digit is this fine beside nearly all changes, so it adds under 3% of the noise."""
+SHARE_OF_ERROR = 1 / 100
+"""A standard error gets three significant digits."""
+SHARE_OF_DERIVATIVE = 1 / 10_000
+"""A derivative gets five, both of its own size and of its range."""
+KEEP, COPY, FIRST_STYLE = range(3)
+"""What becomes of a cell: nothing, a twin with the same text, or a number in some style."""
 
 
 class TableWriter:
-    """`recode` is the file's encoding, if `cells` had to be transcoded from it to UTF-8."""
+    """Writes `text` to `target`, with new values for the signals that lie in `fields`."""
 
     def __init__(
-        self,
-        cells: Cells,
-        places: dict[Signal, Series],
-        recode: str | None,
-        target: Path,
-        mode: Mode,
+        self, text: Text, cells: Cells, fields: dict[Signal, Field], target: Path, writing: Writing
     ) -> None:
-        self._cells, self._places, self._recode = cells, places, recode
-        self._target, self._mode = target, mode
-        self._clean: dict[Signal, Floats] = {}
+        self._text, self._cells, self._fields = text, cells, fields
+        self._target, self._mode = target, writing.mode
+        self._signals: dict[Signal, None] = {}  # those that were put, in order
+        self._layers = [_Layer(text, cells, writing, errors=writing.mode == "errors")]
+        if writing.mode == "append" and writing.with_errors:
+            self._layers.append(_Layer(text, cells, writing, errors=True))
 
     def put(self, signal: Signal, start: int, clean: Floats, errors: Floats | None) -> None:
-        if signal not in self._clean:
-            self._clean[signal] = np.empty(len(signal.samples))
-        self._clean[signal][start : start + len(clean)] = clean
+        self._signals[signal] = None
+        part = slice(start, start + len(clean))
+        index, old = _cells_of(signal, self._fields[signal], part), signal.samples[part]
+        for layer in self._layers:
+            new = errors if layer.holds_errors else clean
+            assert new is not None
+            if self._mode == "residual":
+                new = old - new
+            layer.values[index] = np.where(np.isfinite(old), new, np.nan)
 
     def finish(self) -> list[str]:
-        cells = self._cells
-        columns = [
-            _Column(cells, self._places[signal], signal, clean, self._mode)
-            for signal, clean in self._clean.items()
-        ]
-        step = max(CELLS_AT_ONCE, ROWS_AT_ONCE * min(len(columns), 10_000))
-        # Cutting at the starts of lines keeps a cell and what is appended to it together.
-        lines = np.searchsorted(cells.lines[:-1], np.arange(0, cells.lines[-1], step))
+        cells, by_field = self._cells, defaultdict(list)
+        for signal in self._signals:
+            by_field[self._fields[signal]].append(signal)
+        for layer in self._layers:
+            for field, signals in by_field.items():
+                layer.prepare(field, signals)
+
+        # Cutting at the starts of lines keeps a header's cells together.
+        lines = np.searchsorted(cells.lines[:-1], np.arange(0, cells.lines[-1], CELLS_AT_ONCE))
         cuts = sorted({*cells.lines[lines].tolist(), int(cells.lines[-1])})
         offsets = [0, *cells.starts[cuts[1:-1]].tolist(), len(cells.data)]
         with self._target.open("wb") as file:
-            for k in range(len(cuts) - 1):
-                edits = [each for column in columns for each in column.edits(cuts[k], cuts[k + 1])]
-                text = _splice(cells.data, offsets[k], offsets[k + 1], edits)
-                file.write(codecs.decode(text).encode(self._recode) if self._recode else text)
+            for (first, stop), span in zip(pairwise(cuts), pairwise(offsets), strict=True):
+                edits = [each for layer in self._layers for each in layer.edits(first, stop)]
+                file.write(self._text.as_in_file(splice(cells.data, *span, edits)))
         return []
 
 
-class _Column:
-    """The new values of one signal, as edits."""
+def _cells_of(signal: Signal, field: Field, part: slice) -> Index:
+    return field.cells_at(part if signal.rows is None else signal.rows[part])
 
-    def __init__(self, cells: Cells, place: Series, signal: Signal, clean: Floats, mode: Mode):
-        self._cells, self._headings, self._append = cells, place.headings, mode == "append"
-        old, index = signal.samples[:], place.index
-        self._present = np.isfinite(clean)
-        moved = self._present & (clean != old)
-        stride = 1 + np.count_nonzero(moved) // JUDGED
-        sample = np.flatnonzero(moved[::stride]) * stride
-        changes = np.abs(clean[sample] - old[sample]) if len(sample) else np.ones(1)
-        if mode == "residual":
-            np.subtract(old, clean, clean, where=self._present)
-        clean[~self._present] = np.nan
-        self._changed = self._present if mode == "residual" else moved
-        self._values = clean
-        self._style = column_style(cells, index, clean, changes) if self._changed.any() else None
 
-        if isinstance(index, slice):
-            index = np.arange(index.start, index.stop, index.step or 1, dtype=np.int32)
-        self._index, self._order = index, np.maximum.accumulate(index) if index.min() < 0 else index
-        if self._style:
-            self._spans = np.array([self._style.replaced(shape) for shape in cells.shapes])
+class _Layer:
+    """One new number for each of some cells: its replacement, or a twin to put beside it."""
+
+    def __init__(self, text: Text, cells: Cells, writing: Writing, *, errors: bool) -> None:
+        self._cells, self._encoding, self._writing = cells, text.encoding, writing
+        self._appends = writing.mode == "append"
+        self._derivative = 0 if writing.mode == "residual" else writing.derivative
+        self.holds_errors = errors
+        self._new_quantity = errors or self._derivative > 0
+        self.values = np.full(len(cells.starts), np.nan)
+        self._fates = np.zeros(len(cells.starts), np.uint16)
+        self._styles: dict[Style, int] = {}
+        self._spans: dict[Style, Integers] = {}
+        self._headings: dict[int, list[tuple[int, int, bytes]]] = defaultdict(list)
+
+    def prepare(self, field: Field, signals: list[Signal]) -> None:
+        """Decide what becomes of each cell of the field, and of its header."""
+        cells, renaming = self._cells, self._renaming(field, signals[0])
+        values = self.values[field.index]
+        rewritten = np.isfinite(values)
+        if not self._new_quantity and self._writing.mode != "residual":
+            rewritten &= values != cells.values[field.index]
+        fates = np.full(len(values), COPY if self._appends else KEEP, np.uint16)
+        if rewritten.any():
+            style = self._style(field, signals, renaming)
+            fates[rewritten] = self._styles.setdefault(style, FIRST_STYLE + len(self._styles))
+        self._fates[field.index] = fates
+        if self._appends or self._derivative:
+            self._rename(field, renaming)
 
     def edits(self, first: int, stop: int) -> Iterator[Edits]:
-        """Those of the cells numbered from `first` to before `stop`."""
-        low, high = self._order.searchsorted(np.array([first, stop], self._order.dtype))
-        rows = low + np.flatnonzero(self._changed[low:high])
-        which = self._index[rows]
-        if self._append:
-            rest = np.setdiff1d(self._index[low:high], np.append(which, -1))
-            yield from self._copies(rest, first, stop)
-        if not (self._style and len(rows)):
+        """The edits to the cells numbered from `first` to before `stop`."""
+        cells, styles = self._cells, list(self._styles)
+        low, high = int(cells.starts[first]), int(cells.stops(stop - 1))
+        near = range(low // CELLS_AT_ONCE, high // CELLS_AT_ONCE + 1)
+        found = [each for key in near for each in self._headings[key] if low <= each[1] <= high]
+        if found:
+            starts, stops, texts = zip(*sorted(found), strict=True)
+            yield insertions(np.array(stops), list(texts))._replace(starts=np.array(starts))
+
+        touched = first + np.flatnonzero(self._fates[first:stop])
+        if not len(touched):
             return
-        texts, starts = self._style.spell(self._values[rows]), self._cells.starts[which]
-        if self._append:
-            ends = self._cells.stops(which)
-            yield Edits(ends, ends, self._as_cells(texts, which[0]))
+        for members in positions_by_key(self._fates[touched]):
+            which = touched[members]
+            fate, ends = self._fates[which[0]], cells.stops(which)
+            if fate == COPY:
+                yield self._copies(which)
+                continue
+            style = styles[fate - FIRST_STYLE]
+            texts_and_lengths = style.spell(self.values[which])
+            if self._appends:
+                yield Edits(ends, ends, *texts_and_lengths)
+            else:
+                spans = self._replaced(style).take(cells.shape_ids[which], axis=1)
+                yield Edits(*(cells.starts[which] + spans), *texts_and_lengths)
+
+    def _style(self, field: Field, signals: list[Signal], renaming: Renaming) -> Style:
+        needs = filter(None, (self._precision(field, signal) for signal in signals))
+        shapes = list(self._cells.shapes_in(field.index))
+        style = column_style(
+            shapes,
+            self._cells.dialect,
+            reduce(Precision.merged, needs),
+            new_quantity=self._new_quantity,
+            keeps_unit=not self._derivative,
+        )
+        if not self._appends:
+            return style
+        # A twin is a whole cell, so it brings the delimiter and all that surrounds the old numbers.
+        (start, stop), model = style.replaced(shapes[0]), shapes[0].text
+        if self._cells.dialect.labelled:  # a label's digits are not in the shape
+            ids = self._cells.shape_ids[field.index]
+            row = np.flatnonzero(ids == self._cells.shapes.index(shapes[0]))[:1]
+            model = self._cells.text(int(np.asarray(field.cells_at(row))[0]))
+        before = self._cells.dialect.delimiter + renaming.label(model[:start]) + style.before
+        after = style.after + model[stop:]
+        return replace(style, before=before.replace(b"\0", b""), after=after.replace(b"\0", b""))
+
+    def _precision(self, field: Field, signal: Signal) -> Precision | None:
+        """The digits that one signal's new values need. None if it has none."""
+        index = _cells_of(signal, field, slice(len(signal.samples)))
+        values, old = self.values[index], self._cells.values[index]
+        low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
+        if self._writing.mode == "residual" or self._new_quantity:
+            some = np.flatnonzero(np.isfinite(values))
         else:
-            spans = self._spans[self._cells.shape_ids[which]]
-            yield Edits(starts + spans[:, 0], starts + spans[:, 1], texts)
+            some = np.flatnonzero(np.isfinite(values) & (values != old))
+        if not len(some):
+            return None
+        some = some[:: 1 + len(some) // JUDGED]
+        values = values[some]
+        if self.holds_errors:
+            last_digits = SHARE_OF_ERROR * values
+        elif self._derivative:
+            last_digits = SHARE_OF_DERIVATIVE * np.minimum(np.abs(values), high - low or np.inf)
+        elif self._writing.mode == "residual":
+            last_digits = SHARE_OF_CHANGE * np.abs(values)
+        else:
+            last_digits = SHARE_OF_CHANGE * np.abs(values - old[some])
+        return precision(values, last_digits, low, high)
 
-    def _as_cells(self, texts: Integers, model: int) -> Integers:
-        """The numbers, with what stands around the one in the cell `model`."""
-        start, stop = self._spans[self._cells.shape_ids[model]]
-        before, after = self._cells.text(model)[:start], self._cells.text(model)[stop:]
-        before = re.sub(rb"\b(?= ?[:=])", SUFFIX, before)
-        return framed(self._delimiter + before, texts, after)
+    def _renaming(self, field: Field, signal: Signal) -> Renaming:
+        suffix = ""
+        if self._appends and self.holds_errors:
+            suffix = "_error"
+        elif self._appends and not self._derivative:
+            suffix = "_denoised"
+        delimiter = self._cells.dialect.delimiter
+        return Renaming(field, suffix, self._derivative, signal.axis, delimiter, self._encoding)
 
-    @property
-    def _delimiter(self) -> bytes:
-        return self._cells.dialect.delimiter
+    def _rename(self, field: Field, renaming: Renaming) -> None:
+        delimiter = self._cells.dialect.delimiter
+        for heading in field.headings:
+            text, start = renaming.heading(heading, added=self._appends), heading.stop
+            if not self._appends:
+                start -= len(heading.raw)
+            elif delimiter == SPACES:  # two spaces part names that have single spaces in them
+                text = b"  " + text
+            else:
+                text = delimiter + text
+            self._headings[heading.stop // CELLS_AT_ONCE].append((start, heading.stop, text))
 
-    def _copies(self, unchanged: Integers, first: int, stop: int) -> Iterator[Edits]:
-        """For `--append`: cells that keep their text get a twin, and the name gets a suffix."""
-        cells = self._cells
-        low, high = cells.starts[first], cells.stops(stop - 1)
-        headings = [label for label in self._headings if low <= label.stop <= high]
-        texts = [_heading(h.raw, SUFFIX * (h.raw == self._headings[0].raw)) for h in headings]
-        if not (texts := texts + [cells.text(cell) for cell in unchanged]):
-            return
-        blank = b"" if self._delimiter == SPACES else self._delimiter
-        twins = np.array([self._delimiter + text if text else blank for text in texts])
-        stops = np.array([label.stop for label in headings], int)
-        ends = np.append(stops, cells.stops(unchanged))
-        yield Edits(ends, ends, twins.view(np.uint8).reshape(len(ends), -1))
+    def _copies(self, which: Integers) -> Edits:
+        """Twins with the same text, for cells that have no new value."""
+        cells, delimiter = self._cells, self._cells.dialect.delimiter
+        if delimiter == SPACES:
+            which = which[cells.kinds[which] != Kind.EMPTY]
+        starts, ends = cells.starts[which], cells.stops(which)
+        if not len(which):
+            return insertions(ends, [])
+        source = delimiter + cells.data[starts[0] : ends[-1]]
+        run_starts, run_lengths = np.zeros((2, len(which), 2), int)
+        run_starts[:, 1], run_lengths[:, 1] = starts - starts[0] + len(delimiter), ends - starts
+        run_lengths[:, 0] = len(delimiter)
+        texts = joined_runs(source, run_starts.ravel(), run_lengths.ravel())
+        return Edits(ends, ends, texts, run_lengths.sum(axis=1))
 
-
-def _heading(text: bytes, suffix: bytes) -> bytes:
-    """A copy of a header cell that no spreadsheet will take for a formula."""
-    core = text.strip(b" \t\"'\0")
-    if not core:
-        return text
-    guard = b"'" if core[:1] in b"=+-@" and core.strip(b"-") else b""
-    return text.replace(core, guard + core + suffix, 1)
-
-
-def _splice(data: bytes, first: int, stop: int, edits: list[Edits]) -> bytes:
-    if not edits:
-        return data[first:stop]
-    starts = np.concatenate([each.starts for each in edits])
-    stops = np.concatenate([each.stops for each in edits])
-    texts = edits[0].texts
-    if edits[1:]:
-        width, order = max(each.texts.shape[1] for each in edits), np.argsort(starts, kind="stable")
-        padded = [np.pad(each.texts, ((0, 0), (0, width - each.texts.shape[1]))) for each in edits]
-        starts, stops, texts = starts[order], stops[order], np.concatenate(padded)[order]
-
-    used = texts != 0
-    # Stretches alternate: kept, replaced, kept, ..., kept.
-    lengths = np.diff(np.column_stack((starts, stops)).ravel(), prepend=first, append=stop)
-    keeps = np.arange(len(lengths)) % 2 == 0
-    kept = np.frombuffer(data, np.uint8, stop - first, first)[np.repeat(keeps, lengths)]
-    lengths[1::2] = used @ np.ones(texts.shape[1], np.float32)
-    is_kept = np.repeat(keeps, lengths)
-    result = np.empty(len(is_kept), np.uint8)
-    result[is_kept], result[~is_kept] = kept, texts[used]
-    return result.tobytes()
+    def _replaced(self, style: Style) -> Integers:
+        """For each shape, where the part that the style replaces starts and stops: (2, shapes)."""
+        if style not in self._spans:
+            self._spans[style] = np.array([style.replaced(each) for each in self._cells.shapes]).T
+        return self._spans[style]
