@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING
 from blockshrink.errors import DataError, SettingsError
 
 if TYPE_CHECKING:
-    from blockshrink.estimator import denoise
-    from blockshrink.estimator.result import Result
+    from blockshrink.api import Result, denoise
 
 __all__ = ["DataError", "Result", "SettingsError", "denoise"]
 
@@ -15,6 +14,6 @@ def __getattr__(name: str) -> object:
     # Imported on first use, so that the command can set up NumPy's threads before NumPy loads.
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from blockshrink import estimator
+    from blockshrink import api
 
-    return getattr(estimator, name)
+    return getattr(api, name)

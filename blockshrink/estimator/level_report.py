@@ -2,34 +2,35 @@
 
 import numpy as np
 
-from blockshrink.arrays import Samples, round_up
+from blockshrink.arrays import Floats, Samples, round_up
+from blockshrink.bases.expansion import OrthonormalCoefficients
 from blockshrink.bases.variance import Variance
 from blockshrink.bases.wavelet import depth, wavelet_coefficients
 from blockshrink.estimator.gaps import bridged
-from blockshrink.estimator.settings import Settings
-from blockshrink.estimator.stream import WHOLE_PIECE, find_noise
+from blockshrink.estimator.windows import BLOCKWISE_WINDOW
 from blockshrink.rules.james_stein import TINY, Blocks, oracle_risk
 from blockshrink.rules.pilot import pad
 
+WAVELET = "sym8"
 
-def blocks_by_level(noisy: Samples, clean: Samples, settings: Settings) -> Blocks:
+
+def blocks_by_level(
+    noisy: Samples, clean: Samples, sigma: float, spectrum: Floats | None
+) -> Blocks:
     """Compare input and output level by level; of a very long signal, only the start.
 
-    A level's risk is the noise in the coefficients that were kept, each counted by its gain.
+    `sigma` and `spectrum` describe the noise. A level's risk is the noise in the coefficients that
+    were kept, each counted by its gain.
     """
-    noise = find_noise(noisy, settings, [])
-    n = min(len(noisy), WHOLE_PIECE)
-    old, new = (
-        wavelet_coefficients(
-            "sym8",
-            pad(
-                bridged(each[:n]) / noise.sigma,
-                Variance(noise.spectrum),
-                round_up(n, 1 << depth(n)),
-            ),
+    n = min(len(noisy), BLOCKWISE_WINDOW)
+
+    def transform(samples: Samples) -> OrthonormalCoefficients:
+        signal = bridged(samples[:n]) / sigma
+        return wavelet_coefficients(
+            WAVELET, pad(signal, Variance(spectrum), round_up(n, 1 << depth(n)))
         )
-        for each in (noisy, clean)
-    )
+
+    old, new = transform(noisy), transform(clean)
     sizes = np.diff(old.levels, prepend=0)
     squares, products = old.coefficients**2, old.coefficients * new.coefficients
     variance = np.broadcast_to(old.variance, len(squares))
@@ -38,4 +39,4 @@ def blocks_by_level(noisy: Samples, clean: Samples, settings: Settings) -> Block
     terms = (squares, products, variance, gains * variance)
     energy, shared, power, risk = (np.add.reduceat(term, old.levels - sizes) for term in terms)
     gain = (shared / (energy + TINY)).clip(0, 1)
-    return Blocks(sizes, energy, gain, risk, oracle_risk(energy, power)).scaled(noise.sigma**2)
+    return Blocks(sizes, energy, gain, risk, oracle_risk(energy, power)).scaled(sigma * sigma)

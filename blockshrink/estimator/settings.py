@@ -5,23 +5,21 @@ from dataclasses import dataclass
 
 from blockshrink.blending.choice import MethodChoice
 from blockshrink.errors import require
-from blockshrink.noise import MODELS
-from blockshrink.noise.model import Noise
 
-NOISES = ("auto", *MODELS)
+NOISES = ("auto", "white", "colored", "varying", "counts", "quantized")
+REMOVABLE = ("hum", "spikes")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(MethodChoice):
     """How to denoise; `blockshrink.denoise` describes each choice.
 
-    `known_noise` is a model learned elsewhere, such as from a sample of the noise.
+    `errors` asks for each sample's standard error.
     """
 
     strength: float = 1.0
     sigma: float | None = None
     noise: str = "auto"
-    known_noise: Noise | None = None
     remove: tuple[str, ...] = ()
     hum_frequency: float | None = None
     joint: bool = False
@@ -31,12 +29,20 @@ class Settings(MethodChoice):
     def __post_init__(self) -> None:
         super().__post_init__()
         object.__setattr__(self, "noise", self.noise.lower())
+        object.__setattr__(self, "remove", tuple(name.lower() for name in self.remove))
         require(self.noise in NOISES, f"there is no noise {self.noise!r}. Use {', '.join(NOISES)}")
         for name in ("strength", "sigma"):
             value = getattr(self, name) or 0
             require(0 <= value < math.inf, f"{name} must be 0 or more, and finite, not {value}")
-        if self.known_noise:
-            require(
-                self.sigma is None and self.noise == "auto",
-                "a noise sample already sets the level and the model. Drop sigma and noise",
-            )
+        for name in self.remove:
+            require(name in REMOVABLE, f"{name!r} cannot be removed. Use hum, spikes or both")
+        require(
+            self.hum_frequency is None or 0 < self.hum_frequency < math.inf,
+            f"the hum frequency must be above 0 Hz, and finite, not {self.hum_frequency}",
+        )
+        require(self.derivative in (0, 1, 2), f"derivative must be 1 or 2, not {self.derivative}")
+
+    @property
+    def needs_errors(self) -> bool:
+        """A derivative's risk is the mean square of its standard errors."""
+        return self.errors or self.derivative > 0

@@ -6,9 +6,9 @@ import numpy as np
 
 from blockshrink.arrays import Floats
 from blockshrink.noise import colored, counts, quantized, varying, white
-from blockshrink.noise.model import NONE, Evidence, Noise
+from blockshrink.noise.model import NONE, Evidence, NoiseModel
 
-MODELS: dict[str, Callable[[Evidence, bool], Noise | None]] = {
+MODELS: dict[str, Callable[[Evidence, bool], NoiseModel | None]] = {
     "counts": counts.fit,
     "quantized": quantized.fit,
     "varying": varying.fit,
@@ -22,7 +22,7 @@ WILD = 1000
 """Values this many ranges outside the rest would drown the noise in rounding error."""
 
 
-def learn(values: Floats, model: str = "auto") -> Noise:
+def learn(values: Floats, model: str = "auto") -> NoiseModel:
     """The noise in `values`, which hold no missing or still samples."""
     values = _tamed(values)
     centred = values - values.mean()

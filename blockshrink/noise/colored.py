@@ -12,7 +12,7 @@ import numpy as np
 from blockshrink.arrays import Floats, median
 from blockshrink.bases.variance import FREQUENCIES
 from blockshrink.noise.floor import Floor
-from blockshrink.noise.model import Evidence, Noise
+from blockshrink.noise.model import Evidence, NoiseModel
 from blockshrink.noise.octaves import TOP, Octaves, between_events, between_tones, predicted
 from blockshrink.noise.white import UNLIKELY, calm_moves
 
@@ -34,7 +34,7 @@ EASING = 0.65
 """The share of its last step, in dB, by which a hidden floor is taken to climb on."""
 
 
-def fit(evidence: Evidence, insist: bool) -> Noise | None:
+def fit(evidence: Evidence, insist: bool) -> NoiseModel | None:
     samples = evidence.unit
     if len(samples) < SHORTEST or not (insist or (_is_tilted(evidence) and not _walks(samples))):
         return None
@@ -68,7 +68,7 @@ def fit(evidence: Evidence, insist: bool) -> Noise | None:
     spectrum = np.maximum(power / variance, 1e-4)
     error = 0.05 + 8 / math.sqrt(len(samples))
     finding = "colored, stronger at low frequencies"
-    return Noise("colored", evidence.scale * math.sqrt(variance), error, finding, spectrum)
+    return NoiseModel("colored", evidence.scale * math.sqrt(variance), error, finding, spectrum)
 
 
 def _is_tilted(evidence: Evidence) -> bool:

@@ -20,3 +20,11 @@ def constant_runs(values: Floats) -> Mask | None:
     shortest = SHORT_RUN if np.mean(runs > 1) < RARE_TIES else CHANCE_RUN * median(runs)
     still = runs >= shortest
     return np.repeat(still, runs) if still.any() else None
+
+
+def noisy_samples(values: Floats) -> Mask | None:
+    """Which samples are neither missing nor in a constant run; None if that is all of them."""
+    present, constant = np.isfinite(values), constant_runs(values)
+    if constant is None:
+        return None if present.all() else present
+    return present & ~constant

@@ -9,7 +9,7 @@ from blockshrink.arrays import Floats, group_sums, is_whole, median, moving_mean
 from blockshrink.bases.variance import Variance
 from blockshrink.errors import DataError
 from blockshrink.noise.floor import tile_floor
-from blockshrink.noise.model import Evidence, Noise
+from blockshrink.noise.model import Evidence, NoiseModel, from_values
 from blockshrink.noise.white import DETAIL_FREEDOM, fine_details
 from blockshrink.rules.pilot import pilot
 
@@ -21,7 +21,7 @@ LEAST_RATE = 0.02
 ANSCOMBE = 3 / 8
 
 
-def fit(evidence: Evidence, insist: bool) -> Noise | None:
+def fit(evidence: Evidence, insist: bool) -> NoiseModel | None:
     values = evidence.values
     if values.min() < 0:
         if insist:
@@ -55,8 +55,10 @@ def fit(evidence: Evidence, insist: bool) -> Noise | None:
         return None
     finding = "counts, noisier where the signal is higher"
     rate = float(values.mean()) / gain
-    local = partial(_local, gain, rate)
-    return Noise("counts", gain * math.sqrt(rate), error, finding, None, local, never_negative=True)
+    local = from_values(partial(_local, gain, rate))
+    return NoiseModel(
+        "counts", gain * math.sqrt(rate), error, finding, None, local, never_negative=True
+    )
 
 
 def _proportional(means: Floats, spreads: Floats) -> bool:

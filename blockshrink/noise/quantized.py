@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from blockshrink.arrays import Floats, median, ranked
 from blockshrink.bases.variance import FREQUENCIES
 from blockshrink.noise import colored
-from blockshrink.noise.model import NONE, Evidence, Noise
+from blockshrink.noise.model import NONE, Evidence, NoiseModel
 
 RESOLVED = 0.36
 """From this variance on, in squared steps, rounding is just a part of Gaussian noise."""
@@ -29,7 +29,7 @@ STAIRS = 8
 """A signal that climbs through this many levels, one at a time, is a rounded slope."""
 
 
-def fit(evidence: Evidence, insist: bool) -> Noise | None:
+def fit(evidence: Evidence, insist: bool) -> NoiseModel | None:
     values, floor = evidence.values, evidence.floor.level
     moves = np.diff(values)
     moves = moves[moves != 0]
@@ -58,10 +58,10 @@ def fit(evidence: Evidence, insist: bool) -> Noise | None:
         return NONE
     finding = f"mostly the rounding to steps of {step:.3g}"
     sigma = evidence.scale * variance**0.5
-    return _filtered(evidence, variance) or Noise("quantized", sigma, 0.1, finding)
+    return _filtered(evidence, variance) or NoiseModel("quantized", sigma, 0.1, finding)
 
 
-def _filtered(evidence: Evidence, rounding: float) -> Noise | None:
+def _filtered(evidence: Evidence, rounding: float) -> NoiseModel | None:
     """Noise that is smooth enough to hide from the floor, if it outweighs the `rounding`."""
     floor = replace(evidence.floor, level=rounding)
     found = colored.fit(replace(evidence, floor=floor), False)
@@ -82,7 +82,7 @@ def _step(sizes: Floats) -> float:
     return step if len(multiples) >= 8 and on_grid.mean() > 0.95 else 0.0
 
 
-def _slow_flicker(lengths: Floats, step: float) -> Noise | None:
+def _slow_flicker(lengths: Floats, step: float) -> NoiseModel | None:
     """Noise behind a narrow bandwidth stays on a level for some samples before it turns back."""
     # Of two in a row, the shorter is the noise's and the longer a rest between its visits.
     visits = np.minimum(lengths[1:], lengths[:-1])[np.isfinite(lengths[1:] + lengths[:-1])]
@@ -96,10 +96,10 @@ def _slow_flicker(lengths: Floats, step: float) -> Noise | None:
     shape = (1 - memory**2) / np.abs(1 - memory * np.exp(2j * np.pi * FREQUENCIES)) ** 2
     power = np.maximum(SLOW_FLICKER * shape, ROUNDING)
     finding = f"slow flicker between steps of {step:.3g}"
-    return Noise("quantized", step * power.mean() ** 0.5, 0.3, finding, power / power.mean())
+    return NoiseModel("quantized", step * power.mean() ** 0.5, 0.3, finding, power / power.mean())
 
 
-def _flicker_on_curve(evidence: Evidence) -> Noise | None:
+def _flicker_on_curve(evidence: Evidence) -> NoiseModel | None:
     """A baseline correction takes the values off their grid, but leaves the flicker's steps."""
     moves = np.diff(evidence.values)
     jolts = np.abs(moves[1:-1] - (moves[:-2] + moves[2:]) / 2)

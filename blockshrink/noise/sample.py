@@ -8,7 +8,7 @@ from blockshrink.arrays import Floats, moving_mean
 from blockshrink.bases.stft import spectra
 from blockshrink.bases.variance import FREQUENCIES
 from blockshrink.errors import DataError
-from blockshrink.noise.model import Noise
+from blockshrink.noise.model import NoiseModel
 
 SHORTEST = 32
 FRAMES = 32
@@ -16,7 +16,7 @@ FRAMES = 32
 LONGEST_FRAME = 2 * (len(FREQUENCIES) - 1)
 
 
-def from_sample(values: Floats) -> Noise:
+def from_sample(values: Floats) -> NoiseModel:
     """The level and spectrum of `values`; the spectrum is dropped if it is flat within chance."""
     values = np.asarray(values, float)
     values = values[np.isfinite(values)]
@@ -30,8 +30,8 @@ def from_sample(values: Floats) -> Noise:
     power = moving_mean(frames.mean(axis=0), 2)
     sigma = float(values.std(ddof=1))
     if power.std() < 1.5 * power.mean() / math.sqrt(len(frames)):
-        return Noise("white", sigma, math.sqrt(2 / n), "white, as in the noise sample")
+        return NoiseModel("white", sigma, math.sqrt(2 / n), "white, as in the noise sample")
     spectrum = np.interp(FREQUENCIES, np.fft.rfftfreq(size), power)
     spectrum = np.maximum(spectrum / spectrum.mean(), 1e-6)
     error = math.sqrt(2 * np.mean(spectrum**2) / n)
-    return Noise("colored", sigma, error, "colored, as in the noise sample", spectrum)
+    return NoiseModel("colored", sigma, error, "colored, as in the noise sample", spectrum)

@@ -8,7 +8,7 @@ import numpy as np
 from blockshrink.arrays import Floats, group_sums, median
 from blockshrink.bases.variance import Variance
 from blockshrink.noise.floor import tile_floor
-from blockshrink.noise.model import Evidence, Noise
+from blockshrink.noise.model import Evidence, NoiseModel, from_values
 from blockshrink.noise.white import DETAIL_FREEDOM, fine_details, white_floor
 from blockshrink.rules.pilot import pilot
 
@@ -23,7 +23,7 @@ LOUD_SAMPLES = 200
 """Loud stretches that are rarer or shorter than this are events in the signal."""
 
 
-def fit(evidence: Evidence, insist: bool) -> Noise | None:
+def fit(evidence: Evidence, insist: bool) -> NoiseModel | None:
     if len(evidence.unit) < (4 * TILE if insist else LOUD_SAMPLES * 3 // 2):
         return None
     levels = _tile_levels(evidence.unit)
@@ -33,7 +33,7 @@ def fit(evidence: Evidence, insist: bool) -> Noise | None:
     sigma = evidence.scale * math.sqrt(levels.mean())
     error = 2 / math.sqrt(len(levels) * FREEDOM) + 0.02
     finding = f"changing over time, from {quiet:.2g} to {loud:.2g}"
-    return Noise("varying", sigma, error, finding, local=partial(_local, sigma))
+    return NoiseModel("varying", sigma, error, finding, local=from_values(partial(_local, sigma)))
 
 
 def _is_noise(samples: Floats, levels: Floats) -> bool:

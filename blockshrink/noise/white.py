@@ -8,7 +8,7 @@ from blockshrink.arrays import Floats, group_sums, median, moving_mean, ranked
 from blockshrink.bases.filters import filter_pair
 from blockshrink.bases.stft import spectra
 from blockshrink.noise.floor import Floor, band_floors, quietest, tile_floor
-from blockshrink.noise.model import Evidence, Noise
+from blockshrink.noise.model import Evidence, NoiseModel
 
 FRAMES = (32, 256, 4096)
 """Clicks leave quiet tiles in short frames, chirps in medium ones and tones in long ones."""
@@ -27,11 +27,11 @@ UNLIKELY = 3
 """A rough estimate overrules a fine one that is this many times higher."""
 
 
-def fit(evidence: Evidence, insist: bool) -> Noise:
+def fit(evidence: Evidence, insist: bool) -> NoiseModel:
     level, calm = evidence.floor.level, calm_moves(evidence.unit) / 2
     excess = UNLIKELY * (1 + 50 / len(evidence.unit))
     sigma = evidence.scale * math.sqrt(calm if level > excess * calm else level)
-    return Noise("white", sigma, evidence.floor.error, "white, the same at all frequencies")
+    return NoiseModel("white", sigma, evidence.floor.error, "white, the same at all frequencies")
 
 
 def calm_moves(samples: Floats) -> float:

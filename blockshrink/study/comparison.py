@@ -10,9 +10,10 @@ from blockshrink.arrays import Floats
 from blockshrink.blending.choice import RULES
 from blockshrink.blending.methods import TRIED_BASES
 from blockshrink.errors import SettingsError
-from blockshrink.estimator import denoise_with
+from blockshrink.estimator.fitting import fit_channels
+from blockshrink.estimator.in_memory import denoise_in_memory
+from blockshrink.estimator.record import Channel
 from blockshrink.estimator.settings import Settings
-from blockshrink.estimator.stream import find_noise
 from blockshrink.formats.document import Signal
 
 JUDGED = 2**16
@@ -71,41 +72,45 @@ def rank_signal(
     methods: list[Settings],
     advance: Callable[[], None],
 ) -> list[Entry]:
-    noise, part = find_noise(signal.samples, given, []), judged_part(signal)
+    """The methods from best to worst, all under the noise that `given` finds; none if it has none.
+
+    `truth` covers the judged part of the signal. `advance` is called after each method.
+    """
+    part = judged_part(signal)
+    values = np.asarray(signal.samples[part], float)
+    breaks = [at - part.start for at in signal.breaks]
+    channel = Channel(
+        values=values,
+        times=signal.axis.positions[part] if signal.axis else None,
+        uncertainties=None if signal.uncertainties is None else signal.uncertainties[part],
+        breaks=tuple(at for at in breaks if 0 < at < len(values)),
+    )
+    noise = fit_channels([channel], given)[0].noise
     if not noise.sigma:
         return []
-    informed = [replace(method, known_noise=noise) for method in methods]
-    breaks = [at - part.start for at in signal.breaks]
-    return rank(signal.samples[part], informed, breaks, truth, advance)
-
-
-def rank(
-    values: Floats,
-    methods: list[Settings],
-    breaks: list[int],
-    truth: Floats | None,
-    advance: Callable[[], None],
-) -> list[Entry]:
-    """The methods from best to worst. They must share one known noise model."""
     results = []
     for settings in methods:
-        results.append(denoise_with(values, settings, breaks))
+        results += denoise_in_memory([replace(channel, known_noise=noise)], settings)
         advance()
-    results.sort(key=lambda result: result.sure)
-    best, present = results[0], np.isfinite(values)
-    noise = methods[0].known_noise
-    assert noise
+    results.sort(key=lambda result: result.diagnostics.sure)
+    (best_values, _, best), present = results[0], np.isfinite(values)
 
     entries = []
-    for result in results:
-        apart = float(np.mean((result.signal[present] - best.signal[present]) ** 2))
+    for estimate, _, found in results:
+        apart = float(np.mean((estimate[present] - best_values[present]) ** 2))
         # Chance moves the excess through the noise itself, and through the error in its level.
         chance = 2 * best.sigma * math.sqrt(2 * apart / best.samples)
-        margin = math.hypot(chance, 2 * noise.error * (min(result.risk, best.sigma**2) - best.risk))
-        excess = result.sure - best.sure
-        mse = None if truth is None else float(np.nanmean((result.signal - truth)[present] ** 2))
-        tied = excess <= 2 * margin + NEGLIGIBLE * best.risk
+        margin = math.hypot(chance, 2 * noise.error * (min(found.risk, best.sigma**2) - best.risk))
+        excess = found.sure - best.sure
         entries.append(
-            Entry(result.basis, result.rule, best.risk + excess, result.sure, margin, tied, mse)
+            Entry(
+                basis=found.basis,
+                rule=found.rule,
+                risk=best.risk + excess,
+                sure=found.sure,
+                margin=margin,
+                tied=excess <= 2 * margin + NEGLIGIBLE * best.risk,
+                mse=None if truth is None else float(np.nanmean((estimate - truth)[present] ** 2)),
+            )
         )
     return entries

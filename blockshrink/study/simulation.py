@@ -11,7 +11,8 @@ from blockshrink.bases.variance import Variance
 from blockshrink.bases.wavelet import wavelet_coefficients
 from blockshrink.blending import candidates
 from blockshrink.blending.methods import method_for
-from blockshrink.estimator import denoise_with
+from blockshrink.estimator.in_memory import denoise_in_memory
+from blockshrink.estimator.record import Channel
 from blockshrink.estimator.settings import Settings
 from blockshrink.rules.blockwise import Tuning, truncated
 from blockshrink.study.signals import add_noise, clean_signal
@@ -88,7 +89,7 @@ def run_experiment(experiment: Experiment) -> list[Score]:
 def _estimate(noisy: Floats, rule: str) -> Floats:
     """The default as users get it; any other rule as in the paper, with its estimate of sigma."""
     if rule == "auto":
-        return denoise_with(noisy, Settings(), jobs=1).signal
+        return denoise_in_memory([Channel(values=noisy)], Settings(), jobs=1)[0].values
     n = len(noisy)
     finest = wavelet_coefficients(WAVELET, PaddedSignal(noisy, n, Variance())).coefficients[
         n // 2 :

@@ -5,9 +5,9 @@ import pytest
 from support import gaussian, left, pair
 
 from blockshrink import denoise
-from blockshrink.estimator.stream import PIECE, WHOLE_PIECE
+from blockshrink.estimator.windows import BLOCKWISE_WINDOW, WINDOW
 
-N = 3 * PIECE + 17
+N = 3 * WINDOW + 17
 
 
 @pytest.mark.parametrize("name", ["heartbeat", "melody", "steps"])
@@ -18,14 +18,14 @@ def test_a_long_signal_does_as_well_as_its_parts(name):
 
 
 def test_a_change_of_character_is_followed():
-    truth = np.concatenate([pair(name, PIECE)[0] for name in ("steps", "tones", "peaks")])
+    truth = np.concatenate([pair(name, WINDOW)[0] for name in ("steps", "tones", "peaks")])
     noisy = truth + 3 * gaussian(len(truth))
     parts = np.concatenate([denoise(part).signal for part in np.split(noisy, 3)])
     assert left(denoise(noisy).signal, truth, noisy) < 1.25 * left(parts, truth, noisy)
 
 
 @pytest.mark.parametrize(
-    ("n", "method"), [(N, {}), (WHOLE_PIECE + 999, {"basis": "sym8", "rule": "blockjs"})]
+    ("n", "method"), [(N, {}), (BLOCKWISE_WINDOW + 999, {"basis": "sym8", "rule": "blockjs"})]
 )
 def test_there_are_no_seams(n, method):
     truth = 100 * np.sin(np.arange(n) / 3000)
@@ -42,8 +42,8 @@ def test_the_result_does_not_depend_on_jobs():
 
 
 def test_whole_pieces_may_be_missing_or_silent():
-    truth, noisy = pair("drift", 5 * PIECE)
-    noisy[: 2 * PIECE], noisy[3 * PIECE :], truth[3 * PIECE :] = np.nan, 0, 0
+    truth, noisy = pair("drift", 5 * WINDOW)
+    noisy[: 2 * WINDOW], noisy[3 * WINDOW :], truth[3 * WINDOW :] = np.nan, 0, 0
     clean = denoise(noisy).signal
-    assert np.isnan(clean[: 2 * PIECE]).all() and not clean[3 * PIECE :].any()
+    assert np.isnan(clean[: 2 * WINDOW]).all() and not clean[3 * WINDOW :].any()
     assert left(clean, truth, noisy) < 0.03

@@ -12,7 +12,7 @@ from blockshrink.cli.display.terminal import console, table, text
 from blockshrink.cli.running.files import shown
 from blockshrink.cli.running.outcome import Outcome, Treated
 from blockshrink.cli.running.plan import Plan
-from blockshrink.estimator.result import Diagnostics
+from blockshrink.estimator.diagnostics import Diagnostics
 from blockshrink.rules.james_stein import Blocks
 
 HEADINGS = ("Noise", "Samples", "Error before", "after", "Gain")

@@ -10,7 +10,7 @@ import numpy as np
 from blockshrink.cli.running.files import blaming, opened
 from blockshrink.errors import DataError, SettingsError
 from blockshrink.formats.document import Reading, Signal
-from blockshrink.noise.model import NONE, Noise
+from blockshrink.noise.model import NONE, NoiseModel
 from blockshrink.noise.sample import SHORTEST, from_sample
 
 LONGEST = 2**21
@@ -24,7 +24,7 @@ class Stretch(NamedTuple):
     stop: float
     seconds: bool
 
-    def within(self, signal: Signal, rate: int | None) -> slice:
+    def within(self, signal: Signal, rate: float | None) -> slice:
         ends = np.array([self.start, self.stop])
         if self.seconds and rate:
             ends *= rate
@@ -55,8 +55,8 @@ class NoiseSource:
     """Either each signal's own `stretch`, or the noises `learned` from a file, by name."""
 
     stretch: Stretch | None = None
-    learned: dict[str, Noise] = field(default_factory=dict)
-    rate: int | None = None
+    learned: dict[str, NoiseModel] = field(default_factory=dict)
+    rate: float | None = None
 
     def learned_from(self, path: Path, reading: Reading) -> Self:
         whole = NoiseSource(self.stretch or Stretch(0, np.inf, False))
@@ -68,7 +68,7 @@ class NoiseSource:
                 )
         return type(self)(None, noises, document.rate)
 
-    def noise_of(self, signal: Signal, rate: int | None) -> Noise | None:
+    def noise_of(self, signal: Signal, rate: float | None) -> NoiseModel | None:
         if not self.learned:
             return self._own(signal, rate) if self.stretch else None
         if rate and self.rate and rate != self.rate:
@@ -82,7 +82,7 @@ class NoiseSource:
             )
         return self.learned[signal.name]
 
-    def _own(self, signal: Signal, rate: int | None) -> Noise:
+    def _own(self, signal: Signal, rate: float | None) -> NoiseModel:
         assert self.stretch
         values = signal.samples[self.stretch.within(signal, rate)]
         # One silent channel must not stop the others.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from blockshrink.cli.display.plot_data import PlotData
 from blockshrink.cli.running.noise_sample import NoiseSource
 from blockshrink.cli.running.plan import Task
-from blockshrink.estimator.result import Diagnostics
+from blockshrink.estimator.diagnostics import Diagnostics
 from blockshrink.estimator.settings import Settings
 from blockshrink.formats.document import Reading
 
@@ -26,7 +26,7 @@ class Request:
     reading: Reading
     noise: NoiseSource
     append: bool
-    rate: int | None
+    rate: float | None
     plotted: bool
     verbose: bool
 

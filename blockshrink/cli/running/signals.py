@@ -1,25 +1,18 @@
 """Pass the signals of one open file through the estimator, and on to its writers."""
 
-from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
 
-from blockshrink.arrays import Floats
 from blockshrink.cli.display.plot_data import Recording, plot_data
 from blockshrink.cli.running.files import scratch_folder
 from blockshrink.cli.running.outcome import PLOTTED, Progress, Request, Treated
 from blockshrink.cli.running.plan import Task
-from blockshrink.cli.running.workers import process_map
-from blockshrink.estimator import denoise_with
+from blockshrink.estimator.chunk import Chunk
+from blockshrink.estimator.diagnostics import Diagnostics
 from blockshrink.estimator.level_report import blocks_by_level
-from blockshrink.estimator.result import Result
-from blockshrink.estimator.settings import Settings
-from blockshrink.estimator.stream import PIECE, denoise_stream
+from blockshrink.estimator.record import Channel
+from blockshrink.estimator.stream import denoise_record
 from blockshrink.formats.document import Document, Signal, Writer
-
-MANY_SIGNALS = 8
-"""From this many short signals on, they repay the start of worker processes."""
 
 
 def treat_signals(
@@ -29,59 +22,57 @@ def treat_signals(
     writers: list[Writer],
     jobs: int,
     progress: Progress | None,
-) -> Iterator[Treated]:
+) -> list[Treated]:
+    """Denoise every signal of `document` into each of the `writers`."""
     signals = document.signals
-    total = sum(len(signal.samples) for signal in signals)
-
-    def put(signal: Signal, recording: Recording | None, start: int, clean: Floats) -> None:
-        for writer in writers:
-            writer.put(signal, start, clean, None)
-        if recording:
-            recording.add(clean)
-        if progress:
-            progress(len(clean) / total)
-
-    def settings(signal: Signal) -> Settings:
-        return replace(request.settings, known_noise=request.noise.noise_of(signal, document.rate))
+    channels = [_channel(signal, document, request) for signal in signals]
+    total = sum(map(len, channels))
+    plotted = PLOTTED if request.plotted or task.plot else 0
 
     with ExitStack() as stack:
-        results = None
-        if (
-            jobs > 1
-            and not task.in_batch
-            and len(signals) >= MANY_SIGNALS
-            and total <= PIECE * len(signals)
+        recorded = len(signals) if request.verbose else min(plotted, len(signals))
+        folder = stack.enter_context(scratch_folder()) if recorded else None
+        recordings = [Recording(folder / str(number)) for number in range(recorded) if folder]
+
+        def write(number: int, chunk: Chunk) -> None:
+            for writer in writers:
+                writer.put(signals[number], chunk.start, chunk.values, chunk.errors)
+            if number < recorded:
+                recordings[number].add(chunk.restored)
+            if progress:
+                progress(len(chunk.values) / total)
+
+        treated = []
+        for number, found in enumerate(
+            denoise_record(channels, request.settings, write, jobs=jobs)
         ):
-            work = ((each.samples[:], settings(each), each.breaks) for each in signals)
-            results = stack.enter_context(process_map(_denoise_whole, work, jobs))
-        for number, signal in enumerate(signals):
-            plotted = number < PLOTTED and (request.plotted or bool(task.plot))
-            recording = None
-            if plotted or request.verbose:
-                recording = Recording(stack.enter_context(scratch_folder()) / "clean")
-            keep = partial(put, signal, recording)
-            if results:
-                keep(0, (result := next(results)).signal)
-                diagnostics = result.account()
-            else:
-                diagnostics = denoise_stream(
-                    signal.samples, keep, settings(signal), signal.breaks, jobs
-                )
-
-            notes = signal.notes + (signal.axis.notes if signal.axis else ())
-            diagnostics = replace(diagnostics, warnings=notes + diagnostics.warnings)
-            if not request.verbose:
-                diagnostics = replace(diagnostics, blocks=None)
-            elif recording and not diagnostics.blocks and diagnostics.residual:
-                blocks = blocks_by_level(signal.samples, recording.samples(), settings(signal))
-                diagnostics = replace(diagnostics, blocks=blocks)
-            drawn = (
-                plot_data(signal, recording.samples(), document.rate)
-                if plotted and recording
-                else None
-            )
-            yield Treated(signal.name, signal.column, signal.unit, diagnostics, drawn)
+            signal, drawn = signals[number], None
+            if number < plotted:
+                drawn = plot_data(signal, recordings[number].samples(), document.rate)
+            found = _completed(found, signal, recordings[number] if request.verbose else None)
+            treated.append(Treated(signal.name, signal.column, signal.unit, found, drawn))
+    return treated
 
 
-def _denoise_whole(work: tuple[Floats, Settings, tuple[int, ...]]) -> Result:
-    return denoise_with(*work, jobs=1)
+def _channel(signal: Signal, document: Document, request: Request) -> Channel:
+    axis = signal.axis
+    return Channel(
+        values=signal.samples,
+        times=axis.positions if axis else None,
+        seconds=axis.seconds if axis else None,
+        rate=document.rate or request.rate,
+        uncertainties=signal.uncertainties,
+        uncertainties_are_exact=request.reading.uncertainty is not None,
+        breaks=signal.breaks,
+        is_sound=document.rate is not None,
+        known_noise=request.noise.noise_of(signal, document.rate or request.rate),
+    )
+
+
+def _completed(found: Diagnostics, signal: Signal, recording: Recording | None) -> Diagnostics:
+    """Add the file's notes about the signal, and blocks to list if it was recorded for that."""
+    notes = signal.notes + (signal.axis.notes if signal.axis else ())
+    blocks = found.blocks if recording else None
+    if recording and not blocks and found.residual:
+        blocks = blocks_by_level(signal.samples, recording.samples(), found.sigma, found.spectrum)
+    return replace(found, warnings=notes + found.warnings, blocks=blocks, spectrum=None)

@@ -1,0 +1,104 @@
+"""The times of an array's samples, and the order in which the estimator must see them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from blockshrink.api.layout import Layout
+from blockshrink.arrays import Floats, Integers
+from blockshrink.errors import DataError
+from blockshrink.estimator.diagnostics import Diagnostics
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """`times` are in time order, as seconds if they were dates; None if there are none.
+
+    `order` lists the given indices in time order; None if they already were in it.
+    """
+
+    times: Floats | None
+    are_dates: bool
+    breaks: tuple[int, ...]
+    order: Integers | None
+
+    @property
+    def seconds(self) -> float | None:
+        """Plain numbers are taken for seconds too, which only the search for hum relies on."""
+        return None if self.times is None else 1.0
+
+    def in_time_order(self, values: Floats) -> Floats:
+        return values if self.order is None else values[self.order]
+
+    def in_given_order(self, values: Floats) -> Floats:
+        if self.order is None:
+            return values
+        given = np.empty_like(values)
+        given[self.order] = values
+        return given
+
+    def with_given_indices(self, diagnostics: Diagnostics) -> Diagnostics:
+        """The diagnostics, with each index counting samples in the order that they were given."""
+        change, spikes = diagnostics.largest_change, diagnostics.spikes
+        if self.order is None:
+            return diagnostics
+        if change:
+            change = replace(change, index=int(self.order[change.index]))
+        if spikes:
+            spikes = replace(
+                spikes, indices=tuple(sorted(self.order[list(spikes.indices)].tolist()))
+            )
+        return replace(diagnostics, largest_change=change, spikes=spikes)
+
+
+def sampling_of(layout: Layout, *, times: Any, breaks: Sequence[int]) -> Sampling:
+    """Take the `times` that were given, or else the labels along the axis if they are times."""
+    inside = tuple(sorted({int(index) for index in breaks if 0 < index < layout.length}))
+    if times is None:
+        times = _labels_as_times(layout.labels(layout.axis))
+    if times is None:
+        return Sampling(times=None, are_dates=False, breaks=inside, order=None)
+
+    positions, are_dates = _as_numbers(layout.column(times) if isinstance(times, str) else times)
+    if positions.shape != (layout.length,):
+        raise DataError(
+            f"times has shape {positions.shape}, and there are {layout.length:,} samples along "
+            f"axis {layout.axis}. Give one time for each"
+        )
+    if not np.isfinite(positions).all():
+        raise DataError("some times are missing. Drop those samples, or give each a time")
+    order = None
+    if not all(map(_is_monotonic, np.split(positions, inside))):
+        segment = np.searchsorted(inside, np.arange(len(positions)), side="right")
+        order = np.lexsort((positions, segment))
+        positions = positions[order]
+    return Sampling(times=positions, are_dates=are_dates, breaks=inside, order=order)
+
+
+def _labels_as_times(labels: Any) -> Any:
+    """Dates are times in any order. Numbers out of order are more likely names of rows."""
+    if labels is None or labels.dtype.kind not in "Mmfiu" or labels.hasnans:
+        return None
+    if labels.dtype.kind in "Mm":
+        return labels
+    return labels if labels.is_unique and _is_monotonic(np.asarray(labels, float)) else None
+
+
+def _as_numbers(times: Any) -> tuple[Floats, bool]:
+    """The times as float64, and whether they were dates or durations, now seconds."""
+    # pandas gives dates with a time zone as objects, but their `values` as datetime64 in UTC.
+    array = np.asarray(times.values if hasattr(times, "to_numpy") else times)
+    if array.dtype.kind == "M":
+        array = array - array[:1]
+    if array.dtype.kind == "m":
+        return array / np.timedelta64(1, "s"), True
+    if array.dtype.kind not in "fiu":
+        raise DataError(f"times holds {array.dtype}. Give numbers, or datetime64 dates")
+    return array.astype(float), False
+
+
+def _is_monotonic(positions: Floats) -> bool:
+    steps = np.diff(positions)
+    return bool(np.all(steps >= 0) or np.all(steps <= 0))

@@ -1,0 +1,83 @@
+"""What the estimator makes of a window, and how neighbouring windows are joined."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from blockshrink.arrays import Floats, Mask
+from blockshrink.estimator.windows import FADE
+from blockshrink.rules.james_stein import Blocks
+
+
+@dataclass(frozen=True, kw_only=True)
+class Chunk:
+    """Finished samples of a channel from index `start` on. Arrays have shape (n,).
+
+    Attributes
+    ----------
+    original
+        The input.
+    without_interference
+        The input less its hum and spikes, which is what the estimator saw.
+    denoised
+        That, less its noise.
+    restored
+        That, with any hum and spikes that are kept put back.
+    derivative
+        The derivative of that along the axis, if one was asked for.
+    errors
+        The standard error of each of the `values`, if that was asked for.
+    noisy
+        Which samples carry noise, being neither missing nor in a constant run; None for all.
+    treated
+        False if the window was too short or too quiet to denoise.
+    variance
+        Each sample's noise variance, over the square of the noise model's sigma.
+    weighted_divergence
+        In the same units, the covariance of each denoised sample with its own noise.
+    shares
+        The weight of each kind of candidate in this window.
+    blocks
+        The blocks of a blockwise rule, in units of the noise times the strength.
+    """
+
+    start: int
+    original: Floats
+    without_interference: Floats
+    denoised: Floats
+    restored: Floats
+    derivative: Floats | None = None
+    errors: Floats | None = None
+    noisy: Mask | None = None
+    treated: bool = True
+    variance: Floats | float = 1.0
+    weighted_divergence: Floats | float = 1.0
+    shares: dict[str, float] = field(default_factory=dict)
+    blocks: Blocks | None = None
+
+    @property
+    def values(self) -> Floats:
+        """The output."""
+        return self.restored if self.derivative is None else self.derivative
+
+    def part(self, within: slice) -> Self:
+        """The same for some of the samples, counted from the chunk's first."""
+        arrays = {k: v[within] for k, v in vars(self).items() if isinstance(v, np.ndarray)}
+        return replace(self, start=self.start + within.start, **arrays)  # type: ignore[arg-type]
+
+    def faded_in_from(self, earlier: Self) -> Self:
+        """This chunk, starting as a cross-fade from the `FADE` samples of `earlier`."""
+        faded = {
+            name: _cross_fade(getattr(earlier, name), getattr(self, name))
+            for name in ("denoised", "restored", "derivative", "errors")
+            if getattr(self, name) is not None
+        }
+        return replace(self, **faded)  # type: ignore[arg-type]
+
+
+def _cross_fade(leaving: Floats, arriving: Floats) -> Floats:
+    faded = arriving.copy()
+    present = np.flatnonzero(np.isfinite(leaving))
+    faded[present] += (leaving[present] - faded[present]) * (1 - (present + 0.5) / FADE)
+    return faded

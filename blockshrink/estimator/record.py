@@ -1,0 +1,75 @@
+"""What the estimator is given: channels that know where their samples are, and windows on them."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from blockshrink.arrays import Floats, Samples
+from blockshrink.noise.model import NoiseModel
+
+
+class Window(NamedTuple):
+    """Consecutive samples of a channel, from index `start` on. Arrays are float64, shape (n,)."""
+
+    start: int
+    values: Floats
+    times: Floats | None = None
+    uncertainties: Floats | None = None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Channel:
+    """One signal, with all that is known about it. A record is a sequence of channels.
+
+    Attributes
+    ----------
+    values
+        The samples. NaN and infinities are missing.
+    times
+        Each sample's position along time, wavelength or the like. Within a segment they only rise
+        or only fall, and may repeat.
+    seconds
+        The length of one unit of `times` in seconds, if they are times in a known unit.
+    rate
+        Samples per second, if known apart from `times`.
+    uncertainties
+        Each sample's standard deviation, in the units of `values`.
+    uncertainties_are_exact
+        Whether the user vouches for their scale. Otherwise it is checked against the values.
+    breaks
+        Ascending indices at which a new segment starts. Nothing is smoothed across them.
+    is_sound
+        Whether this is a recording, whose background can be heard in its pauses.
+    known_noise
+        A model that was learned elsewhere, such as from a sample of the noise alone.
+    """
+
+    values: Samples
+    times: Samples | None = None
+    seconds: float | None = None
+    rate: float | None = None
+    uncertainties: Samples | None = None
+    uncertainties_are_exact: bool = False
+    breaks: tuple[int, ...] = ()
+    is_sound: bool = False
+    known_noise: NoiseModel | None = None
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def segments(self) -> list[range]:
+        """The indices between each two breaks."""
+        return [range(*ends) for ends in pairwise((0, *self.breaks, len(self)))]
+
+    def window(self, start: int, stop: int) -> Window:
+        def read(samples: Samples) -> Floats:
+            return np.asarray(samples[start:stop], float)
+
+        return Window(
+            start=start,
+            values=read(self.values),
+            times=None if self.times is None else read(self.times),
+            uncertainties=None if self.uncertainties is None else read(self.uncertainties),
+        )

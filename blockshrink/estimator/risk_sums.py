@@ -1,0 +1,107 @@
+"""Running totals over the chunks of a channel, as they are written."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from blockshrink.arrays import Floats
+from blockshrink.estimator.chunk import Chunk
+from blockshrink.rules.james_stein import Blocks
+
+
+@dataclass
+class RiskSums:
+    """Sums over a channel's samples. Variances are in units of `sigma` squared.
+
+    Attributes
+    ----------
+    sigma
+        The noise model's standard deviation.
+    present, noisy, untreated
+        Samples that are not missing; those that carry noise; and those of them left unchanged
+        because their segment is too short.
+    variance, removed, weighted_divergence
+        The three terms of Stein's unbiased risk estimate, over the noisy samples.
+    squares, lagged_products, fourth_powers
+        Moments of what was removed, each sample divided by its own noise's deviation.
+    error_norm
+        The Euclidean length of the standard errors, in the output's units.
+    largest_change, largest_change_index
+        The change of the largest size, output less input, and where it is.
+    samples_by_candidate
+        How many samples each kind of candidate served.
+    blocks
+        The blocks of each window, for a blockwise rule.
+    """
+
+    sigma: float
+    present: int = 0
+    noisy: int = 0
+    untreated: int = 0
+    variance: float = 0.0
+    removed: float = 0.0
+    weighted_divergence: float = 0.0
+    squares: float = 0.0
+    lagged_products: float = 0.0
+    fourth_powers: float = 0.0
+    error_norm: float = 0.0
+    largest_change: float = 0.0
+    largest_change_index: int = 0
+    samples_by_candidate: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+    blocks: list[Blocks] = field(default_factory=list)
+
+    def add(self, chunk: Chunk) -> None:
+        present = len(chunk.original)
+        if chunk.noisy is not None:
+            present = int(np.count_nonzero(np.isfinite(chunk.original)))
+        self.present += present
+        for label, share in chunk.shares.items():
+            self.samples_by_candidate[label] += share * present
+        if chunk.blocks:
+            self.blocks.append(chunk.blocks)
+        if present:
+            self._add_change(chunk)
+        if present and chunk.errors is not None:
+            self._add_errors(chunk.errors)
+        if self.sigma:
+            self._add_noise(chunk)
+
+    def _add_change(self, chunk: Chunk) -> None:
+        with np.errstate(invalid="ignore"):  # infinities are missing, and have no change
+            change = chunk.restored - chunk.original
+        if chunk.noisy is not None:
+            change[~np.isfinite(change)] = 0
+        at = int(np.abs(change).argmax())
+        if abs(change[at]) > abs(self.largest_change):
+            self.largest_change = float(change[at])
+            self.largest_change_index = chunk.start + at
+
+    def _add_errors(self, errors: Floats) -> None:
+        errors = errors[np.isfinite(errors)]
+        if largest := float(errors.max(initial=0)):  # dividing by it keeps the squares in range
+            norm = largest * float(np.linalg.norm(errors / largest))
+            self.error_norm = float(np.hypot(self.error_norm, norm))
+
+    def _add_noise(self, chunk: Chunk) -> None:
+        noisy = slice(None) if chunk.noisy is None else chunk.noisy
+        removed = (chunk.without_interference[noisy] - chunk.denoised[noisy]) / self.sigma
+
+        def total(amount: Floats | float) -> float:
+            if isinstance(amount, float):
+                return amount * len(removed)
+            return float(amount[noisy].sum(dtype=float))
+
+        self.noisy += len(removed)
+        self.variance += total(chunk.variance)
+        self.weighted_divergence += total(chunk.weighted_divergence)
+        if not chunk.treated:
+            self.untreated += len(removed)
+            return
+        self.removed += float(removed @ removed)
+        variance = chunk.variance
+        removed /= np.sqrt(variance if isinstance(variance, float) else variance[noisy])
+        squares = removed * removed
+        self.squares += float(squares.sum())
+        self.lagged_products += float(removed[1:] @ removed[:-1])
+        self.fourth_powers += float(squares @ squares)
