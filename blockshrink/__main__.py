@@ -2,6 +2,7 @@
 
 import gc
 import os
+import sys
 
 
 def main() -> None:
@@ -9,11 +10,12 @@ def main() -> None:
     for library in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
         os.environ[library] = "1"
     gc.disable()  # importing creates many objects and no garbage
-    from blockshrink.cli import run
+    from blockshrink.cli import build, run
 
+    app = build(sys.argv[1:])
     gc.freeze()
     gc.enable()
-    run()
+    run(app)
 
 
 if __name__ == "__main__":

@@ -65,13 +65,13 @@ def _overrules(shorter: Evidence, longer: Evidence, length_ratio: float) -> bool
     if not shorter.smooth:
         return False
     if longer.ordered:
-        return longer.roughness > ROUGHER * length_ratio**0.25 * shorter.roughness
+        return longer.roughness > ROUGHER * math.pow(length_ratio, 0.25) * shorter.roughness
     return length_ratio < SLENDER or longer.roughness > ROUGHER * shorter.roughness
 
 
 def _evidence(array: Floats, axis: int) -> Evidence:
     triples = _neighbours(array, axis)
-    present = np.isfinite(triples).all(axis=0)
+    present = np.asarray(np.isfinite(triples).all(axis=0))
     if not triples[:, present].any():
         return Evidence(smooth=False, ordered=False, roughness=0.0)
     scale = float(np.abs(triples[:, present]).max())

@@ -1,30 +1,19 @@
-"""The command line: one module for each command, and what they share."""
+"""The command line: `commands` holds the options, `running` the work, `display` the account."""
 
-import signal
+import io
 import sys
-from collections.abc import Callable
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
-from blockshrink.cli.commands import compare, denoise, generate, minimax, simulate
 from blockshrink.cli.messages import complain, explain
-from blockshrink.cli.running.files import abandon
+from blockshrink.cli.running.interruption import handle_signals, run_clean_ups
 from blockshrink.errors import DataError, SettingsError
 
-app = typer.Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-COMMANDS: dict[str, Callable[..., None]] = {
-    "denoise": denoise.denoise,
-    "compare": compare.compare,
-    "generate": generate.generate,
-    "simulate": simulate.simulate,
-    "minimax": minimax.minimax,
-}
+COMMANDS = ("denoise", "compare", "generate", "simulate", "minimax")
+"""Each is a function in the module of the same name."""
+FAILED, MISUSED = 1, 2
 
 
 def _print_version(wanted: bool) -> None:
@@ -35,7 +24,6 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _program(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
@@ -49,14 +37,31 @@ def _program(
     """
 
 
-def run() -> None:
+def build(arguments: list[str]) -> typer.Typer:
+    """The program. If the arguments name a command, the rest is left out to start sooner."""
+    named = [name for name in COMMANDS if name in arguments[:1]]
+    app = typer.Typer(
+        callback=_program,
+        no_args_is_help=True,
+        add_completion=not named,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for name in named or COMMANDS:
+        app.command(name)(getattr(import_module(f"{__name__}.commands.{name}"), name))
+    return app
+
+
+def run(app: typer.Typer) -> None:
     """Run a command, and turn each expected failure into one line and an exit status."""
-    signal.signal(signal.SIGTERM, abandon)
-    named = [name for name in COMMANDS if name in sys.argv[1:2]]
-    for name in named or COMMANDS:  # building a command takes time, so only the one in use is
-        app.command(name)(COMMANDS[name])
+    handle_signals()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows cannot carry every letter
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="blockshrink")
+        # Globs are expanded later, where the folders that they name can be kept.
+        app(prog_name="blockshrink", windows_expand_args=False)
     except (SettingsError, DataError, OSError, MemoryError) as error:
         complain(explain(error))
-        sys.exit(2 if isinstance(error, SettingsError) else 1)
+        sys.exit(MISUSED if isinstance(error, SettingsError) else FAILED)
+    finally:
+        run_clean_ups()

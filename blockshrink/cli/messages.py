@@ -7,6 +7,7 @@ REMEDIES = {
     errno.ENOENT: "Check the name, and that its folder exists",
     errno.ENOTDIR: "Check the name, and that its folder exists",
     errno.EACCES: "Check its permissions",
+    errno.ELOOP: "Mend or remove the link",
     errno.EROFS: "Write somewhere else",
     errno.ENOSPC: "Free some space, here or in TMPDIR",
     errno.EDQUOT: "Free some space",

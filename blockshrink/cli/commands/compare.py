@@ -11,7 +11,9 @@ from blockshrink.arrays import Floats
 from blockshrink.cli.commands import options
 from blockshrink.cli.commands.options import option
 from blockshrink.cli.display.progress import progress_bar
-from blockshrink.cli.running.files import STREAM, blaming, opened, refuse_clashes
+from blockshrink.cli.running.files import STDOUT, blaming, descriptor_of, opened
+from blockshrink.cli.running.guards import Output, refuse_clashes, refuse_unless_report
+from blockshrink.cli.running.privacy import audience_of
 from blockshrink.cli.running.report import reporting
 from blockshrink.errors import DataError
 from blockshrink.estimator.settings import Settings
@@ -66,9 +68,15 @@ def compare(
         skip_rows=skip_rows,
         encoding=encoding,
     )
-    refuse_clashes([path for path in (file, truth) if path], [(report, None)] if report else [])
+    sources = [file, truth] if truth else [file]
+    refuse_clashes(sources, [Output(report)] if report else [])
+    refuse_unless_report(report)
 
-    with reporting(report) as lines, blaming(file), opened(file, reading) as document:
+    with (
+        reporting(report, audience_of(sources)) as lines,
+        blaming(file),
+        opened(file, reading) as document,
+    ):
         if not document.signals:
             raise DataError("no column looks like a measurement. Name one with --column")
         truths = _truths(truth, reading, document) if truth else [None] * len(document.signals)
@@ -81,7 +89,7 @@ def compare(
         for signal, entries in zip(document.signals, rankings, strict=True):
             about = {"input": str(file), "name": signal.name, "column": signal.column}
             lines += [about | {"rank": at} | vars(entry) for at, entry in enumerate(entries, 1)]
-            _show(signal, entries, top, given, aside=report == STREAM)
+            _show(signal, entries, top, given, aside=descriptor_of(report) == STDOUT)
 
 
 def _truths(path: Path, reading: Reading, noisy: Document) -> list[Floats | None]:

@@ -177,7 +177,7 @@ def denoise(
         force=force,
         skip_existing=skip_existing,
     )
-    plan = plan_tasks(inputs or [str(STREAM)], where, [noise_from] if noise_from else [])
+    plan = plan_tasks(inputs or [str(STREAM)], where, reading, [noise_from] if noise_from else [])
     if noise_from:
         source = source.learned_from(noise_from, options.for_companion(reading))
     traced = not quiet and not out_dir and sys.stderr.isatty()
@@ -190,5 +190,8 @@ def denoise(
         plotted=traced,
         verbose=verbose,
     )
-    if not run_tasks(plan, request, where, jobs, quiet):
+    others: dict[str, object] = {"append": append or None, "rate": rate, "noise-range": noise_range}
+    others["noise-from"] = noise_from.name if noise_from else None
+    recorded = options.recorded(settings, reading, others)
+    if not run_tasks(plan, request, where, recorded, jobs, quiet):
         raise typer.Exit(1)

@@ -8,12 +8,9 @@ import typer
 
 from blockshrink.cli.commands import options
 from blockshrink.cli.commands.options import option
-from blockshrink.cli.running.files import (
-    STREAM,
-    delivered,
-    refuse_binary_on_terminal,
-    refuse_clashes,
-)
+from blockshrink.cli.running.delivery import delivered, refuse_binary_on_terminal
+from blockshrink.cli.running.files import STREAM
+from blockshrink.cli.running.guards import Output, refuse_clashes
 from blockshrink.formats import EXTENSIONS, SOUND
 from blockshrink.formats.document import Signal
 
@@ -67,7 +64,7 @@ def generate(
     formats = {output: usual} | (
         {truth: EXTENSIONS.get(truth.suffix.lower(), usual)} if truth else {}
     )
-    refuse_clashes([], [(path, None) for path in (output, truth) if path])
+    refuse_clashes([], [Output(path) for path in (output, truth) if path])
     for path, form in formats.items():
         refuse_binary_on_terminal(path, form)
 

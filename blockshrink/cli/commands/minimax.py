@@ -5,7 +5,8 @@ from typing import Annotated
 from blockshrink.cli.commands import options
 from blockshrink.cli.commands.options import option
 from blockshrink.cli.display.progress import progress_bar
-from blockshrink.cli.running.files import STREAM
+from blockshrink.cli.running.files import STDOUT, descriptor_of
+from blockshrink.cli.running.guards import refuse_unless_report
 from blockshrink.cli.running.report import reporting
 from blockshrink.errors import SettingsError
 
@@ -50,6 +51,7 @@ def minimax(
     if unknown := set(wanted) - set(known):
         raise SettingsError(f"there is no class {unknown.pop()!r}. Use {', '.join(known)}")
     chosen = [theorem for theorem in every if theorem.family in wanted]
+    refuse_unless_report(report)
 
     rows = []
     with reporting(report) as lines, progress_bar("Integrating") as progress:
@@ -70,7 +72,7 @@ def minimax(
                 [*about.values(), *ratios, f"{theorem.limit:.2f}" if theorem.limit else "?"]
             )
 
-    out = console(stderr=report == STREAM)
+    out = console(stderr=descriptor_of(report) == STDOUT)
     headings = [f"{n:.3g}".replace("+0", "").replace("+", "") for n in sizes]
     out.print(table(["Class", "Source", "Blocks", *headings, "Limit"], rows, words=3))
     out.print("", text(EXPLANATION), sep="\n")

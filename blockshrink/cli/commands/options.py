@@ -1,13 +1,14 @@
 """Options that several commands share."""
 
 import codecs
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from blockshrink.errors import SettingsError
+from blockshrink.estimator.settings import Settings
 from blockshrink.formats import READERS
 from blockshrink.formats.document import Reading
 
@@ -107,6 +108,21 @@ def reading(
         skip_rows=skip_rows,
         encoding=encoding,
     )
+
+
+def recorded(settings: Settings, reading: Reading, others: dict[str, object]) -> dict[str, object]:
+    """The options that shape the output and differ from their defaults, as a report holds them.
+
+    In `others`, which are keyed by the option's name, the default is None.
+    """
+    given = {name: value for name, value in others.items() if value is not None}
+    for choices in (settings, reading):
+        for field in fields(choices):
+            value = getattr(choices, field.name)
+            if value != field.default and field.name != "errors":  # which only adds a file
+                name = "column" if field.name == "columns" else field.name.replace("_", "-")
+                given[name] = sorted(value) if isinstance(value, tuple) else value
+    return given
 
 
 def for_companion(reading: Reading) -> Reading:

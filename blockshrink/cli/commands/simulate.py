@@ -10,7 +10,13 @@ from blockshrink.cli.commands import options
 from blockshrink.cli.commands.options import option
 from blockshrink.cli.display.figures import check_figure, figure
 from blockshrink.cli.display.progress import progress_bar
-from blockshrink.cli.running.files import STREAM, refuse_clashes
+from blockshrink.cli.running.files import STDOUT, descriptor_of
+from blockshrink.cli.running.guards import (
+    Output,
+    refuse_clashes,
+    refuse_unless_picture,
+    refuse_unless_report,
+)
 from blockshrink.cli.running.report import reporting
 from blockshrink.cli.running.workers import process_map
 from blockshrink.errors import SettingsError
@@ -66,7 +72,9 @@ def simulate(
         Settings(rule=each)
     if plot:
         check_figure(plot)
-    refuse_clashes([], [(path, None) for path in (plot, report) if path])
+    refuse_clashes([], [Output(path) for path in (plot, report) if path])
+    refuse_unless_picture(plot)
+    refuse_unless_report(report)
 
     experiments = [
         simulation.Experiment(name, n, snr, rules, replications, seed)
@@ -83,7 +91,7 @@ def simulate(
             rows.append(scores)
             lines += map(vars, scores)
             progress(scores[0].n / sum(experiment.n for experiment in experiments))
-    _show(rows, f"SNR {snr:g}, {replications} replications", aside=report == STREAM)
+    _show(rows, f"SNR {snr:g}, {replications} replications", aside=descriptor_of(report) == STDOUT)
     if plot:
         _draw(plot, rows)
 

@@ -1,5 +1,6 @@
 """Making and saving a figure. Matplotlib is an extra, imported only here and on demand."""
 
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,7 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from blockshrink.cli.running.files import delivered
+from blockshrink.cli.running.delivery import delivered
 from blockshrink.errors import SettingsError
 
 if TYPE_CHECKING:
@@ -22,15 +23,20 @@ UNDATED: dict[str, dict[str, None]] = {
 
 
 def check_figure(path: Path) -> None:
+    """Refuse, before any work, a picture that could not be drawn."""
     if path.suffix.lower() not in UNDATED:
         raise SettingsError(f"{path} is no picture. End its name in .png, .svg or .pdf")
     if not find_spec("matplotlib"):
-        raise SettingsError("--plot needs matplotlib. Run: pip install matplotlib")
+        raise SettingsError(
+            "--plot needs matplotlib. Add it with the tool that installed blockshrink: "
+            "`pip install matplotlib`, `pipx inject blockshrink matplotlib` or "
+            f'`uv pip install --python "{sys.executable}" matplotlib`'
+        )
 
 
 @contextmanager
 def figure(path: Path, width: float, height: float) -> Iterator["Figure"]:
-    """A figure to draw on, saved at the end. A `$` in a label is only a dollar sign."""
+    """A figure to draw on, in inches, saved at the end. A `$` in a label is a dollar sign."""
     import matplotlib.style
     from matplotlib.figure import Figure
 
@@ -43,6 +49,7 @@ def figure(path: Path, width: float, height: float) -> Iterator["Figure"]:
     }
     with matplotlib.style.context(["default", style]), warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # glyphs that the font lacks
-        yield (drawing := Figure((width, height), dpi=110, layout="constrained"))
+        drawing = Figure((width, height), dpi=110, layout="constrained")
+        yield drawing
         with delivered(path) as draft:
             drawing.savefig(draft, metadata=UNDATED[path.suffix.lower()])

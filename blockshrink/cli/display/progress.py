@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
+from blockshrink.cli.running.interruption import afterwards
+
 PATIENCE = 0.5
 REDRAW = 0.1
 """Seconds before the bar first appears, and between its updates."""
@@ -33,8 +35,8 @@ def _bar(title: str) -> Iterator[Callable[[float], None]]:
     from rich.progress import Progress
 
     console = Console(stderr=True)
-    with Progress(
-        console=console, auto_refresh=False, transient=True, redirect_stdout=False
-    ) as bar:
+    bar = Progress(console=console, auto_refresh=False, transient=True, redirect_stdout=False)
+    with afterwards(bar.stop):  # which gives the cursor back, after a termination signal too
+        bar.start()
         task = bar.add_task(title, total=1)
         yield lambda done: bar.update(task, completed=done, refresh=True)

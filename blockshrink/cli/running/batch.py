@@ -1,54 +1,95 @@
 """Run the tasks of `denoise`, and give the account of them."""
 
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
 
 from blockshrink.cli.display.progress import progress_bar
 from blockshrink.cli.messages import complain
+from blockshrink.cli.running.delivery import deliver, remove_leftovers
 from blockshrink.cli.running.files import shown
-from blockshrink.cli.running.job import run_task
-from blockshrink.cli.running.outcome import PLOTTED, Outcome, Request
+from blockshrink.cli.running.job import draft_plot, run_task
+from blockshrink.cli.running.journal import Journal, run_report
+from blockshrink.cli.running.outcome import PLOTTED, Outcome, Progress, Request
 from blockshrink.cli.running.plan import Destinations, Plan, Task
-from blockshrink.cli.running.report import earlier_lines, outcome_lines, reporting
+from blockshrink.cli.running.privacy import audience_of
+from blockshrink.cli.running.report import Line
+from blockshrink.cli.running.resume import differences
 from blockshrink.cli.running.workers import process_map
 from blockshrink.threads import cores
 
 
+class Work(NamedTuple):
+    """All that a process needs to run a task. `jobs` is its share of the cores."""
+
+    task: Task
+    request: Request
+    jobs: int
+    journal: Journal | None
+
+    def run(self, progress: Progress | None = None) -> Outcome:
+        if self.journal:
+            return run_task(self.task, self.request, self.jobs, progress, self.journal.append)
+        return run_task(self.task, self.request, self.jobs, progress)
+
+
 def run_tasks(
-    plan: Plan, request: Request, where: Destinations, jobs: int | None, quiet: bool
+    plan: Plan, request: Request, where: Destinations, options: Line, jobs: int | None, quiet: bool
 ) -> bool:
-    """Whether every task succeeded."""
-    jobs, tasks = jobs or cores(), plan.tasks
+    """Whether every task succeeded. `options` are those that the report records."""
+    jobs = jobs or cores()
+    workers = max(min(jobs, len(plan.tasks)), 1)
     pictured = replace(request, plotted=True) if where.overview else request
-    outcomes: list[Outcome] = []
-    kept = earlier_lines(where.report, plan.done_before) if where.report else []
-    with reporting(where.report) as lines, progress_bar("Denoising", quiet) as progress:
-        lines += kept
-        workers = max(min(jobs, len(tasks)), 1)
+    outcomes = []
+    with run_report(plan, where, options) as report:
+        for warning in differences(plan.done_before, report.lines if report else None, options):
+            complain(warning)
+        journal = report.journal if report else None
         work = [
-            (task, pictured if number < PLOTTED else request, jobs // workers)
-            for number, task in enumerate(tasks)
+            Work(task, pictured if number < PLOTTED else request, jobs // workers, journal)
+            for number, task in enumerate(plan.tasks)
         ]
-        with process_map(_run, work, workers) as results:
-            if len(tasks) == 1:  # then the bar can follow the samples
-                results = iter([run_task(*work[0], progress)])
+        with _running(work, workers, quiet) as results:
             for outcome in results:
                 outcomes.append(outcome)
-                lines += outcome_lines(outcome)
-                progress(0 if len(tasks) == 1 else 1 / len(tasks))
+                if report:
+                    report.add(outcome)
 
     if not quiet:
         from blockshrink.cli.display import summary
 
         summary.show(outcomes, plan, where.out_dir)
-    for outcome in outcomes:
-        if outcome.error:
-            complain(f"{shown(outcome.task.source)}: {outcome.error}")
+    failures = [outcome for outcome in outcomes if outcome.error]
+    for outcome in failures:
+        complain(f"{shown(outcome.task.source)}: {outcome.error}")
     if where.overview and any(outcome.signals for outcome in outcomes):
-        from blockshrink.cli.display.plot import plot_signals
-
-        plot_signals(where.overview, outcomes)
-    return not any(outcome.error for outcome in outcomes)
+        _plot_overview(where.overview, outcomes)
+    return not failures
 
 
-def _run(work: tuple[Task, Request, int]) -> Outcome:
-    return run_task(*work)
+@contextmanager
+def _running(work: list[Work], workers: int, quiet: bool) -> Iterator[Iterator[Outcome]]:
+    """The outcomes in order, under a progress bar that follows the files, or one file's samples."""
+
+    def counted(outcomes: Iterator[Outcome]) -> Iterator[Outcome]:
+        for outcome in outcomes:
+            yield outcome
+            progress(1 / len(work))
+
+    def sweep() -> None:
+        remove_leftovers(path for each in work for path in each.task.outputs)
+
+    with progress_bar("Denoising", quiet) as progress:
+        if len(work) == 1:
+            yield iter([work[0].run(progress)])
+        else:
+            with process_map(Work.run, work, workers, sweep) as outcomes:
+                yield counted(outcomes)
+
+
+def _plot_overview(target: Path, outcomes: list[Outcome]) -> None:
+    audience = audience_of(outcome.task.source for outcome in outcomes)
+    with ExitStack() as stack:
+        deliver(draft_plot(target, outcomes, audience, stack))

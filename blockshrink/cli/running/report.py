@@ -2,60 +2,55 @@
 
 import json
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from blockshrink.cli.display.report_line import signal_line
-from blockshrink.cli.running.files import delivered
-from blockshrink.cli.running.outcome import Outcome
-from blockshrink.cli.running.plan import Task
+from blockshrink.cli.running.delivery import deliver, drafted
+from blockshrink.cli.running.privacy import EVERYONE, Audience
 
 Line = dict[str, Any]
 
 
 @contextmanager
-def reporting(path: Path | None) -> Iterator[list[Line]]:
-    """A list to add lines to. They are written at the end, even if the run is interrupted."""
+def reporting(path: Path | None, audience: Audience = EVERYONE) -> Iterator[list[Line]]:
+    """A list to add lines to. They are written at the end, also after a failure or Ctrl-C."""
     lines: list[Line] = []
     if path is None:
         yield lines
         return
-    stopped = None
-    with delivered(path) as draft:
+    with drafted(path, audience) as draft:  # made first, so that a bad path fails before the work
         try:
             yield lines
-        except (KeyboardInterrupt, Exception) as error:
-            if not lines:
-                raise
-            stopped = error
-        draft.write_text("".join(json.dumps(_finite(line)) + "\n" for line in lines))
-    if stopped:
-        raise stopped
+        except BaseException:
+            if lines:
+                draft.path.write_bytes(encoded(lines))
+                deliver([draft])
+            raise
+        draft.path.write_bytes(encoded(lines))
+        deliver([draft])
 
 
-def _finite(line: Line) -> Line:
-    """JSON has no infinity, which the square of a huge error may be."""
-    return {
-        key: None if isinstance(value, float) and not math.isfinite(value) else value
-        for key, value in line.items()
-    }
+def encoded(lines: Iterable[Line]) -> bytes:
+    return "".join(json.dumps(_finite(line)) + "\n" for line in lines).encode()
 
 
-def outcome_lines(outcome: Outcome) -> list[Line]:
-    source = {"input": str(outcome.task.source)}
-    if outcome.error:
-        return [source | {"error": outcome.error}]
-    files = source | {"output": str(outcome.task.target)}
-    return [files | signal_line(signal, outcome) for signal in outcome.signals]
+def decoded(content: bytes) -> Iterator[Line]:
+    """The lines that are whole. A run that was killed may have left part of one."""
+    for text in content.splitlines():
+        try:
+            line = json.loads(text)
+        except ValueError:
+            continue
+        if isinstance(line, dict):
+            yield line
 
 
-def earlier_lines(path: Path, skipped: list[Task]) -> list[Line]:
-    """What an existing report says of the inputs that a resumed batch skips."""
-    names, lines = {str(task.source) for task in skipped}, []
-    for text in path.read_bytes().splitlines() if names and path.is_file() else ():
-        with suppress(ValueError, TypeError, KeyError):
-            if (line := json.loads(text))["input"] in names and "error" not in line:
-                lines.append(line)
-    return lines
+def _finite(value: Any) -> Any:
+    """With null for each infinity or NaN, which JSON lacks. A huge error's square may be one."""
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
