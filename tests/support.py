@@ -82,12 +82,23 @@ def report(name="report.jsonl"):
     return [json.loads(line) for line in Path(name).read_text().splitlines()]
 
 
+def request(*, append=False, reading=None, **settings):
+    return Request(
+        settings=Settings(**settings),
+        reading=reading or Reading(),
+        noise=NoiseSource(),
+        append=append,
+        rate=None,
+        plotted=False,
+        verbose=False,
+    )
+
+
 def treat(content, suffix=".csv", *, strength=1.0, append=False, **reading):
     """One file through the command's own code, in this process: its outcome and new bytes."""
     source, target = write(f"in{suffix}", content), Path(f"out{suffix}")
     target.unlink(missing_ok=True)
-    settings = Settings(strength=strength)
-    request = Request(settings, Reading(**reading), NoiseSource(), append, None, False, False)
-    outcome = run_task(Task(source, target, None, None, in_batch=False), request, jobs=1)
+    asked = request(strength=strength, append=append, reading=Reading(**reading))
+    outcome = run_task(Task(source, target, None, None, in_batch=False), asked, jobs=1)
     assert target.exists() != bool(outcome.error)
     return outcome, None if outcome.error else target.read_bytes()

@@ -3,18 +3,27 @@
 import re
 from importlib import import_module
 from pathlib import Path
+from typing import NamedTuple
 
 from blockshrink.errors import DataError
 from blockshrink.formats.document import Document, Reading, Writing
 
+
+class Reader(NamedTuple):
+    """A format's module, which is imported when needed, and a pattern for how its files begin."""
+
+    module: str
+    magic: bytes | None
+
+
 READERS = {
-    "csv": ("table", rb""),
-    "npy": ("npy", rb"\x93NUMPY"),
-    "wav": ("audio.wav", rb"(RIF[FX]|RF64|BW64)....WAVE"),
-    "aiff": ("audio.aiff", rb"FORM....AIF[FC]"),
-    "flac": ("audio.flac", rb"fLaC"),
+    "csv": Reader("table", None),
+    "npy": Reader("npy", rb"\x93NUMPY"),
+    "wav": Reader("audio.wav", rb"(RIF[FX]|RF64|BW64)....WAVE"),
+    "aiff": Reader("audio.aiff", rb"FORM....AIF[FC]"),
+    "flac": Reader("audio.flac", rb"fLaC"),
 }
-"""Each format's module, imported when needed, and how its files begin. The last match wins."""
+SOUND = ("wav", "aiff", "flac")
 EXTENSIONS = {
     **dict.fromkeys((".csv", ".tsv", ".txt", ".dat", ".asc", ".prn", ".tab", ".xy"), "csv"),
     **dict.fromkeys((".dpt", ".lvm", ".xye", ".las", ".mpt"), "csv"),
@@ -23,15 +32,51 @@ EXTENSIONS = {
     ".npy": "npy",
     ".flac": "flac",
 }
-SOUND = ("wav", "aiff", "flac")
 FOREIGN = {
     rb"PK\x03\x04": "a spreadsheet, .npz or ZIP archive. Save the signal as CSV or NPY",
     rb"\xd0\xcf\x11\xe0": "an Excel workbook. Save the sheet as CSV",
     rb"\x1f\x8b|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd": "compressed. Unpack it, or pipe it in",
     rb"\x89HDF|MATLAB \d|PAR1|TDSm|CDF[\x01\x02]": "a container not read here. Export NPY or CSV",
-    rb"ID3[\x02-\x04]|OggS|....ftyp": "compressed sound. Convert it to WAV",
+    rb"ID3[\x02-\x04]....*(RIFF|FORM)": "sound behind an ID3 tag. Remove the tag",
+    rb"ID3[\x02-\x04]|\xff[\xf1-\xfb]|OggS|....ftyp": "compressed sound. Convert it to WAV",
+    rb"riff\x2e\x91|caff\0|\.snd\0|wvpk": "sound in a format not read here. Convert it to WAV",
     rb"%PDF|\x89PNG|\xff\xd8\xff": "a document or picture. Export the data as CSV",
 }
+"""How other kinds of file begin, and what to tell someone who brings one."""
+MAGIC_BYTES = 16
+
+
+def read(path: Path, reading: Reading, scratch: Path) -> Document:
+    """Open a file by its content. `scratch` is a folder that outlives the document."""
+    with path.open("rb") as file:
+        start = file.read(MAGIC_BYTES)
+        if tag_length := id3_length(path):
+            file.seek(tag_length)
+            behind_tag = file.read(4)
+            start = behind_tag if behind_tag == b"fLaC" else start + behind_tag
+    if not start:
+        raise DataError("it is empty. Check the step that wrote it")
+    kind = next((name for name, reader in READERS.items() if _begins(start, reader.magic)), "csv")
+    if reading.format not in (None, kind, "csv"):
+        raise DataError(f"it is not {reading.format}, going by its first bytes. Drop --format")
+    if kind == "csv" and not reading.format:
+        for magic, what in FOREIGN.items():
+            if _begins(start, magic):
+                raise DataError(f"it is {what}")
+    module = import_module(f"{__name__}.{READERS[reading.format or kind].module}")
+    document: Document = module.read(path, reading, scratch)
+    return document
+
+
+def id3_length(path: Path) -> int:
+    """The bytes that an ID3v2 tag takes up at the start of a file; 0 without one."""
+    with path.open("rb") as file:
+        header = file.read(10)
+    if len(header) < 10 or header[:4] not in (b"ID3\2", b"ID3\3", b"ID3\4"):
+        return 0
+    body = sum(byte << 7 * place for place, byte in enumerate(header[:5:-1]))  # 7 bits to a byte
+    footer = 10 if header[5] & 0x10 else 0
+    return len(header) + body + footer
 
 
 def needs_floats(document: Document, writing: Writing) -> bool:
@@ -48,19 +93,5 @@ def writes_samples(writing: Writing) -> bool:
     return not writing.derivative and writing.mode != "errors"
 
 
-def read(path: Path, reading: Reading, scratch: Path) -> Document:
-    """Open a file by its content. `scratch` is a folder that outlives the document."""
-    with path.open("rb") as file:
-        start = file.read(16)
-    if not start:
-        raise DataError("it is empty. Check the step that wrote it")
-    kind = [name for name, (_, magic) in READERS.items() if re.match(magic, start, re.DOTALL)][-1]
-    if reading.format not in (None, kind, "csv"):
-        raise DataError(f"it is not {reading.format}, going by its first bytes. Drop --format")
-    if kind == "csv" and not reading.format:
-        for magic, what in FOREIGN.items():
-            if re.match(magic, start, re.DOTALL):
-                raise DataError(f"it is {what}")
-    module = import_module(f"{__name__}.{READERS[reading.format or kind][0]}")
-    document: Document = module.read(path, reading, scratch)
-    return document
+def _begins(start: bytes, magic: bytes | None) -> bool:
+    return magic is not None and re.match(magic, start, re.DOTALL) is not None

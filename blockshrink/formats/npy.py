@@ -1,100 +1,188 @@
-"""NumPy's .npy files."""
+"""NumPy's .npy files. Each line of the array along one axis is a signal."""
 
 import math
 import shutil
-import warnings
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
-from tokenize import TokenError
-from typing import Any
+from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.lib import format as npy
 
+from blockshrink.arrays import Floats
+from blockshrink.direction import choose_axis
 from blockshrink.errors import DataError
-from blockshrink.formats import codings
-from blockshrink.formats.document import BLOCK, Document, Reading, Signal, Writing, choose
+from blockshrink.formats import codings, writes_samples
+from blockshrink.formats.array_axes import MatrixAxes, find_axes
+from blockshrink.formats.document import BLOCK, Axis, Document, Reading, Signal, Writing, choose
 from blockshrink.formats.grid import Grid, GridWriter, Lane
 from blockshrink.formats.markers import without_markers
+from blockshrink.formats.npy_header import Header, read_header, write_header
+
+EXACT_INTEGERS = 2**53
+"""Beyond this, float64 rounds whole numbers."""
+NOISE_IN_STEPS = 1000
+"""Noise of this many of float64's steps makes that rounding negligible."""
+LONGEST_AXIS = 2**22
+"""A longer axis would take too much memory to search for breaks, and is taken as even."""
+
+
+class Layout(NamedTuple):
+    """The signals run along `axis` from index `first`. The lanes `axis_lanes` are no signals."""
+
+    axis: int
+    first: int
+    axis_lanes: list[int]
 
 
 def read(path: Path, reading: Reading, scratch: Path) -> Document:
-    shape, fortran, dtype, offset = _header(path)
-    axis = int(np.argmax(shape)) if reading.axis is None else reading.axis
-    if not -len(shape) <= axis < len(shape):
-        raise DataError(f"an array of shape {shape} has no axis {axis}. Count --axis from 0")
-    axis %= len(shape)
-
-    def lanes(path: Path, offset: int, dtype: np.dtype[Any], **access: Any) -> list[Lane]:
-        stored, along = (shape[::-1], len(shape) - 1 - axis) if fortran else (shape, axis)
-        parts = (2,) if dtype.kind == "c" else ()
-        real = np.dtype(f"{dtype.str[0]}f{dtype.itemsize // 2}") if parts else dtype
-        found = Grid(path, offset, codings.plain(real), stored + parts, along, **access).lanes()
-        return sorted(found, key=place)
-
-    def place(lane: Lane) -> tuple[int, ...]:
-        """The lane's index as the user sees it, then 0 or 1 if it is part of a complex number."""
-        index, part = lane.index[: len(shape) - 1], lane.index[len(shape) - 1 :]
-        return (index[::-1] if fortran else index) + part
+    header = read_header(path)
+    if reading.by:
+        raise DataError("--by groups the rows of text tables only. Drop it")
+    layout = _layout(path, header, reading.axis)
+    lanes = _lanes(path, header, layout)
+    too_large = _exceeds_floats(path, header)
+    columns = [
+        Signal(name, number, lane, left_alone=_reason_to_leave(lane, header, too_large))
+        for number, (name, lane) in enumerate(lanes.items(), 1)
+    ]
+    columns = _with_axis(columns, layout)
+    columns = _with_uncertainties(columns, reading.uncertainty)
+    columns = [
+        each if each.left_alone else without_markers(each, reading.missing)
+        for each in choose(columns, reading.columns)
+    ]
 
     def writer(target: Path, writing: Writing) -> GridWriter:
-        if dtype.kind in "fc":
+        is_main = writes_samples(writing) and writing.mode != "residual"
+        if header.dtype.kind in "fc" or (too_large and is_main):
             shutil.copyfile(path, target)
-            return GridWriter(lanes(target, offset, dtype, access="r+"), writing)
-        start = _copy_as_floats(path, target)
-        return GridWriter(lanes(target, start, np.dtype(float), access="r+"), writing)
+            written = header
+        else:
+            written = _copy_as_floats(path, header, target)
+        return GridWriter(list(_lanes(target, written, layout).values()), writing)
 
-    columns = [
-        without_markers(Signal(_name(place(lane), axis, len(shape)), number, lane), reading.missing)
-        for number, lane in enumerate(lanes(path, offset, dtype), 1)
-    ]
-    description = f"{dtype.name} array of shape {shape}, time along axis {axis}"
-    return Document("npy", choose(columns, reading.columns), writer, description)
+    description = (
+        f"{header.dtype.name} array of shape {header.shape}, time along axis {layout.axis}"
+    )
+    if reading.axis is None and header.shape[layout.axis] < max(header.shape):
+        description += " (it is smoother that way; --axis overrides)"
+    kept = []
+    if layout.first:
+        kept.append(("[:, 0]" if layout.axis else "[0, :]", "an axis"))
+    if path.stat().st_size > header.end:
+        kept.append(("what follows the first array", "save it apart to denoise it"))
+    return Document("npy", columns, writer, description, text_columns=kept)
 
 
-def _header(path: Path) -> tuple[tuple[int, ...], bool, np.dtype[Any], int]:
-    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):  # of old headers
-        try:
-            old = npy.read_magic(file) == (1, 0)
-            parse = npy.read_array_header_1_0 if old else npy.read_array_header_2_0
-            shape, fortran, dtype = parse(file)
-        except (ValueError, TypeError, SyntaxError, TokenError) as error:
-            raise DataError("its NPY header is damaged. Save the array again") from error
-        offset = file.tell()
-    if dtype.kind not in "fiubc":
-        held = "Python objects, which are never loaded" if dtype.hasobject else f"type {dtype}"
-        raise DataError(f"the array holds {held}. Save a plain array of numbers")
-    if not shape or min(shape) < 1:
-        raise DataError(f"the array has shape {shape}, so no signal. Save one with samples")
-    claimed, held_bytes = math.prod(shape) * dtype.itemsize, path.stat().st_size - offset
-    if claimed > held_bytes:
+def _layout(path: Path, header: Header, given_axis: int | None) -> Layout:
+    dimensions = len(header.shape)
+    if given_axis is not None and not -dimensions <= given_axis < dimensions:
         raise DataError(
-            f"it is cut short: the header claims {claimed:,} bytes of data, and there are "
-            f"{held_bytes:,}. Copy or save it again"
+            f"an array of shape {header.shape} has no axis {given_axis}. Count --axis from 0"
         )
-    return shape, fortran, dtype, offset
+    if dimensions == 1:
+        return Layout(axis=0, first=0, axis_lanes=[])
+    order: Literal["C", "F"] = "F" if header.fortran_order else "C"
+    mapped = np.memmap(path, header.dtype, "r", header.offset, header.shape, order)
+    array, axes = np.asarray(mapped), MatrixAxes(rows=[], columns=[])
+    if dimensions == 2 and header.dtype.kind != "c":
+        axes = find_axes(array)
+        array = array[int(0 in axes.rows) :, int(0 in axes.columns) :]
+    axis = choose_axis(array) if given_axis is None else given_axis % dimensions
+    along, across = (axes.rows, axes.columns) if axis else (axes.columns, axes.rows)
+    return Layout(axis, first=int(0 in across), axis_lanes=along)
 
 
-def _name(place: tuple[int, ...], axis: int, dimensions: int) -> str:
-    index, part = list(map(str, place[: dimensions - 1])), place[dimensions - 1 :]
-    index.insert(axis, ":")
-    name = f"[{', '.join(index)}]" if dimensions > 1 else "signal"
+def _lanes(path: Path, header: Header, layout: Layout) -> dict[str, Lane]:
+    """The lanes by their names, in the order of their indices."""
+    shape, axis, dtype = header.shape, layout.axis, header.dtype
+    others = len(shape) - 1
+    if header.fortran_order:  # which is C order with the axes reversed
+        shape, axis = shape[::-1], others - axis
+    if dtype.kind == "c":  # which is a further axis, of the real and the imaginary part
+        shape, dtype = (*shape, 2), np.dtype(f"{dtype.str[0]}f{dtype.itemsize // 2}")
+
+    by_place = {}
+    for lane in Grid(path, header.offset, codings.plain(dtype), shape, axis).lanes(layout.first):
+        index, part = lane.index[:others], lane.index[others:]
+        by_place[index[::-1] if header.fortran_order else index, part] = lane
+    return {_name(*place, layout.axis): by_place[place] for place in sorted(by_place)}
+
+
+def _name(index: tuple[int, ...], part: tuple[int, ...], axis: int) -> str:
+    """Such as `[:, 3]` or `[2, :].imag`."""
+    name = "signal"
+    if index:
+        subscripts = [*index[:axis], ":", *index[axis:]]
+        name = f"[{', '.join(map(str, subscripts))}]"
     return name + (".real", ".imag")[part[0]] if part else name
 
 
-def _copy_as_floats(path: Path, target: Path) -> int:
-    """Write an array of integers again as float64, and return where its data starts."""
-    shape, fortran, dtype, offset = _header(path)
-    with target.open("wb") as file:
-        start = write_header(file, shape, fortran)
-        for done in range(0, count := math.prod(shape), BLOCK):
-            at = offset + done * dtype.itemsize
-            block = np.fromfile(path, dtype, min(BLOCK, count - done), offset=at)
-            file.write(block.astype(float).data)
-    return start
+def _reason_to_leave(lane: Lane, header: Header, too_large: bool) -> str:
+    if header.dtype.kind == "b":
+        return "true or false"
+    if too_large:
+        values = lane[:BLOCK]
+        largest = np.abs(values).max()
+        noise = np.abs(np.diff(values, 6))  # a high order leaves nothing of a smooth signal
+        noisy = np.count_nonzero(noise > NOISE_IN_STEPS * np.spacing(largest))
+        if largest >= EXACT_INTEGERS and noisy <= len(noise) / 2:
+            return "whole numbers too large to compute with exactly"
+    return ""
 
 
-def write_header(file: Any, shape: tuple[int, ...], fortran: bool = False) -> int:
-    """Begin an array of float64, and return where its data starts."""
-    descr = np.dtype(float).str
-    npy.write_array_header_1_0(file, {"descr": descr, "fortran_order": fortran, "shape": shape})
-    return int(file.tell())
+def _with_axis(columns: list[Signal], layout: Layout) -> list[Signal]:
+    """The columns with the axis lanes left alone, and the first of these as the others' axis."""
+    if not layout.axis_lanes:
+        return columns
+    from blockshrink.formats.table.axis import describe_axis
+
+    lane = columns[layout.axis_lanes[0]]
+    axis: Axis | None = None
+    if len(lane.samples) <= LONGEST_AXIS:
+        axis = describe_axis(lane.name, lane.samples[:].astype(float))
+    return [
+        replace(each, left_alone="an axis") if at in layout.axis_lanes else replace(each, axis=axis)
+        for at, each in enumerate(columns)
+    ]
+
+
+def _with_uncertainties(columns: list[Signal], key: str | None) -> list[Signal]:
+    """The columns with the one called `key` left alone, as the uncertainties of the others."""
+    if key is None:
+        return columns
+    named = next(each for each in choose(columns, (key,)) if not each.left_alone)
+    return [
+        replace(each, left_alone="uncertainties")
+        if each.column == named.column
+        else replace(each, uncertainties=named.samples)
+        for each in columns
+    ]
+
+
+def _exceeds_floats(path: Path, header: Header) -> bool:
+    """Whether the array holds whole numbers that float64 would change."""
+    if header.dtype.kind not in "iu" or header.dtype.itemsize < 8:
+        return False
+    return any(
+        int(block.min()) < -EXACT_INTEGERS or int(block.max()) > EXACT_INTEGERS
+        for block in _stored_blocks(path, header)
+    )
+
+
+def _copy_as_floats(path: Path, header: Header, target: Path) -> Header:
+    """Write an array of integers again as float64, then anything that was saved after it."""
+    with path.open("rb") as source, target.open("wb") as file:
+        written = write_header(file, header.shape, header.fortran_order)
+        file.writelines(block.astype(float).data for block in _stored_blocks(path, header))
+        source.seek(header.end)
+        shutil.copyfileobj(source, file)
+    return written
+
+
+def _stored_blocks(path: Path, header: Header) -> Iterator[Floats]:
+    count = math.prod(header.shape)
+    for done in range(0, count, BLOCK):
+        offset = header.offset + done * header.dtype.itemsize
+        yield np.fromfile(path, header.dtype, min(BLOCK, count - done), offset=offset)

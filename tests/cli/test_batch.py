@@ -1,5 +1,7 @@
 """Many files at once."""
 
+import os
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -42,7 +44,7 @@ def test_an_empty_glob_is_an_error():
 def test_a_bad_file_is_named_and_the_rest_finish():
     write("runs/bad.npy", b"\x93NUMPY\x01\0")
     done = run("denoise", "runs", "--out-dir", "clean", "--report", "report.jsonl", status=1)
-    assert "runs/bad.npy: its NPY header is damaged" in done.stderr
+    assert f"{Path('runs/bad.npy')}: its NPY header is damaged" in done.stderr
     assert sorted(contents("clean")) == NAMES and len(report()) == 4
     assert [set(line) for line in report() if "bad" in line["input"]] == [{"input", "error"}]
 
@@ -63,7 +65,10 @@ def test_existing_outputs_are_kept_resumed_or_forced():
 def test_colliding_outputs_are_refused_before_any_work():
     write("other/a.csv", table_text(wave()))
     done = run("denoise", "runs", "other", "--out-dir", "clean", "--force", status=2)
-    assert "two outputs would go to clean/a.csv" in done.stderr and not Path("clean").exists()
+    assert (
+        f"two outputs would go to {Path('clean/a.csv')}" in done.stderr
+        and not Path("clean").exists()
+    )
 
 
 def test_outputs_inside_the_input_folder_are_not_read_again():
@@ -78,3 +83,15 @@ def test_one_noise_sample_serves_the_batch():
         "denoise", "runs", "--out-dir", "o", "--noise-from", "floor.npy", "--report", "report.jsonl"
     )
     assert [line["sigma"] for line in report()] == [pytest.approx(sample.std(ddof=1))] * 3
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs links and named pipes")
+@pytest.mark.parametrize("search", ["runs", "runs/**/*.[cCt]*", "runs/**"])
+def test_looping_links_and_pipes_do_not_stop_a_search(search):
+    Path("runs/loop.csv").symlink_to("loop.csv")
+    Path("runs/day1/up").symlink_to("..")
+    Path("runs/day1/here").symlink_to(".")
+    os.mkfifo("runs/pipe.csv")
+    done = run("denoise", search, "--out-dir", "runs/clean", "-q", status=1)
+    assert done.stderr.count("\n") == 1 and "runs/loop.csv: too many levels" in done.stderr
+    assert sorted(contents("runs/clean")) == NAMES

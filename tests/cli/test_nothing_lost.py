@@ -1,13 +1,14 @@
 """Inputs survive, and no output is left half written."""
 
 import os
-import signal
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
-from support import COMMAND, listing, run, table_text, wave, write
+from support import COMMAND, ENVIRONMENT, listing, report, request, run, table_text, wave, write
+
+from blockshrink.cli.running.job import run_task
+from blockshrink.cli.running.plan import Task
 
 resource = pytest.importorskip("resource")
 TEXT = table_text(wave())
@@ -64,25 +65,83 @@ def test_an_unwritable_target_is_named():
 
 
 @pytest.mark.parametrize(
-    ("interruption", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)]
+    "arguments",
+    [
+        ("denoise", "d", "--out-dir", "o", "--report", "d/0.csv"),
+        ("denoise", "d", "--out-dir", "o", "--report", "d/0.csv", "--force"),
+        ("denoise", "--out-dir", "o", "--report", "d/0.csv", "d/1.csv"),
+        ("denoise", "--report", "d/0.csv", "d/1.csv"),
+        ("denoise", "d/1.csv", "--report", "chat.jsonl"),
+        ("denoise", "d/1.csv", "--plot", "link.svg"),
+        ("denoise", "d/1.csv", "--residual", "notes.txt"),
+        ("denoise", "d/1.csv", "--errors", "notes.txt"),
+        ("denoise", "d", "--out-dir", "o", "--residual", "d/0.csv"),
+        ("denoise", "d/1.csv", "--out-dir", "o", "--skip-existing", "--residual", "raw"),
+        ("denoise", "d/1.csv", "--out-dir", "o", "--skip-existing", "--errors", "raw"),
+        ("compare", "--report", "d/0.csv", "d/1.csv"),
+        ("simulate", "--report", "d/0.csv"),
+        ("simulate", "--plot", "link.svg"),
+        ("minimax", "--report", "d/0.csv"),
+    ],
+    ids=" ".join,
 )
-def test_an_interrupted_batch_leaves_only_whole_files_and_resumes(interruption, status):
-    text = table_text(wave(3000))
-    for number in range(60):
-        write(f"runs/{number}.csv", text)
-    expected = run("denoise", "runs/0.csv").stdout
-    arguments = ["denoise", "runs", "--out-dir", "clean", "-j", "2"]
-    with subprocess.Popen(
-        [*COMMAND, *arguments],
-        stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
-    ) as process:
-        while process.poll() is None and not any(Path().glob("clean/[0-9]*")):
-            time.sleep(0.005)
-        process.send_signal(interruption)
-        assert b"Traceback" not in process.stderr.read()  # ends when the workers have, too
-    outputs = list(Path("clean").iterdir())
-    assert process.returncode == status and 0 < len(outputs) < 60
-    assert all(path.read_bytes() == expected for path in outputs)
-    run(*arguments, "--skip-existing")
-    assert len(listing("clean")) == 60
+def test_a_side_output_replaces_no_file_of_another_kind(arguments):
+    before = dict.fromkeys(("d/0.csv", "d/1.csv", "raw/1.csv"), TEXT)
+    before |= {"notes.txt": "Order more film.\n", "chat.jsonl": '{"input": "a", "output": "b"}\n'}
+    for name, content in before.items():
+        write(name, content)
+    Path("link.svg").symlink_to("d/0.csv")
+    run(*arguments, status=2)
+    assert {name: Path(name).read_text() for name in before} == before
+    assert not Path("o").exists()
+
+
+def test_side_outputs_replace_their_own_kind():
+    sides = ("--report", "report.jsonl", "--residual", "rest.csv", "--plot", "plot.svg")
+    found = []
+    for seed in range(2):
+        write("in.csv", table_text(wave(100, seed)))
+        run("denoise", "in.csv", *sides)
+        found.append([Path(name).read_bytes() for name in sides[1::2]])
+    assert all(first != second for first, second in zip(*found, strict=True))
+    assert len(report()) == 1
+
+
+@pytest.mark.parametrize(
+    "redirected",
+    [
+        "-o out.csv --report /dev/stdout >> log",
+        "-o out.csv --report /dev/stderr 2>> log",
+        "-o out.csv --report /dev/fd/3 3>> log",
+        "-o out.csv --report link >> log",
+        "-o /dev/stdout >> log",
+    ],
+)
+def test_a_log_opened_for_appending_is_appended_to(redirected):
+    write("in.csv", TEXT)
+    write("log", "earlier\n")
+    Path("link").symlink_to("/dev/stdout")
+    script = f'"$@" denoise in.csv -q {redirected}'
+    subprocess.run(["sh", "-c", script, "sh", *COMMAND], env=ENVIRONMENT, check=True)
+    earlier, added, *_ = Path("log").read_text().splitlines()
+    assert earlier == "earlier" and "volts" in added
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".npy", ".wav", ".flac"])
+def test_nothing_is_open_or_mapped_when_a_file_is_replaced(suffix, monkeypatch):
+    """Windows cannot rename such a file."""
+    if not Path("/proc/self/maps").exists():
+        pytest.skip("needs Linux's list of mappings")
+    run("generate", "doppler", "-n", 1000, "-o", source := Path(f"in{suffix}"))
+    monkeypatch.setattr("blockshrink.formats.grid.HELD_BYTES", 0)  # as for a long file
+    in_use, rename = [], Path.replace
+
+    def watched(draft, final):
+        descriptors = [os.path.realpath(each) for each in Path("/proc/self/fd").iterdir()]
+        held = Path("/proc/self/maps").read_text().split() + descriptors
+        in_use.append([name for name in held if name in (str(draft), str(final))])
+        return rename(draft, final)
+
+    monkeypatch.setattr(Path, "replace", watched)
+    assert not run_task(Task(source, source, None, None, in_batch=False), request(), jobs=1).error
+    assert in_use == [[]]

@@ -2,7 +2,7 @@ import io
 
 import numpy as np
 import pytest
-from support import treat, wave
+from support import gaussian, left, treat, wave
 
 from blockshrink import denoise
 
@@ -78,3 +78,92 @@ def test_markers_and_nan_stay():
 )
 def test_bad_arrays_are_refused(content, cause):
     assert cause in treat(content, ".npy")[0].error
+
+
+def spectra(count=60, points=40):
+    heights = np.random.default_rng(0).uniform(5, 15, count)
+    peak = np.exp(-0.5 * ((np.arange(points) - 20) / 4) ** 2)
+    return heights, np.outer(heights, peak) + 0.1 * gaussian((count, points))
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_a_stack_of_short_spectra_keeps_their_heights(order):
+    heights, stack = spectra()
+    outcome, result = through(stack.copy(order))
+    assert "along axis 1 (it is smoother that way" in outcome.description
+    np.testing.assert_allclose(result[:, 20], heights, atol=0.4)
+
+
+@pytest.mark.parametrize("flip", [np.asarray, np.transpose])
+@pytest.mark.parametrize(
+    "times",
+    [np.round(np.arange(400) / 360, 3), np.cumsum(1 + 0.2 * gaussian(400)), -np.arange(400) / 7],
+    ids=["rounded", "jittered", "falling"],
+)
+def test_an_axis_in_the_first_lane_is_kept_and_used(times, flip):
+    array = np.column_stack((times, wave(), wave(seed=1))).astype("f4")
+    outcome, output = through(flip(array))
+    assert [reason for _, reason in outcome.left_alone] == ["an axis"]
+    np.testing.assert_array_equal(flip(output)[:, 0], array[:, 0])
+    assert np.mean(flip(output)[:, 1:] != array[:, 1:]) > 0.9
+
+
+def test_a_heating_curve_beside_an_even_axis_is_a_signal():
+    heating = np.arange(400) + 0.1 * gaussian(400)
+    outcome, _ = through(np.column_stack((heating, np.arange(400) / 10)))
+    assert [signal.column for signal in outcome.signals] == [1]
+
+
+def test_a_matrix_keeps_the_axes_on_both_its_sides():
+    heights, stack = spectra()
+    matrix = np.block([[0, 400 + np.arange(40) / 3], [np.arange(60)[:, None] * 2.5, stack]])
+    result = through(matrix)[1]
+    np.testing.assert_array_equal(result[0], matrix[0])
+    np.testing.assert_array_equal(result[:, 0], matrix[:, 0])
+    np.testing.assert_allclose(result[1:, 21], heights, atol=0.4)
+    assert np.mean(result[1:, 1:] != stack) > 0.9
+
+
+def test_a_lane_can_be_named_as_the_uncertainties():
+    array = np.column_stack((wave(), 0.5 + 0.01 * gaussian(400, 1)))
+    outcome, result = through(array, uncertainty="2")
+    assert outcome.left_alone == [("[:, 1]", "uncertainties")]
+    np.testing.assert_array_equal(result[:, 1], array[:, 1])
+
+
+@pytest.mark.parametrize(
+    "array",
+    [
+        1_700_000_000_000_000_000 + 1_000_003 * np.arange(400),
+        -(2**60) + np.rint(1e6 * np.sin(np.arange(400) / 30)).astype("i8"),
+        np.uint64(2**64 - 1) - np.arange(400, dtype="u8") ** 2,
+        gaussian(400) > 0,
+    ],
+    ids=["stamps", "sine", "unsigned", "logic"],
+)
+def test_whole_numbers_without_noise_stay_exact(array):
+    assert through(array)[1].tolist() == array.tolist()
+
+
+def test_counts_beside_huge_time_stamps_are_denoised():
+    stamps, counts = 2**60 + 1_000_003 * np.arange(400), np.rint(100 * wave()).astype("i8")
+    result = through(np.column_stack((stamps, counts)))[1]
+    assert result[:, 0].tolist() == stamps.tolist()
+    assert left(result[:, 1], 500 * np.sin(np.arange(400) / 30), counts) < 0.2
+
+
+@pytest.mark.parametrize("dtype", ["f8", "i2"])
+def test_a_second_array_in_the_file_is_kept(dtype):
+    first, second = (100 * wave()).astype(dtype), np.array(["a", "b"])
+    outcome, output = treat(saved(first) + saved(second), ".npy")
+    assert output == treat(saved(first), ".npy")[1] + saved(second)
+    assert "follows the first array" in outcome.left_alone[0][0]
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_an_array_too_large_to_hold_gives_the_same_bytes(order, monkeypatch):
+    content = saved(np.column_stack((wave(), wave(seed=1))).copy(order))
+    held = treat(content, ".npy")[1]
+    monkeypatch.setattr("blockshrink.formats.grid.HELD_BYTES", 0)
+    monkeypatch.setattr("blockshrink.formats.grid.MAPPED_BYTES", 1000)
+    assert treat(content, ".npy")[1] == held != content

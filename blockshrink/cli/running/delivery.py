@@ -75,8 +75,8 @@ def delivered(target: Path, audience: Audience = EVERYONE) -> Iterator[Path]:
 
 
 def remove_leftovers(targets: Iterable[Path]) -> None:
-    """Remove the drafts and scratch folders of this run that killed workers have left."""
-    pattern = f"blockshrink-{files.run_token()}*"
+    """Remove the drafts and scratch folders that killed workers have left."""
+    pattern = f"{files.workers_prefix()}-*"
     for folder in {files.real(target).parent for target in targets}:
         for path in folder.glob(f".{pattern}"):
             _remove(path)

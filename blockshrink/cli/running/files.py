@@ -25,22 +25,22 @@ DESCRIPTOR_NAME = re.compile(r"/(?:dev|proc/[^/]+)/fd/(\d+)")
 MOST_LINKS = 40
 """Linux follows no longer chain of symbolic links either."""
 
-_run_token = os.urandom(4).hex()
-
-
-def run_token() -> str:
-    """A mark in the name of every temporary file, so that a killed worker's can be found."""
-    return _run_token
-
-
-def adopt_run_token(token: str) -> None:
-    """For a worker process, whose files belong to its parent's run."""
-    global _run_token
-    _run_token = token
+_prefix = f"blockshrink-{os.urandom(4).hex()}"
+"""How the names of this process's temporary files begin."""
 
 
 def temporary_name() -> str:
-    return f"blockshrink-{_run_token}{os.urandom(4).hex()}"
+    return f"{_prefix}-{os.urandom(4).hex()}"
+
+
+def workers_prefix() -> str:
+    """The prefix for this process's workers, by which it finds what a killed one has left."""
+    return f"{_prefix}w"
+
+
+def adopt_prefix(prefix: str) -> None:
+    global _prefix
+    _prefix = prefix
 
 
 @contextmanager

@@ -46,7 +46,7 @@ def process_map(
             _stop_workers()
             sweep()
 
-    pool = ProcessPoolExecutor(jobs, context, _start_worker, (files.run_token(),))
+    pool = ProcessPoolExecutor(jobs, context, _start_worker, (files.workers_prefix(),))
     try:
         with pool, interruption.afterwards(stop_early):
             # The first item forks the workers. Signals wait until they have their own handlers.
@@ -75,7 +75,7 @@ def _stop_workers() -> None:
         worker.join()
 
 
-def _start_worker(run_token: str) -> None:
+def _start_worker(prefix: str) -> None:
     import multiprocessing
     import threading
 
@@ -93,6 +93,6 @@ def _start_worker(run_token: str) -> None:
             time.sleep(1)
 
     main_thread = threading.get_ident()
-    files.adopt_run_token(run_token)
+    files.adopt_prefix(prefix)
     interruption.handle_signals_in_worker()
     threading.Thread(target=stop_with_parent, daemon=True).start()

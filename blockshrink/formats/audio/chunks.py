@@ -1,62 +1,180 @@
-"""The chunks of RIFF and IFF files."""
+"""The chunks of WAV and AIFF files: a name of four letters, a size, a body, and a pad byte."""
 
+import re
+import shutil
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from blockshrink.errors import DataError
 
+FILE_HEADER, CHUNK_HEADER = 12, 8
+"""Their sizes in bytes."""
+NAME = re.compile(rb"[ -~]{4}")
 MAX_CHUNKS = 100_000
+NO_SIZE = 0xFFFF_FFFF
 UNKNOWN_SIZES = (range(0x7EFF_0000, 0x7F00_1000), range(0x7FFF_0000, 0x8000_1000))
 """What SoX and recorders write into a pipe, where they cannot come back with the true size."""
-NO_SIZE = 0xFFFF_FFFF
+PART_BYTES = 2**20
 
 
-class Chunk(NamedTuple):
-    """A chunk whose body is `size` bytes from `start`."""
+class Span(NamedTuple):
+    """`size` bytes of a file, from `start`."""
 
-    name: bytes
+    path: Path
     start: int
     size: int
 
-    def head(self, path: Path, count: int) -> bytes:
-        """The first `count` bytes of the body, padded with zeros."""
-        with path.open("rb") as file:
+    def head(self, count: int) -> bytes:
+        """The first `count` bytes, filled up with zeros."""
+        with self.path.open("rb") as file:
             file.seek(self.start)
             return file.read(min(count, self.size)).ljust(count, b"\0")
 
+    def after(self, count: int) -> "Span":
+        """All but the first `count` bytes."""
+        count = min(count, self.size)
+        return Span(self.path, self.start + count, self.size - count)
 
-def walk(path: Path, order: str, samples: bytes) -> Iterator[Chunk]:
-    """Every chunk. The one called `samples` gets its true size, even if it was streamed."""
-    total, at, long_size = path.stat().st_size, 12, None
-    with path.open("rb") as file:
-        outer = int.from_bytes(file.read(8)[4:], "little" if order == "<" else "big")
+    def parts(self) -> Iterator[bytes]:
+        """All the bytes, some at a time."""
+        with self.path.open("rb") as file:
+            file.seek(self.start)
+            for done in range(0, self.size, PART_BYTES):
+                yield file.read(min(PART_BYTES, self.size - done))
+
+
+class Chunk(NamedTuple):
+    """`body` has its true size, and `end` lies past any pad byte."""
+
+    name: bytes
+    body: Span
+    end: int
+
+
+class ChunkFile:
+    """A file of chunks, with numbers in the byte `order` "<" or ">".
+
+    The chunk called `samples` holds the sound. It gets its true size even if it was streamed.
+    """
+
+    def __init__(self, path: Path, order: str, samples: bytes) -> None:
+        self.path, self.order, self.samples = path, order, samples
+        self._size = path.stat().st_size
+        with path.open("rb") as file:
+            (self._stated_size,) = struct.unpack(f"{order}4xI", file.read(CHUNK_HEADER))
+            self.chunks = list(self._walk(file))
+
+    def get(self, name: bytes) -> Span | None:
+        """The body of the first chunk of that name."""
+        return next((chunk.body for chunk in self.chunks if chunk.name == name), None)
+
+    def __getitem__(self, name: bytes) -> Span:
+        if (body := self.get(name)) is None:
+            missing = name.decode().strip()
+            raise DataError(f"it is damaged: there is no {missing} chunk. Export it again")
+        return body
+
+    def copy(self, target: Path, new_bodies: Mapping[bytes, list[bytes | Span]]) -> "ChunkFile":
+        """Write the file again with true sizes and pad bytes, and with some bodies replaced.
+
+        A new body is given in parts. One without an old chunk of its name goes before the samples.
+        """
+        with self.path.open("rb") as source, target.open("wb") as file:
+            file.write(source.read(FILE_HEADER))
+            unused = dict(new_bodies)
+            for chunk in self.chunks:
+                if chunk.name == self.samples:
+                    for name in [name for name in unused if self.get(name) is None]:
+                        self._write_chunk(file, name, unused.pop(name), pad=b"\0")
+                source.seek(chunk.body.start + chunk.body.size)
+                pad = source.read(chunk.end - source.tell()) or b"\0"
+                self._write_chunk(file, chunk.name, unused.pop(chunk.name, [chunk.body]), pad)
+            size = file.tell() - CHUNK_HEADER
+            source.seek(self.chunks[-1].end)
+            shutil.copyfileobj(source, file)  # whatever follows the chunks, such as a tag
+        samples = self[self.samples]
+        if samples.start + samples.size <= CHUNK_HEADER + self._stated_size <= self._size:
+            # The file knew its size, and chunks may have been appended that it does not count.
+            size = self._stated_size + target.stat().st_size - self._size
+        patch(target, 4, self._size_field(size))
+        if long_sizes := self.get(b"ds64"):
+            patch(target, long_sizes.start, struct.pack("<Q", size))
+        return ChunkFile(target, self.order, self.samples)
+
+    def _write_chunk(
+        self, file: BinaryIO, name: bytes, body: list[bytes | Span], pad: bytes
+    ) -> None:
+        size = sum(part.size if isinstance(part, Span) else len(part) for part in body)
+        file.write(name)
+        file.write(self._size_field(size) if name == self.samples else self._number(size))
+        for part in body:
+            file.writelines(part.parts() if isinstance(part, Span) else [part])
+        if size % 2:
+            file.write(pad)
+
+    def _size_field(self, size: int) -> bytes:
+        """RF64 keeps the sizes that may be large in its ds64 chunk."""
+        return self._number(NO_SIZE if self.get(b"ds64") else min(size, NO_SIZE))
+
+    def _number(self, value: int) -> bytes:
+        return struct.pack(f"{self.order}I", value)
+
+    def _walk(self, file: BinaryIO) -> Iterator[Chunk]:
+        start, long_size, has_samples = FILE_HEADER, 0, False
         for _ in range(MAX_CHUNKS):
-            file.seek(at)
-            if len(header := file.read(8)) < 8 or not header.strip(b"\0"):
+            file.seek(start)
+            header = file.read(CHUNK_HEADER)
+            if len(header) < CHUNK_HEADER or not header.strip(b"\0"):
                 return
-            name, size = struct.unpack(f"{order}4sI", header)
-            at += 8
+            name, size = struct.unpack(f"{self.order}4sI", header)
+            start += CHUNK_HEADER
             if name == b"ds64":
                 long_size = int.from_bytes(file.read(16)[8:], "little")
-            elif name == samples:
-                if size == NO_SIZE and long_size:
-                    size = long_size
-                elif size == NO_SIZE or (outer + 8 != total and _is_placeholder(size)):
-                    size = total - at
-                if size > total - at:
-                    raise cut_short(size, total - at, "bytes")
-            yield Chunk(name, at, min(size, total - at))
-            at += size + size % 2
-    raise DataError(f"it has over {MAX_CHUNKS:,} chunks, so it is damaged. Export it again")
+            if name == self.samples and not has_samples:
+                size = self._size_of_samples(file, start, size, long_size)
+                has_samples = True
+            elif size > self._size - start or (has_samples and not NAME.match(name)):
+                return  # what is left is no chunk
+            end = start + size
+            # Some writers forget the pad byte.
+            if size % 2 and end < self._size and not self._fits_chunk(file, end):
+                end += 1
+            yield Chunk(name, Span(self.path, start, size), end)
+            start = end
+        raise DataError(f"it has over {MAX_CHUNKS:,} chunks, so it is damaged. Export it again")
 
+    def _fits_chunk(self, file: BinaryIO, start: int) -> bool:
+        """Whether a chunk could begin at `start`: it has a name, and ends within the file."""
+        file.seek(start)
+        header = file.read(CHUNK_HEADER)
+        if len(header) < CHUNK_HEADER or not NAME.match(header):
+            return False
+        name, size = struct.unpack(f"{self.order}4sI", header)
+        return bool(name == self.samples or start + CHUNK_HEADER + size <= self._size)
 
-def find(chunks: list[Chunk], name: bytes) -> Chunk:
-    for chunk in chunks:
-        if chunk.name == name:
-            return chunk
-    raise DataError(f"it is damaged: there is no {name.decode().strip()} chunk. Export it again")
+    def _size_of_samples(self, file: BinaryIO, start: int, stated: int, long_size: int) -> int:
+        held = self._size - start
+        is_placeholder = stated == 0 or any(stated in sizes for sizes in UNKNOWN_SIZES)
+        is_complete = self._stated_size + CHUNK_HEADER == self._size
+        if stated == NO_SIZE and long_size:
+            stated = long_size
+        elif stated == NO_SIZE or (is_placeholder and not is_complete):
+            return held - self._closing_tags(file, held)
+        if stated > held:
+            raise cut_short(stated, held, "bytes")
+        return stated
+
+    def _closing_tags(self, file: BinaryIO, held: int) -> int:
+        """The length of a LIST chunk with which a stream ends, as GStreamer's do; or 0."""
+        file.seek(self._size - min(held, 2**16))
+        ending = file.read()
+        for found in re.finditer(rb"LIST(....)INFO", ending, re.DOTALL):
+            length = len(ending) - found.start()
+            if found[1] == self._number(length - CHUNK_HEADER):
+                return length
+        return 0
 
 
 def cut_short(claimed: int, held: int, what: str) -> DataError:
@@ -66,13 +184,8 @@ def cut_short(claimed: int, held: int, what: str) -> DataError:
     )
 
 
-def patch(path: Path, fields: dict[int, bytes]) -> None:
-    """Overwrite bytes at the given offsets."""
+def patch(path: Path, offset: int, content: bytes) -> None:
+    """Overwrite some bytes of a file."""
     with path.open("r+b") as file:
-        for offset, value in fields.items():
-            file.seek(offset)
-            file.write(value)
-
-
-def _is_placeholder(size: int) -> bool:
-    return size == 0 or any(size in sizes for sizes in UNKNOWN_SIZES)
+        file.seek(offset)
+        file.write(content)
