@@ -11,45 +11,76 @@ Integers = NDArray[Any]
 Mask = NDArray[np.bool_]
 
 GOLDEN = (5**0.5 - 1) / 2
-"""Its multiples, modulo 1, spread evenly without ever falling into a period."""
+"""The golden ratio less 1. Its multiples, modulo 1, spread evenly and never fall into a period."""
 CELL = 16
-"""Samples per cell: risk is located in time, and weights vary, at this resolution."""
+"""Samples per cell. Risk is located in time, and blending weights vary, at this resolution."""
 
 
 class Samples(Protocol):
-    """A signal that can be read a stretch at a time: an array, or a channel of a file."""
+    """A signal that can be read a slice at a time: an array, or a channel of a file."""
 
     def __len__(self) -> int: ...
-    def __getitem__(self, stretch: slice, /) -> Floats: ...
+    def __getitem__(self, part: slice, /) -> Floats: ...
 
 
 def round_up(value: int, multiple: int) -> int:
+    """The smallest multiple of `multiple` that is at least `value`."""
     return -(-value // multiple) * multiple
 
 
-def periodic(values: Floats, start: int, stop: int) -> Floats:
-    """Entries `start <= 0` to `stop` of `values` repeated without end, along the first axis."""
-    n = len(values)
-    if -start <= n and stop <= 2 * n:
-        return np.concatenate((values[n + start :], values[:stop], values[: max(stop - n, 0)]))
-    return values[np.arange(start, stop) % n]
+def cell_count(length: int) -> int:
+    """How many cells cover `length` samples; the last may be short."""
+    return -(-length // CELL)
 
 
-def moving_mean(values: Floats, width: int, *, wrap: bool = False) -> Floats:
-    """Centred mean over `width` entries of the first axis; an even width halves its two ends.
+def periodic(values: Floats, start: int, stop: int, axis: int = 0) -> Floats:
+    """Entries `start` to `stop` of `values` repeated without end along `axis`, for `start <= 0`."""
+    n = values.shape[axis]
+    if -start > n or stop > 2 * n:
+        return values.take(np.arange(start, stop) % n, axis)
+    before = (slice(None),) * (axis % values.ndim)
+    parts = slice(n + start, n), slice(stop), slice(max(stop - n, 0))
+    return np.concatenate([values[(*before, part)] for part in parts], axis)
 
-    Past the ends the values are mirrored, or repeated if `wrap`. Sums are built by doubling,
-    because a running total would lose small entries that follow huge ones.
+
+def zero_padded(values: Floats, before: int, after: int) -> Floats:
+    """`values` between zeros, along the last axis. On small arrays `numpy.pad` is far slower."""
+    *rows, n = values.shape
+    padded = np.zeros((*rows, before + n + after), values.dtype)
+    padded[..., before : before + n] = values
+    return padded
+
+
+def sliding_windows(values: Floats, size: int, hop: int = 1) -> Floats:
+    """A view, shaped (..., windows, size), of each whole window that starts at a multiple of `hop`.
+
+    This is NumPy's `sliding_window_view` along the last axis, without its overhead per call.
+    """
+    values = np.ascontiguousarray(values)
+    shape = (*values.shape[:-1], (values.shape[-1] - size) // hop + 1, size)
+    strides = (*values.strides[:-1], hop * values.itemsize, values.itemsize)
+    return np.ndarray(shape, values.dtype, values, strides=strides)
+
+
+def moving_mean(values: Floats, width: int, *, wrap: bool = False, axis: int = 0) -> Floats:
+    """Centred mean over `width` entries of `axis`.
+
+    An even width takes one entry more, and gives the two outermost half the weight. Past the ends
+    the values are mirrored, or repeated if `wrap`. Sums are built by doubling, because a running
+    total would lose small entries that follow huge ones.
     """
     if width <= 1:
         return values
-    n, half = len(values), width // 2
-    if wrap:
-        sums = periodic(values, -half, n + half)
-    elif half <= n:
-        sums = np.concatenate((values[:half][::-1], values, values[n - half :][::-1]))
+    n, half = values.shape[axis], width // 2
+    if wrap or half > n:
+        cycle = values if wrap else np.concatenate((values, np.flip(values, axis)), axis)
+        sums = periodic(cycle, -half, n + half, axis).swapaxes(0, axis)
     else:
-        sums = periodic(np.concatenate((values, values[::-1])), -half, n + half)
+        values = values.swapaxes(0, axis)
+        sums = np.concatenate((values[:half][::-1], values, values[n - half :][::-1]))
+
+    # At each turn `sums` holds the totals of `size` neighbours. The binary digits of `width` tell
+    # which of these sizes make it up.
     count = len(sums) - width + 1
     parts, covered, size = [], 0, 1
     while size <= width:
@@ -63,29 +94,29 @@ def moving_mean(values: Floats, width: int, *, wrap: bool = False) -> Floats:
     if width % 2 == 0:
         total, width = total[:-1] + total[1:], 2 * width
     total *= 1 / width
-    return total
+    return total.swapaxes(0, axis)
 
 
 def group_sums(values: Floats, size: int = CELL) -> Floats:
     """Totals of each `size` consecutive entries of the last axis; the last group may be short."""
     *rows, n = values.shape
     if n % size:
-        values = np.concatenate((values, np.zeros((*rows, -n % size), values.dtype)), axis=-1)
-    totals = values.reshape(-1, size) @ np.ones(size, values.dtype)
-    return np.reshape(totals, (*rows, -1))
+        values = zero_padded(values, 0, -n % size)
+    totals: Floats = values.reshape(-1, size) @ np.ones(size, values.dtype)
+    return totals.reshape(*rows, -1)
 
 
 def to_cells(values: Floats, step: int) -> Floats:
-    """Amounts that stand `step` samples apart, regrouped or shared out into cells."""
+    """Amounts that stand `step` samples apart on the last axis, summed or shared out into cells."""
     if step < CELL:
         return group_sums(values, CELL // step)
-    return np.repeat(values * (CELL / step), step // CELL)
+    return (values * (CELL / step)).repeat(step // CELL, axis=-1)
 
 
 def softmin(costs: Floats, axis: int = 0) -> Floats:
     """Weights proportional to exp(-cost) that sum to 1 along `axis`."""
-    # The cap keeps float32 out of its slow subnormal range.
-    weights: Floats = np.exp(np.maximum(costs.min(axis, keepdims=True) - costs, -40))
+    # The lower limit keeps float32 out of its slow subnormal range.
+    weights: Floats = np.exp((costs.min(axis, keepdims=True) - costs).clip(-40, 0))
     weights /= weights.sum(axis, keepdims=True)
     return weights
 
@@ -96,11 +127,12 @@ def runs(mask: Mask) -> Integers:
 
 
 def is_whole(values: Floats) -> bool:
+    """Whether there are values, and all of them are whole numbers."""
     return len(values) > 0 and np.array_equal(values, np.rint(values))
 
 
 def ranked(values: Floats, rank: int) -> float:
-    """The value at index `rank`, were they sorted."""
+    """The value that would stand at index `rank` if the values were sorted."""
     return float(np.partition(values, rank)[rank])
 
 

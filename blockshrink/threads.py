@@ -1,4 +1,4 @@
-"""Run pieces of work side by side, and collect them in order."""
+"""Run tasks side by side, and collect their results in order."""
 
 import os
 from collections import deque
@@ -13,6 +13,7 @@ Outcome = TypeVar("Outcome")
 
 
 def cores() -> int:
+    """How many processor cores this process may use."""
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1

@@ -1,4 +1,8 @@
-"""Signal to coefficients and back, and each coefficient's noise variance."""
+"""Transforms: from a signal to coefficients and back, with each coefficient's noise variance.
+
+Time runs along the last axis. An axis before it holds independent signals, which are transformed
+at once; shapes in this package and in `rules` write it as "...".
+"""
 
 from collections.abc import Callable
 from functools import partial

@@ -1,25 +1,30 @@
 """Wavelet filters, applied as banded matrix products (several times faster than convolution)."""
 
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
 import pywt
-from numpy.typing import DTypeLike
 
-from blockshrink.arrays import Floats, periodic
+from blockshrink.arrays import Floats, periodic, sliding_windows
 from blockshrink.bases.variance import FREQUENCIES, Variance
 
 # PyWavelets also calls `dmey` orthogonal, but it is so only to three digits.
 WAVELETS = tuple(name for family in ("haar", "db", "sym", "coif") for name in pywt.wavelist(family))
 OUTPUTS_PER_ROW = 32
-RESOLVED_LEVELS = 11  # deeper levels fall between the first two of `FREQUENCIES`
+"""Outputs that one row of the matrix product gives. More would multiply too many zeros."""
+RESOLVED_LEVELS = 11
+"""Levels whose noise is read off the spectrum. Deeper ones lie below its resolution."""
 
 
 @dataclass(frozen=True)
 class Filter:
-    """y[i] = sum of taps[k] * x[(i * down + (k - centre) * spacing) / up], around a circle."""
+    """A circular filter along the last axis, which may also drop or insert samples.
+
+    y[i] is the sum over k of taps[k] * x[(i * down + (k - centre) * spacing) / up], leaving out the
+    terms whose index is not a whole number.
+    """
 
     taps: tuple[float, ...]
     centre: int
@@ -28,36 +33,44 @@ class Filter:
     up: int = 1
 
     def __call__(self, signal: Floats) -> Floats:
-        matrix, first = _banded(self, signal.dtype)
-        count = len(signal) * self.up // self.down
+        matrices, first = self._banded
+        matrix = matrices[signal.dtype == np.float32]
+        count = signal.shape[-1] * self.up // self.down
         rows, advance = -(-count // OUTPUTS_PER_ROW), OUTPUTS_PER_ROW * self.down // self.up
-        stop = first + (rows - 1) * advance + len(matrix)
-        source = periodic(signal, first, stop)
-        strides = (advance * source.itemsize, source.itemsize)
-        windows = np.ndarray((rows, len(matrix)), source.dtype, source, strides=strides)
-        return np.ravel(windows.copy() @ matrix)[:count]
+        source = periodic(signal, first, first + (rows - 1) * advance + len(matrix), axis=-1)
+        inputs = sliding_windows(source, len(matrix), advance).copy()
+        outputs: Floats = inputs.reshape(-1, len(matrix)) @ matrix
+        return outputs.reshape(*signal.shape[:-1], -1)[..., :count]
 
     def transposed(self, scale: float = 1.0) -> Self:
+        """The adjoint filter, times `scale`."""
         taps = tuple(scale * tap for tap in reversed(self.taps))
         centre = len(taps) - 1 - self.centre
         return replace(self, taps=taps, centre=centre, down=self.up, up=self.down)
 
+    @cached_property
     def squared(self) -> Self:
-        """The filter that carries independent variances as this one carries values."""
+        """The filter that carries the variances of independent samples as this one does values."""
         return replace(self, taps=tuple(tap * tap for tap in self.taps))
 
+    @cached_property
+    def _banded(self) -> tuple[tuple[Floats, Floats], int]:
+        """The matrix that gives one row of outputs, in double and in single precision.
 
-@cache
-def _banded(bank: Filter, dtype: DTypeLike) -> tuple[Floats, int]:
-    """The matrix that gives one row of outputs, and the offset of the first input it reads."""
-    outputs = np.arange(OUTPUTS_PER_ROW)[:, None]
-    reach = outputs * bank.down + (np.arange(len(bank.taps)) - bank.centre) * bank.spacing
-    column, tap = np.nonzero(reach % bank.up == 0)
-    inputs = reach[column, tap] // bank.up
-    first = min(int(inputs.min()), 0)
-    matrix = np.zeros((inputs.max() - first + 1, OUTPUTS_PER_ROW), dtype)
-    matrix[inputs - first, column] = np.array(bank.taps)[tap]
-    return matrix, first
+        Also returns the offset of the first input that the row reads.
+        """
+        outputs = np.arange(OUTPUTS_PER_ROW)[:, None]
+        reach = outputs * self.down + (np.arange(len(self.taps)) - self.centre) * self.spacing
+        column, tap = np.nonzero(reach % self.up == 0)
+        inputs = reach[column, tap] // self.up
+        first = min(int(inputs.min()), 0)
+        matrix = np.zeros((inputs.max() - first + 1, OUTPUTS_PER_ROW))
+        matrix[inputs - first, column] = np.array(self.taps)[tap]
+        return (matrix, matrix.astype(np.float32)), first
+
+
+Cascade = list[tuple[Filter, Filter]]
+"""The low-pass and the high-pass filter of each level of a wavelet transform, finest first."""
 
 
 @cache
@@ -65,23 +78,49 @@ def filter_pair(wavelet: str) -> tuple[Filter, Filter]:
     """The low-pass and high-pass filter, each centred on its energy so that nothing drifts."""
     bank = pywt.Wavelet(wavelet)
     low, high = (
-        Filter(tuple(taps), round(float(np.square(taps) @ np.arange(len(taps)))))
+        Filter(tuple(taps), centre=round(float(np.square(taps) @ np.arange(len(taps)))))
         for taps in (bank.rec_lo, bank.rec_hi)
     )
     return low, high
 
 
-@cache
-def _responses(wavelet: str) -> Floats:
-    """Power response at `FREQUENCIES`, scaled to sum to 1, indexed [level, low or high]."""
-    size = 2 * (len(FREQUENCIES) - 1)
-    pair = np.abs(np.fft.fft([bank.taps for bank in filter_pair(wavelet)], size)) ** 2
-    levels, passed = np.empty((RESOLVED_LEVELS, 2, len(FREQUENCIES))), np.ones(len(FREQUENCIES))
-    for level, both in enumerate(levels):
-        both[:] = passed * pair.take((np.arange(len(FREQUENCIES)) << level) & (size - 1), axis=1)
-        passed = both[0]
-    levels /= levels.sum(axis=2, keepdims=True)
-    return levels
+def decompose(signal: Floats, cascade: Cascade) -> list[Floats]:
+    """The details of each level from fine to coarse, and then the coarse remainder."""
+    parts = []
+    for low, high in cascade:
+        parts.append(high(signal))
+        signal = low(signal)
+    return [*parts, signal]
+
+
+def recompose(parts: list[Floats], inverse: Cascade) -> Floats:
+    """Undo `decompose`, given the filters that invert each of its levels."""
+    *details, signal = parts
+    for detail, (low, high) in zip(reversed(details), reversed(inverse), strict=True):
+        signal = low(signal)
+        signal += high(detail)
+    return signal
+
+
+def level_variances(
+    wavelet: str, cascade: Cascade, variance: Variance, dtype: np.dtype[np.floating]
+) -> list[Floats | float]:
+    """Noise variance of each part that `decompose` returns. Each broadcasts against its part."""
+    variances: list[Floats | float] = [1.0] * (len(cascade) + 1)
+    if variance.spectrum is not None:
+        powers = octave_powers(wavelet, variance.spectrum).astype(dtype)
+        levels = [min(level, RESOLVED_LEVELS - 1) for level in range(len(cascade))]
+        variances = [powers[..., level, 1:] for level in levels] + [powers[..., levels[-1], :1]]
+    if variance.profile is None:
+        return variances
+    profiles = decompose(variance.profile, [(low.squared, high.squared) for low, high in cascade])
+    return [power * profile for power, profile in zip(variances, profiles, strict=True)]
+
+
+def octave_powers(wavelet: str, spectrum: Floats) -> Floats:
+    """Variance of the coefficients of noise with that spectrum: (..., level, low or high pass)."""
+    powers: Floats = spectrum @ _responses(wavelet).reshape(-1, len(FREQUENCIES)).T
+    return powers.reshape(*spectrum.shape[:-1], RESOLVED_LEVELS, 2)
 
 
 @cache
@@ -91,40 +130,16 @@ def correlation(wavelet: str, level: int) -> Floats:
     return np.asarray(lags / lags[0])
 
 
-def octave_powers(wavelet: str, spectrum: Floats) -> Floats:
-    """Variance of the coefficients of noise with that spectrum, indexed [level, low or high]."""
-    return np.asarray(_responses(wavelet) @ spectrum)
-
-
-def level_variances(
-    wavelet: str, cascade: list[tuple[Filter, Filter]], variance: Variance
-) -> list[Floats | float]:
-    """Noise variance of the details of each stage of `cascade`, then of the coarse remainder."""
-    powers = np.ones((RESOLVED_LEVELS, 2))
-    if variance.spectrum is not None:
-        powers = octave_powers(wavelet, variance.spectrum)
-    stages = np.minimum(np.arange(len(cascade)), RESOLVED_LEVELS - 1)
-    scales: list[float] = [*powers[stages, 1].tolist(), float(powers[stages[-1], 0])]
-    if variance.profile is None:
-        return list(scales)
-    squared = [(low.squared(), high.squared()) for low, high in cascade]
-    profiles = decompose(variance.profile, squared)
-    return [scale * profile for scale, profile in zip(scales, profiles, strict=True)]
-
-
-def decompose(signal: Floats, cascade: list[tuple[Filter, Filter]]) -> list[Floats]:
-    """Details from fine to coarse, then the coarse remainder."""
-    parts = []
-    for low, high in cascade:
-        parts.append(high(signal))
-        signal = low(signal)
-    return [*parts, signal]
-
-
-def recompose(parts: list[Floats], cascade: list[tuple[Filter, Filter]]) -> Floats:
-    """Undo `decompose`, given the inverse of each of its stages."""
-    *details, signal = parts
-    for detail, (low, high) in zip(reversed(details), reversed(cascade), strict=True):
-        signal = low(signal)
-        signal += high(detail)
-    return signal
+@cache
+def _responses(wavelet: str) -> Floats:
+    """Power response at `FREQUENCIES`, scaled to sum to 1, indexed [level, low or high pass]."""
+    size, bins = 2 * (len(FREQUENCIES) - 1), np.arange(len(FREQUENCIES))
+    pair = np.abs(np.fft.fft([each.taps for each in filter_pair(wavelet)], size)) ** 2
+    responses = np.empty((RESOLVED_LEVELS, 2, len(bins)))
+    for level in range(RESOLVED_LEVELS):
+        # Each level's filters are twice as wide, so their response repeats twice as often.
+        responses[level] = pair.take((bins << level) & (size - 1), axis=1)
+        if level:
+            responses[level] *= responses[level - 1, 0]
+    responses /= responses.sum(axis=2, keepdims=True)
+    return responses

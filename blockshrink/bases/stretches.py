@@ -1,110 +1,133 @@
-"""Groups of stretches that look alike, transformed along time and across the group.
+"""Block matching: for each stretch of a signal, find others nearby that look like it.
 
-What repeats, such as a heartbeat, gathers in the group's first few coefficients.
+Comparing a stretch with every shift of every other would take most of the running time. So only
+*anchored* stretches are compared: those that start where a fixed filter of the signal peaks. The
+filter moves with the signal, so two stretches that look alike have their anchors in the same place,
+and line up to the sample although only twelve starts are tried per stretch's length.
 """
 
 from functools import cache
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import DTypeLike
 
-from blockshrink.arrays import GOLDEN, Floats, Integers, group_sums, moving_mean
-from blockshrink.bases.expansion import Band, Expansion, PaddedSignal
+from blockshrink.arrays import GOLDEN, Floats, Integers, sliding_windows
 
-GROUP = 12
-SEARCH = 8192
-"""Matches come from this many samples around a stretch, which keeps the cost linear."""
-PROBES = 48
+MATCHES = 16
+"""Look-alikes found for each stretch, if the signal is long enough to hold so many."""
+SLOTS_PER_STRETCH = 4
+"""The signal is cut into slots, and each gives at most one match: no two are nearly the same."""
+ANCHORS_PER_SLOT = 3
+SEARCHED_SLOTS = 340
+"""Matches come from this many slots around a stretch, which keeps the cost linear."""
+PROBES = 32
 """Samples of a stretch that are compared. The guide has little noise, so a few tell enough."""
-BLOCK = 5
-"""Neighbouring frequencies in a block."""
+SILENT = 0.1
+"""A stretch of less energy than this, in noise variances, has no shape to speak of."""
+ANCHOR_TAPS = 16
+"""Taps of the filter whose peaks are the anchors. They are spread over the whole stretch."""
+INDEX_MASK = 2**10 - 1
+"""The last ten bits of a float32, which have room for the index of any searched anchor."""
 
 
-def stretch_expansion(size: int, guide: Floats, padded: PaddedSignal) -> Expansion:
-    """Group stretches of `size` samples by how alike they are in `guide`, a first estimate."""
-    n, dtype = padded.length, padded.samples.dtype
-    starts = _matches(guide, size)
-    across, along = _cosines(starts.shape[1], dtype), _cosines(size, dtype)
-    stacked = across @ sliding_window_view(padded.signal, size)[starts]
-    coefficients = (stacked.reshape(-1, size) @ along.T).reshape(stacked.shape)
+def match_stretches(guide: Floats, size: int, wanted: Integers) -> Integers:
+    """Find the look-alikes of stretches of `size` samples.
 
-    variance = padded.variance.at(np.arange(size) / (2 * size))
-    if padded.variance.profile is not None:
-        local = moving_mean(padded.variance.profile, size)[starts + size // 2]
-        variance = variance * local.mean(axis=1)[:, None, None]
-    if not isinstance(variance, float):
-        variance = variance.astype(dtype)
+    Parameters
+    ----------
+    guide
+        First estimates of the signals, without their baselines, shaped (signals, samples).
+    size
+        Samples in a stretch: a multiple of 12.
+    wanted
+        Roughly where each stretch is to start, in rising order, shaped (stretches,).
 
-    def under_tapers(per_group: Floats) -> Floats:
-        """One value per group, summed over each sample's stretches. Two boxes make a triangle."""
-        totals = np.bincount(starts.ravel(), np.repeat(per_group, starts.shape[1]), n)
-        for width in (size // 2, size // 2 + 1):
-            totals = np.cumsum(totals)
-            totals[width:] -= totals[:-width].copy()
-        return totals
+    Returns
+    -------
+    Integers
+        Starts, shaped (signals, stretches, 1 + matches): that of the stretch itself, moved to the
+        nearest anchor, and then those of its look-alikes.
+    """
+    guide = guide.astype(np.float32, copy=False)
+    slot, last = size // SLOTS_PER_STRETCH, guide.shape[1] - size
+    response = _anchor_response(guide, size)
+    anchors = _peaks(response[:, : (last + 1) // slot * slot], slot // ANCHORS_PER_SLOT)
+    around = (wanted - slot // 2).clip(0, last + 1 - slot)
+    starts = around + sliding_windows(response, slot)[:, around].argmax(axis=2)
+    # The first and the last stretch must reach the signal's ends.
+    starts[:, wanted <= 0], starts[:, wanted >= last] = 0, last
 
-    cover = under_tapers(np.ones(len(starts)))
+    slots = anchors.shape[1] // ANCHORS_PER_SLOT
+    searched, count = min(SEARCHED_SLOTS, slots), min(MATCHES, slots // 3)
+    offered, sought = _probe(guide, anchors, size), _probe(guide, starts, size)
+    # Likeness is the correlation, so a look-alike may be of another height.
+    offered /= np.sqrt(np.einsum("...p,...p->...", offered, offered) + SILENT)[..., None]
+    found = np.empty((*starts.shape, count), int)
+    # Neighbouring stretches share one region of search, so that one matrix product serves them all.
+    regions = 1 if searched == slots else -(-2 * slots // searched)
+    for group in np.array_split(np.arange(len(wanted)), regions):
+        part = slice(group[0], group[-1] + 1)
+        middle = int(around[group[len(group) // 2]]) // slot
+        first = min(max(middle - searched // 2, 0), slots - searched)
+        region = slice(first * ANCHORS_PER_SLOT, (first + searched) * ANCHORS_PER_SLOT)
+        likeness = offered[:, region] @ sought[:, part].swapaxes(1, 2).copy()
+        found[:, part] = region.start + _best(likeness, starts[:, part] // slot - first, count)
+    rows = np.arange(len(guide))[:, None, None]
+    return np.concatenate((starts[..., None], anchors[rows, found]), axis=2)
 
-    def synthesise(bands: list[Floats]) -> Floats:
-        taper = np.minimum(np.arange(size) + 1, size - np.arange(size)).astype(dtype)
-        pieces = (across.T @ bands[0]).reshape(-1, size) @ (along * taper)
-        places = starts.reshape(-1, 1) + np.arange(size)
-        total = np.zeros(n, dtype)
-        np.add.at(total, places.ravel(), pieces.ravel())
-        return (total / cover).astype(dtype)
 
-    def locate(amounts: list[Floats]) -> Floats:
-        return group_sums((under_tapers(amounts[0].mean(axis=(1, 2))) / cover).astype(dtype))
+def _anchor_response(guide: Floats, size: int) -> Floats:
+    """The anchor filter's output for each start, shaped (signals, starts).
 
-    return Expansion([Band(coefficients, variance, (1, 1, BLOCK), 2 / BLOCK)], synthesise, locate)
+    The filter adds and subtracts slopes, so that it follows the sharpest features in the stretch.
+    """
+    slopes = sliding_windows(np.diff(guide), guide.shape[1] - size + 1)
+    response = np.zeros_like(slopes[:, 0])
+    for index, tap in enumerate(_scattered(size - 1)[:ANCHOR_TAPS].tolist()):
+        # These signs, the Thue-Morse sequence, favour no frequency.
+        if index.bit_count() % 2:
+            response -= slopes[:, tap]
+        else:
+            response += slopes[:, tap]
+    # With its largest swing pointing up, it is the same for a signal that is upside down.
+    upward = response.max(axis=1, keepdims=True) > -response.min(axis=1, keepdims=True)
+    return np.where(upward, response, -response)
+
+
+def _peaks(response: Floats, width: int) -> Integers:
+    """Where the largest of each `width` consecutive entries is, shaped (signals, peaks)."""
+    within = response.reshape(len(response), -1, width).argmax(axis=2)
+    return np.asarray(within + np.arange(0, response.shape[1], width))
+
+
+def _probe(guide: Floats, starts: Integers, size: int) -> Floats:
+    """The compared samples of the stretches at `starts`, shaped (signals, stretches, PROBES)."""
+    rows = np.arange(len(guide))[:, None]
+    return sliding_windows(guide, size)[rows, starts].take(_scattered(size)[:PROBES], axis=2)
 
 
 @cache
-def _cosines(size: int, dtype: DTypeLike) -> Floats:
-    """The orthonormal DCT-II as a matrix."""
-    rows = np.cos(np.pi / size * np.outer(np.arange(size), np.arange(size) + 0.5))
-    return np.asarray(rows / np.linalg.norm(rows, axis=1, keepdims=True), dtype)
+def _scattered(size: int) -> Integers:
+    """The numbers below `size`, in an order whose every beginning is spread out but irregular.
+
+    Evenly spaced samples would be blind to some frequencies.
+    """
+    return np.argsort(np.arange(size) * GOLDEN % 1)
 
 
-def _matches(guide: Floats, size: int) -> Integers:
-    """For stretches that tile the signal, the starts of each and of its nearest look-alikes."""
-    n = len(guide)
-    references = np.append(np.arange(0, n - size, size * 3 // 4), n - size)
-    span = min(SEARCH, n)
-    found = []
-    for batch in np.array_split(references, 1 if n <= span else -(-2 * n // span)):
-        first = int(np.clip((batch[0] + batch[-1] + size - span) // 2, 0, n - span))
-        distances = _distances(guide[first : first + span], batch - first, size)
-        found.append(first + _best_apart(distances, size // 4))
-    return np.concatenate(found)
+def _best(likeness: Floats, own_slots: Integers, count: int) -> Integers:
+    """The `count` best anchors for each stretch, from different slots and not beside its own.
 
-
-def _distances(region: Floats, references: Integers, size: int) -> Floats:
-    """How unlike each reference every stretch is, but for a constant: (starts, references)."""
-    # Even spacing would be blind to some frequencies.
-    probes = np.argsort(np.arange(size) * GOLDEN % 1)[: PROBES + 1]
-    shapes = sliding_window_view(region, size).T[probes]
-    shapes -= shapes[:-1].mean(axis=0)
-    shapes[-1] = np.einsum("ps,ps->s", shapes[:-1], shapes[:-1]) / 2
-    wanted = -shapes[:, references]
-    wanted[-1] = 1
-    distances: Floats = shapes.T @ wanted
-    distances[references, np.arange(len(references))] = -np.inf
-    return distances
-
-
-def _best_apart(distances: Floats, slot: int) -> Integers:
-    """Rows of the smallest distances in each column, skipping small shifts of a better one."""
-    count, columns = distances.shape
-    whole = count // slot * slot
-    minima = distances[:whole].reshape(-1, slot, columns).min(axis=1)
-    minima = np.vstack((minima, distances[whole:].min(axis=0, initial=np.inf)))
-    shadowed = np.zeros(minima.shape, bool)
-    shadowed[1:] = minima[:-1] < minima[1:]
-    shadowed[:-1] |= minima[1:] < minima[:-1]
-    group = min(GROUP, whole // (4 * slot))
-    chosen = np.argsort(np.where(shadowed, np.inf, minima).T.copy())[:, :group]
-    rows = np.minimum(chosen[..., None] * slot + np.arange(slot), count - 1)
-    offsets = distances[rows, np.arange(columns)[:, None, None]].argmin(axis=2)
-    return np.asarray(chosen * slot + offsets)
+    `likeness` is shaped (signals, anchors, stretches), and is overwritten.
+    Returns shape (signals, stretches, count).
+    """
+    signals, anchors, stretches = likeness.shape
+    # Positive floats sort as their bits do. With the anchor's index in place of the last bits, a
+    # plain maximum and sort also tell where the best are, at a sixth of the cost of `argsort`.
+    keys = likeness.view(np.int32)
+    keys &= ~INDEX_MASK
+    keys |= np.arange(anchors, dtype=np.int32)[:, None]
+    best = keys.reshape(signals, -1, ANCHORS_PER_SLOT, stretches).max(axis=2).swapaxes(1, 2).copy()
+    beside = (own_slots[..., None] + np.arange(-1, 2)).clip(0, best.shape[2] - 1)
+    np.put_along_axis(best, beside, np.iinfo(np.int32).min, axis=2)
+    best.sort(axis=2)
+    return np.asarray(best[..., -count:] & INDEX_MASK)

@@ -4,38 +4,67 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blockshrink.arrays import Floats
+from blockshrink.arrays import Floats, Integers
 
 FREQUENCIES = np.linspace(0, 0.5, 2049)
 """Where noise spectra are sampled, in cycles per sample."""
 
 
 class Variance(NamedTuple):
-    """Noise power as `spectrum(frequency) * profile(time)`; None stands for a flat 1.
+    """Noise power as the product `spectrum(frequency) * profile(time)`.
 
-    `spectrum` is sampled at `FREQUENCIES` and averages 1. `profile` has one entry per sample.
+    Attributes
+    ----------
+    spectrum
+        Power at `FREQUENCIES`, with a mean of 1, shaped (..., 2049). None for white noise.
+    profile
+        Variance of each sample, shaped (..., samples). None for a variance of 1 throughout.
     """
 
     spectrum: Floats | None = None
     profile: Floats | None = None
 
-    def at(self, frequencies: Floats) -> Floats | float:
-        """Relative variance of a pure oscillation at each frequency."""
+    def at(self, frequencies: Floats, rows: Integers | None = None) -> Floats | float:
+        """The spectrum at `frequencies`, in cycles per sample, shaped (..., frequencies).
+
+        With `rows`, each frequency is looked up only in the spectrum of the signal in that row.
+        """
         if self.spectrum is None:
             return 1.0
-        return np.asarray(np.interp(frequencies, FREQUENCIES, self.spectrum))
+        spacing = FREQUENCIES[1]
+        places = np.minimum(frequencies, FREQUENCIES[-1]) / spacing
+        below = np.minimum(places.astype(int), len(FREQUENCIES) - 2)
+        if rows is None or self.spectrum.ndim == 1:
+            left, right = self.spectrum[..., below], self.spectrum[..., below + 1]
+        else:
+            left, right = self.spectrum[rows, below], self.spectrum[rows, below + 1]
+        return np.asarray(left + (places - below) * (right - left))
 
     def through(self, window: Floats) -> Floats | float:
-        """Relative variance of each Fourier bin of a frame under `window`, leakage included."""
+        """The spectrum as the Fourier bins of a frame under `window` see it, leakage included.
+
+        Returns shape (..., bins): the transform of the noise's autocovariance times the window's.
+        """
         if self.spectrum is None:
             return 1.0
         size = len(window)
         overlap = np.fft.irfft(np.abs(np.fft.rfft(window.astype(float), 2 * size)) ** 2)
         lags = min(size, len(FREQUENCIES) - 1)
-        covariance = np.fft.irfft(self.spectrum)[:lags] * overlap[:lags] / overlap[0]
-        bins = 2 * np.fft.rfft(covariance, size).real - covariance[0]
-        return np.asarray(np.maximum(bins, self.spectrum.min()), window.dtype)
+        covariance = np.fft.irfft(self.spectrum)[..., :lags] * (overlap[:lags] / overlap[0])
+        bins = 2 * np.fft.rfft(covariance, size).real - covariance[..., :1]
+        return np.asarray(np.maximum(bins, self.spectrum.min(-1, keepdims=True)), window.dtype)
 
-    def overall(self, length: int) -> float:
-        """Mean of the profile over the first `length` samples."""
-        return 1.0 if self.profile is None else float(self.profile[:length].mean())
+    def overall(self, length: int) -> Floats | float:
+        """Mean of the profile over the first `length` samples, shaped (..., 1)."""
+        if self.profile is None:
+            return 1.0
+        return np.asarray(self.profile[..., :length].mean(-1, keepdims=True))
+
+    def concentration(self) -> Floats | float:
+        """The spectrum's mean, weighted by itself: the variance where the noise is. Shape (..., 1).
+
+        It is 1 for white noise, and larger the narrower the band that holds the noise.
+        """
+        if self.spectrum is None:
+            return 1.0
+        return np.asarray(np.mean(self.spectrum**2, axis=-1, keepdims=True), np.float32)

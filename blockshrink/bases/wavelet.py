@@ -1,16 +1,17 @@
-"""Orthonormal wavelet bases."""
+"""Orthonormal wavelet bases, periodized as in Mallat's pyramid algorithm."""
 
 from dataclasses import replace
+from functools import cache
 from itertools import accumulate
 
 import numpy as np
 
 from blockshrink.arrays import Floats
 from blockshrink.bases.expansion import OrthonormalCoefficients, PaddedSignal
-from blockshrink.bases.filters import decompose, filter_pair, level_variances, recompose
+from blockshrink.bases.filters import Cascade, decompose, filter_pair, level_variances, recompose
 
 COARSE = 16
-"""The transform stops with about this many coarse coefficients, as in the paper's study."""
+"""The transform stops with about this many coarse coefficients, as in Cai, Low and Zhao's study."""
 
 
 def depth(length: int, coarse: int = COARSE) -> int:
@@ -19,21 +20,27 @@ def depth(length: int, coarse: int = COARSE) -> int:
 
 
 def wavelet_coefficients(wavelet: str, padded: PaddedSignal) -> OrthonormalCoefficients:
-    """Periodized transform of the whole loop, whose length must divide by 2 ** depth."""
-    centre = len(filter_pair(wavelet)[0].taps) // 2 - 1  # PyWavelets' alignment
-    low, high = (replace(bank, centre=centre, down=2) for bank in filter_pair(wavelet))
-    cascade = [(low, high)] * depth(padded.length)
+    """The transform of the signal and its bridge, whose total length must divide by 2 ** depth."""
+    cascade, inverse = _cascades(wavelet, depth(padded.length))
     parts = decompose(padded.samples, cascade)[::-1]
-    levels = list(accumulate(map(len, parts)))
+    levels = list(accumulate(part.shape[-1] for part in parts))
 
     variance: Floats | float = 1.0
     if padded.variance.spectrum is not None or padded.variance.profile is not None:
-        by_level = zip(level_variances(wavelet, cascade, padded.variance)[::-1], parts, strict=True)
-        spread = [np.broadcast_to(power, part.shape) for power, part in by_level]
-        variance = np.concatenate(spread, dtype=padded.samples.dtype)
+        by_level = level_variances(wavelet, cascade, padded.variance, padded.samples.dtype)[::-1]
+        spread = map(np.broadcast_to, by_level, (part.shape for part in parts))
+        variance = np.concatenate(list(spread), axis=-1, dtype=padded.samples.dtype)
 
     def synthesise(coefficients: Floats) -> Floats:
-        inverse = [(low.transposed(), high.transposed())] * len(cascade)
-        return recompose(np.split(coefficients, levels[:-1])[::-1], inverse)[: padded.length]
+        fine_to_coarse = np.split(coefficients, levels[:-1], axis=-1)[::-1]
+        return recompose(fine_to_coarse, inverse)[..., : padded.length]
 
-    return OrthonormalCoefficients(np.concatenate(parts), variance, levels, synthesise)
+    return OrthonormalCoefficients(np.concatenate(parts, axis=-1), variance, levels, synthesise)
+
+
+@cache
+def _cascades(wavelet: str, levels: int) -> tuple[Cascade, Cascade]:
+    """The analysis filters of each level, and the filters that invert them."""
+    centre = len(filter_pair(wavelet)[0].taps) // 2 - 1  # PyWavelets' alignment
+    low, high = (replace(each, centre=centre, down=2) for each in filter_pair(wavelet))
+    return [(low, high)] * levels, [(low.transposed(), high.transposed())] * levels

@@ -1,79 +1,111 @@
-"""Mix several estimates, each weighted by how low its estimated risk is nearby."""
+"""Mix several estimates, each weighted by how low its estimated risk is nearby.
+
+This is exponentially weighted aggregation by Stein's unbiased risk estimate (Leung and Barron
+2006), made local in time. A further term rewards estimates that differ from the mix, as in
+Q-aggregation (Dai, Rigollet and Zhang 2012).
+
+Inside this module, removed samples are laid out as (estimates, CELL, ..., cells), since operations
+are fastest along long rows, and weights as (estimates, ..., cells).
+"""
+
+from functools import cache
 
 import numpy as np
 
-from blockshrink.arrays import CELL, Floats, group_sums, moving_mean, softmin
+from blockshrink.arrays import CELL, Floats, group_sums, moving_mean, softmin, zero_padded
 from blockshrink.bases.expansion import PaddedSignal
+from blockshrink.bases.filters import Filter
 from blockshrink.rules.james_stein import Estimate
 
-NEIGHBOURHOODS = ((64, 0.08), (512, 0.05), (4096, 0.015))
-"""(samples, weight): risk is summed close by, to follow the signal, and widely, for stability."""
-NOISE_PRICE = 2.3
+NEIGHBOURHOODS = ((3, 0.13), (23, 0.056), (179, 0.032))
+"""(reach in cells, weight): risk is summed under triangles of these reaches and heights.
+
+The narrow one follows the signal, and the wide ones steady the weights.
+"""
+NOISE_PRICE = 2.2
 """Stein's formula has 2. The excess offsets the luck of whichever estimate looks best."""
+PARSIMONY = 1.7
+"""An estimate's prior weight falls with this power of the noise that it lets through nearby.
+
+Where there is no signal, all risks are too small for Stein's formula to tell apart, and chance
+peaks of the noise would survive in the mix as "musical noise". Elsewhere this changes little.
+"""
+NEGLIGIBLE = 0.05
+"""Noise let through, summed over the neighbourhoods, that counts as none for that purpose."""
 DIVERSITY = 0.6
 """How much of its distance from the mix an estimate is forgiven, as errors that differ cancel."""
 ROUNDS = 2
+"""How many times the weights are revised for that, since the mix depends on them."""
 
 
 def blend(estimates: list[Estimate], padded: PaddedSignal) -> tuple[Estimate, Floats]:
-    """The mix, and its weights shaped (estimates, cells)."""
+    """The mix of `estimates` of `padded`, and their weights, shaped (estimates, ..., cells)."""
     removed = _by_cell(estimates)
-    weighted_divergence = np.array(
-        [estimate.weighted_divergence for estimate in estimates], removed.dtype
-    )
+    divergences = np.array([each.weighted_divergence for each in estimates], removed.dtype)
+    if padded.lengths is not None:  # what follows a signal's end is no evidence
+        measured = _by_cell([Estimate(padded.measured().astype(removed.dtype), divergences)])
+        removed *= measured
+        divergences *= measured.mean(axis=1)
     unit = _risk_unit(padded)
-    squares = np.einsum("ksc,ksc->kc", removed, removed)
-    cost = _local_cost(squares + NOISE_PRICE * weighted_divergence, unit)
+    squares = np.einsum("ks...,ks...->k...", removed, removed)
+    cost = _sum_nearby((squares + NOISE_PRICE * divergences) / unit)
+    cost += PARSIMONY * np.log(_sum_nearby(divergences / unit).clip(0, np.inf) + NEGLIGIBLE)
     weights = softmin(cost)
     for _ in range(ROUNDS):
         # Squared distance from the mix, less a term that is the same for every estimate.
-        distance = squares - 2 * np.einsum("ksc,sc->kc", removed, _weighted(removed, weights))
-        weights += softmin(cost - DIVERSITY * _local_cost(distance, unit))
+        distance = squares - 2 * np.einsum("ks...,s...->k...", removed, _mix(removed, weights))
+        weights += softmin(cost - _sum_nearby(distance * (DIVERSITY / unit)))
         weights /= 2
-    mixed = _gliding(removed, weights).T.ravel()[: padded.length]
-    return Estimate(mixed, np.einsum("kc,kc->c", weights, weighted_divergence)), weights
+    mixed = np.moveaxis(_gliding_mix(removed, weights), 0, -1).reshape(*weights.shape[1:-1], -1)
+    return Estimate(mixed[..., : padded.length], (weights * divergences).sum(axis=0)), weights
 
 
 def _by_cell(estimates: list[Estimate]) -> Floats:
-    """What was removed, as (estimates, samples of a cell, cells): long rows are fastest."""
-    first = estimates[0].removed
-    whole, rest = divmod(len(first), CELL)
-    removed = np.zeros((len(estimates), CELL, whole + bool(rest)), first.dtype)
-    for rows, estimate in zip(removed, estimates, strict=True):
-        rows[:, :whole] = estimate.removed[: whole * CELL].reshape(whole, CELL).T
-        rows[:rest, -1] = estimate.removed[whole * CELL :]
+    """What was removed, shaped (estimates, CELL, ..., cells). A short last cell ends in zeros."""
+    *rows, n = estimates[0].removed.shape
+    removed = np.empty((len(estimates), CELL, *rows, -(-n // CELL)), estimates[0].removed.dtype)
+    for target, estimate in zip(np.moveaxis(removed, 1, -1), estimates, strict=True):
+        samples = zero_padded(estimate.removed, 0, -n % CELL) if n % CELL else estimate.removed
+        target[...] = samples.reshape(*rows, -1, CELL)
     return removed
 
 
 def _risk_unit(padded: PaddedSignal) -> Floats | float:
-    """The scale on which risks differ by chance: the noise's variance where the noise is."""
-    spectrum, profile = padded.variance.spectrum, padded.variance.profile
-    unit = 1.0 if spectrum is None else float(np.mean(spectrum**2))
+    """The scale on which risks differ by chance, per cell: the variance where the noise is."""
+    unit, profile = padded.variance.concentration(), padded.variance.profile
     if profile is None:
         return unit
-    return unit * moving_mean(group_sums(profile[: padded.length]) / CELL, 3)
+    return unit * moving_mean(group_sums(profile[..., : padded.length]) / CELL, 3, axis=-1)
 
 
-def _local_cost(risk: Floats, unit: Floats | float) -> Floats:
-    """Weighted totals of `risk`, shaped (estimates, cells), under a triangle around each cell."""
-    risk = (risk / unit).T.copy()
-    cost = np.zeros_like(risk)
-    for samples, weight in NEIGHBOURHOODS:
-        width = int(0.7 * samples / CELL) | 1
-        cells = min(samples / CELL, len(risk))
-        cost += moving_mean(moving_mean(risk, width), width) * (weight * cells)
-    return cost.T.copy()
+def _sum_nearby(risk: Floats) -> Floats:
+    """The weighted total of `risk`, shaped (..., cells), over the neighbourhoods of each cell."""
+    cells = risk.shape[-1]
+    reach = min(cells, NEIGHBOURHOODS[-1][0]) - 1
+    return _neighbourhood(reach)(zero_padded(risk, 0, reach))[..., :cells]
 
 
-def _weighted(removed: Floats, weights: Floats) -> Floats:
-    return np.asarray(np.einsum("ksc,kc->sc", removed, weights))
+@cache
+def _neighbourhood(reach: int) -> Filter:
+    """The sum of the triangles, as far as `reach` cells to either side."""
+    distances = np.abs(np.arange(-reach, reach + 1))
+    taps = sum(height * np.maximum(1 - distances / width, 0) for width, height in NEIGHBOURHOODS)
+    return Filter(tuple(np.asarray(taps).tolist()), centre=reach)
 
 
-def _gliding(removed: Floats, weights: Floats) -> Floats:
-    """The weighted sum, with weights that glide from one cell's centre to the next."""
-    offsets = ((np.arange(CELL)[:, None] + 0.5) / CELL - 0.5).astype(removed.dtype)
-    slopes = np.diff(weights, prepend=weights[:, :1], append=weights[:, -1:])
-    mixed, half = _weighted(removed, weights), CELL // 2
-    mixed[:half] += offsets[:half] * _weighted(removed[:, :half], slopes[:, :-1])
-    mixed[half:] += offsets[half:] * _weighted(removed[:, half:], slopes[:, 1:])
-    return mixed
+def _mix(removed: Floats, weights: Floats) -> Floats:
+    """The weighted sum of the estimates, shaped (CELL, ..., cells)."""
+    return np.asarray(np.einsum("ks...,k...->s...", removed, weights))
+
+
+def _gliding_mix(removed: Floats, weights: Floats) -> Floats:
+    """The same, with weights that glide from one cell's centre to the next."""
+    slopes = zero_padded(np.diff(weights), 1, 1)
+    half = CELL // 2
+    change = np.concatenate(
+        (_mix(removed[:, :half], slopes[..., :-1]), _mix(removed[:, half:], slopes[..., 1:]))
+    )
+    from_centre = ((np.arange(CELL) + 0.5) / CELL - 0.5).astype(removed.dtype)
+    change *= np.expand_dims(from_centre, tuple(range(1, change.ndim)))
+    change += _mix(removed, weights)
+    return change

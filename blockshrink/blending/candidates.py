@@ -1,120 +1,165 @@
 """Single estimates of a signal: one basis with one rule."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
 
 import numpy as np
 
-from blockshrink.arrays import Floats
+from blockshrink.arrays import Floats, cell_count, group_sums
 from blockshrink.bases import ORTHONORMAL
-from blockshrink.bases.expansion import Expansion, OrthonormalCoefficients, PaddedSignal, evenly
+from blockshrink.bases.expansion import Expansion, PaddedSignal
 from blockshrink.bases.filters import filter_pair
 from blockshrink.bases.fourier import frequency_expansion, line_expansion
 from blockshrink.bases.stft import stft_expansion
-from blockshrink.bases.stretches import stretch_expansion
 from blockshrink.bases.undecimated import wavelet_expansion
+from blockshrink.bases.variance import Variance
 from blockshrink.bases.wavelet import depth
-from blockshrink.rules.blockwise import PROTECTED, SOFT, BlockThresholds, Tuning, shrink_blocks
+from blockshrink.rules.blockwise import PROTECTED, SOFT, BlockRule, Tuning, shrink_blocks
 from blockshrink.rules.james_stein import Estimate
 from blockshrink.rules.jumps import shrink_between_jumps
+from blockshrink.rules.repeats import shrink_repeats
 from blockshrink.rules.sliding import shrink_sliding
 from blockshrink.rules.thresholds import universal_threshold
 from blockshrink.rules.wiener import shrink_like
+
+Run = Callable[[PaddedSignal, Floats], Estimate]
+"""From a noisy signal, or a batch of them, and its guide to an estimate."""
 
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
     """One way to estimate a signal.
 
-    `run` takes the observation and a guide: the blend of the candidates that are not `guided`.
-    `cost` is its running time, in units of 30 ns per sample; 0 marks those always worth it.
+    Attributes
+    ----------
+    basis
+        The label under which its weight is reported.
+    run
+        Makes the estimate.
+    min_length
+        The fewest samples that it is used for.
+    cost
+        Its running time, in units of one short-time Fourier candidate's. Long signals drop the
+        candidates that are not worth their cost, and never those of cost 0.
+    guide
+        The first estimate that `run` is given: that of another candidate, or the "blend" of all
+        that do not ask for the blend. With None, `run` is given the noisy signal.
     """
 
     basis: str
-    run: Callable[[PaddedSignal, Floats], Estimate]
+    run: Run
     min_length: int = 0
     cost: float = 1
-    guided: bool = False
+    guide: "Candidate | Literal['blend'] | None" = None
 
 
-def _sliding(
-    expand: Callable[[PaddedSignal], Expansion], threshold: float, power: float
-) -> Callable[[PaddedSignal, Floats], Estimate]:
-    return lambda padded, _: shrink_sliding(expand(padded), threshold, power)
+def wavelet(name: str, *, block: int, threshold: float, power: float = 2) -> Candidate:
+    """Sliding blocks in an undecimated wavelet transform, for edges, peaks and trends."""
 
-
-def wavelet(name: str, block: int, threshold: float, power: float = 2) -> Candidate:
     def expand(padded: PaddedSignal) -> Expansion:
-        return wavelet_expansion(name, block, depth(padded.length, 2), padded)
+        return wavelet_expansion(name, block, depth(padded.length, coarse=2), padded)
 
     cost = 1 + len(filter_pair(name)[0].taps) / 8 + block.bit_length() / 5
     return Candidate(name, _sliding(expand, threshold, power), cost=cost)
 
 
-def stft(size: int, block: tuple[int, int], threshold: float, power: float = 2) -> Candidate:
-    run = _sliding(lambda padded: stft_expansion(size, block, padded), threshold, power)
-    # Priced below their time, since an excerpt understates what one more frame size is worth.
+def stft(size: int, *, frames: int, bins: int = 1, threshold: float, power: float = 2) -> Candidate:
+    """Sliding blocks of `frames` by `bins` in a short-time Fourier transform, for oscillations."""
+    run = _sliding(partial(stft_expansion, size, (frames, bins)), threshold, power)
+    # Priced below its time, since an excerpt understates what one more frame size is worth.
     return Candidate(f"stft {size}", run, min_length=size, cost=0.4)
 
 
-def frequencies(name: str, block: int, threshold: float, power: float = 2) -> Candidate:
+def frequencies(name: str, *, block: int, threshold: float, power: float = 2) -> Candidate:
+    """Blocks that slide along frequency in the "fourier" or the "cosine" basis."""
+
     def expand(padded: PaddedSignal) -> Expansion:
-        return frequency_expansion(ORTHONORMAL[name](padded), block)
+        return frequency_expansion(ORTHONORMAL[name](padded), block, padded)
 
-    return Candidate(name, _sliding(expand, threshold, power))
-
-
-def lines(threshold: float) -> Candidate:
-    return Candidate("fourier", _sliding(line_expansion, threshold, 2), cost=0)
+    return Candidate(name, at_own_length(_sliding(expand, threshold, power)))
 
 
-def stretches(size: int, threshold: float) -> Candidate:
-    def run(padded: PaddedSignal, guide: Floats) -> Estimate:
-        return shrink_sliding(stretch_expansion(size, guide, padded), threshold, 2)
+def lines(*, threshold: float) -> Candidate:
+    """Single frequencies of the Fourier transform, for steady tones.
 
-    return Candidate("similar stretches", run, 6 * size, cost=20, guided=True)
+    A weak tone shows only in a long signal, and not in its excerpts, so this is never dropped.
+    """
+    return Candidate("fourier", at_own_length(_sliding(line_expansion, threshold, 2)), cost=0)
+
+
+def stretches(size: int, *, frame: int) -> Candidate:
+    """Prediction from similar stretches of `size` samples, for whatever repeats."""
+    run = partial(shrink_repeats, size=size, frame=frame)
+    return Candidate("similar stretches", run, min_length=4 * size, cost=8, guide="blend")
 
 
 def wiener(name: str) -> Candidate:
+    """Empirical Wiener shrinkage in an undecimated wavelet transform."""
+
     def run(padded: PaddedSignal, guide: Floats) -> Estimate:
-        guiding = replace(padded, samples=np.concatenate((guide, padded.samples[len(guide) :])))
-        levels = depth(padded.length, 2)
-        return shrink_like(*(wavelet_expansion(name, 0, levels, x) for x in (padded, guiding)))
+        bridge = padded.samples[..., padded.length :]
+        guiding = PaddedSignal(np.concatenate((guide, bridge), axis=-1), padded.length, Variance())
+        expand = partial(wavelet_expansion, name, 0, depth(padded.length, coarse=2))
+        return shrink_like(expand(padded), expand(guiding))
 
-    return Candidate(name, run, cost=6, guided=True)
+    return Candidate(name, run, cost=6, guide="blend")
 
 
-def jumps(edges: Candidate) -> Candidate:
-    def run(padded: PaddedSignal, guide: Floats) -> Estimate:
-        return shrink_between_jumps(padded, padded.signal - edges.run(padded, guide).removed)
-
-    return Candidate("jumps", run, cost=8)
+def jumps(*, edges: Candidate) -> Candidate:
+    """Polynomials between the jumps that the candidate `edges` shows."""
+    return Candidate("jumps", shrink_between_jumps, cost=5, guide=edges)
 
 
 def translation_invariant(name: str) -> Candidate:
     """Coifman and Donoho's average of VisuShrink over all shifts."""
 
     def run(padded: PaddedSignal, _: Floats) -> Estimate:
-        expansion = wavelet_expansion(name, 0, depth(padded.length, PROTECTED), padded)
-        return shrink_sliding(expansion, universal_threshold(padded.length), SOFT)
+        expansion = wavelet_expansion(name, 0, depth(padded.length, coarse=PROTECTED), padded)
+        return shrink_sliding(expansion, universal_threshold(padded.length), power=SOFT)
 
     return Candidate(name, run)
 
 
-def blockwise(
-    basis: str, rule: Callable[[OrthonormalCoefficients, Tuning], BlockThresholds], tuning: Tuning
-) -> Candidate:
+def blockwise(basis: str, rule: BlockRule, tuning: Tuning) -> Candidate:
+    """A rule with disjoint blocks, in an orthonormal basis."""
+
     def run(padded: PaddedSignal, _: Floats) -> Estimate:
-        sequence = ORTHONORMAL[basis](padded)
-        return shrink_blocks(padded, sequence, rule(sequence, tuning))
+        transform = ORTHONORMAL[basis](padded)
+        return shrink_blocks(padded, transform, rule(transform, tuning))
 
     return Candidate(basis, run)
 
 
+def at_own_length(run: Run) -> Run:
+    """Adapt `run`, which needs signals of exactly one length, to a batch of unequal ones."""
+
+    def run_by_length(padded: PaddedSignal, guide: Floats) -> Estimate:
+        if padded.lengths is None:
+            return run(padded, guide)
+        removed = np.zeros_like(padded.signal)
+        weighted_divergence = np.zeros((len(removed), cell_count(padded.length)), removed.dtype)
+        for n in set(padded.lengths.ravel().tolist()):
+            rows = np.flatnonzero(padded.lengths == n)
+            variance = Variance(*(None if each is None else each[rows] for each in padded.variance))
+            estimate = run(PaddedSignal(padded.samples[rows], n, variance), guide[rows, :n])
+            removed[rows, :n] = estimate.removed
+            weighted_divergence[rows, : cell_count(n)] = estimate.weighted_divergence
+        return Estimate(removed, weighted_divergence)
+
+    return run_by_length
+
+
+def _sliding(expand: Callable[[PaddedSignal], Expansion], threshold: float, power: float) -> Run:
+    return lambda padded, _: shrink_sliding(expand(padded), threshold, power)
+
+
 def _unchanged(padded: PaddedSignal, _: Floats) -> Estimate:
-    n, variance = padded.length, padded.variance
-    weighted_divergence = evenly(n * variance.overall(n), n, variance.profile)
-    return Estimate(np.zeros_like(padded.signal), weighted_divergence)
+    """Nothing is removed, and so all the noise gets through."""
+    profile = padded.variance.profile
+    noise = np.ones_like(padded.signal) if profile is None else profile[..., : padded.length]
+    return Estimate(np.zeros_like(padded.signal), group_sums(noise))
 
 
 UNCHANGED = Candidate("unchanged input", _unchanged, cost=0)

@@ -1,11 +1,12 @@
 """Which candidates each choice of basis and rule stands for, and how they are run."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from blockshrink.arrays import Floats, round_up
+from blockshrink.arrays import Floats, Integers, cell_count, round_up
 from blockshrink.bases.ends import onward, repeated
 from blockshrink.bases.expansion import PaddedSignal
 from blockshrink.bases.filters import WAVELETS
@@ -14,6 +15,7 @@ from blockshrink.bases.variance import Variance
 from blockshrink.bases.wavelet import depth
 from blockshrink.blending import candidates as kinds
 from blockshrink.blending.aggregation import blend
+from blockshrink.blending.batches import batches, common_width
 from blockshrink.blending.candidates import UNCHANGED, Candidate
 from blockshrink.blending.choice import MethodChoice
 from blockshrink.rules import BLOCKWISE
@@ -23,25 +25,23 @@ from blockshrink.rules.pilot import pad, pilot
 from blockshrink.rules.thresholds import sliding_threshold
 from blockshrink.threads import ordered_map
 
-EDGES = kinds.wavelet("haar", 0, 12, power=3)
-TONES = kinds.lines(9)
+EDGES = kinds.wavelet("haar", block=0, threshold=12, power=3)
+TONES = kinds.lines(threshold=9)
 FRAMES = (
-    *(kinds.stft(size, (3, 1), 4) for size in (16, 32, 64, 128, 256, 512, 1024, 2048, 4096)),
-    *(kinds.stft(size, (9, 1), 2.2) for size in (128, 512, 2048, 8192)),
-    kinds.stft(256, (33, 3), 1.45, power=1),
+    *(kinds.stft(2**octave, frames=3, threshold=4) for octave in range(4, 13)),
+    *(kinds.stft(size, frames=9, threshold=2.2) for size in (512, 2048, 8192)),
+    kinds.stft(256, frames=33, bins=3, threshold=1.45, power=1),
 )
 DEFAULT = (
     EDGES,
-    kinds.wavelet("haar", 0, 8),
-    *(kinds.wavelet(name, 1, 7.5) for name in ("db2", "coif1", "sym8")),
-    kinds.wavelet("db2", 32, 1.4, power=1),
+    *(kinds.wavelet(name, block=1, threshold=7.5) for name in ("db2", "coif1", "sym8")),
     *FRAMES,
     TONES,
-    kinds.jumps(EDGES),
+    kinds.jumps(edges=EDGES),
     UNCHANGED,
     kinds.wiener("sym4"),
-    kinds.stretches(96, 3.1),
-    kinds.stretches(384, 3.1),
+    kinds.stretches(96, frame=32),
+    kinds.stretches(384, frame=256),
 )
 """Short blocks with high thresholds suit sparse signals; long ones with low thresholds, dense."""
 TRIED_BASES = ("haar", "db2", "sym4", "sym8", "fourier", "cosine", "stft")
@@ -71,10 +71,19 @@ class Blended(NamedTuple):
 
 @dataclass(frozen=True)
 class Method:
-    """Candidates to blend, or to pick the best of. Guided ones come last.
+    """A set of candidates, and how to run them.
 
-    `ends` tells how a signal is continued: by its other end, by its mirror image, or by the mirror
-    image of a first estimate, which spares the ends a second helping of their own noise.
+    Attributes
+    ----------
+    candidates
+        Those that are guided by the blend come last.
+    blended
+        Whether the candidates are mixed, or the one of lowest risk is taken.
+    ends
+        How a signal is continued: by its other end, by its mirror image, or by the mirror image of
+        a first estimate, which keeps the noise at the ends from counting twice.
+    orthonormal
+        Whether the candidates use orthonormal bases, and not redundant transforms.
     """
 
     candidates: tuple[Candidate, ...]
@@ -89,94 +98,153 @@ class Method:
         inner: bool = False,
         threads: int | None = 1,
     ) -> list[Blended]:
-        """Denoise each signal, which is centred and in units of its noise, on its own.
+        """Denoise each signal on its own. Signals of similar length are worked on at once.
 
-        `inner` tells that the caller throws the ends away, so that they need no extension.
+        Parameters
+        ----------
+        signals
+            Each signal, centred and in units of its noise, with that noise.
+        inner
+            Whether the caller throws the ends away, so that they need no extension.
+        threads
+            How many candidates run side by side; None for one per core.
         """
-        results = []
-        for signal, variance in signals:
-            padded = self.pad(signal, variance, inner=inner)
-            candidates = self.estimates(padded, threads)
-            estimate, weights = self.combine(candidates, padded)
-            shares: dict[str, Floats] = {}
-            for candidate, weight in zip(self.fitting(len(signal)), weights, strict=True):
-                so_far = shares.get(candidate.basis, np.zeros_like(estimate.weighted_divergence))
-                shares[candidate.basis] = so_far + weight
-            results.append(Blended(estimate, shares, candidates, weights))
-        return results
+        # A named rule's thresholds and blocks follow from the exact length.
+        width = common_width if self.blended else int
+        results: dict[int, Blended] = {}
+        for batch in batches(signals, width=width, kind=lambda n: len(self.fitting(n))):
+            padded = self.pad(batch.signals, batch.variance, inner=inner, lengths=batch.lengths)
+            results.update(zip(batch.indices, self._estimate_batch(padded, threads), strict=True))
+        return [results[index] for index in range(len(signals))]
 
-    def pad(self, signal: Floats, variance: Variance, *, inner: bool = False) -> PaddedSignal:
-        """Close the signal into a loop. The ends of an `inner` piece are thrown away anyway."""
-        n, periodic = len(signal), self.ends == "periodic"
+    def pad(
+        self,
+        signal: Floats,
+        variance: Variance,
+        *,
+        inner: bool = False,
+        lengths: Integers | None = None,
+    ) -> PaddedSignal:
+        """Bridge the signal from its end to its start, as the candidates' transforms need."""
+        n, periodic = signal.shape[-1], self.ends == "periodic"
         multiple = 1 << depth(n) if self.orthonormal else LOOP_MULTIPLE
-        if (periodic or inner) and n % multiple == 0:
-            return pad(signal, variance, n)
+        if (periodic or inner) and n % multiple == 0 and lengths is None:
+            return pad(signal, variance, total=n)
+        if self.ends == "estimate":
+            padded = pad(pilot(signal, variance, lengths=lengths), variance, lengths=lengths)
+            np.copyto(padded.signal, signal, where=padded.measured())
+            return padded
+        # An orthonormal basis shares its blocks with the bridge, so that is kept short.
         total = round_up(n + max(n // 32, min(n // 2, 1024)), multiple) if self.orthonormal else 0
-        if self.ends != "estimate":
-            return pad(signal, variance, total, repeated if periodic else onward)
-        padded = pad(pilot(signal, variance), variance)
-        padded.samples[:n] = signal
-        return padded
+        return pad(signal, variance, total, repeated if periodic else onward, lengths)
 
     def fitting(self, length: int) -> list[Candidate]:
+        """The candidates that suit a signal of `length` samples."""
         return [each for each in self.candidates if each.min_length <= length] or [UNCHANGED]
 
     def estimates(self, padded: PaddedSignal, threads: int | None) -> list[Estimate]:
         """One estimate for each fitting candidate."""
-        fitting = self.fitting(padded.length)
-        threads = threads if fitting[1:] else 1
+        fitting = self._fitting(padded)
+        made: dict[Candidate, Estimate] = {}
 
-        def run(guided: bool, guide: Floats) -> list[Estimate]:
-            chosen = (each for each in fitting if each.guided == guided)
-            return list(ordered_map(lambda each: each.run(padded, guide), chosen, threads))
+        def run_all(candidates: list[Candidate], guide: Floats) -> None:
+            def run(candidate: Candidate) -> Estimate:
+                if isinstance(candidate.guide, Candidate):
+                    return candidate.run(padded, padded.signal - made[candidate.guide].removed)
+                return candidate.run(padded, guide)
 
-        first = run(False, padded.signal)
-        if len(first) == len(fitting):
-            return first
-        return first + run(True, padded.signal - blend(first, padded)[0].removed)
+            results = ordered_map(run, candidates, threads if len(candidates) > 1 else 1)
+            made.update(zip(candidates, results, strict=True))
+
+        first = [each for each in fitting if each.guide != "blend"]
+        run_all([each.guide for each in first if isinstance(each.guide, Candidate)], padded.signal)
+        run_all([each for each in first if each not in made], padded.signal)
+        if len(first) < len(fitting):
+            first_blend, _ = blend([made[each] for each in first], padded)
+            run_all(fitting[len(first) :], padded.signal - first_blend.removed)
+        return [made[each] for each in fitting]
 
     def combine(self, estimates: list[Estimate], padded: PaddedSignal) -> tuple[Estimate, Floats]:
-        """The final estimate, and the weight of each, shaped (estimates, cells or 1)."""
-        if self.blended:
-            return blend(estimates, padded)
-        best = int(np.argmin([each.cost() for each in estimates])) if estimates[1:] else 0
-        return estimates[best], np.eye(len(estimates))[:, best, None]
+        """The final estimate of one signal, and the weights, shaped (estimates, cells or 1)."""
+        return blend(estimates, padded) if self.blended else _lowest_risk(estimates)
+
+    def _fitting(self, padded: PaddedSignal) -> list[Candidate]:
+        """The candidates for a batch, all of whose signals have the same ones."""
+        return self.fitting(padded.length if padded.lengths is None else int(padded.lengths.min()))
+
+    def _estimate_batch(self, padded: PaddedSignal, threads: int | None) -> Iterator[Blended]:
+        """The result for each row of a batch."""
+        estimates = self.estimates(padded, threads)
+        labels = [candidate.basis for candidate in self._fitting(padded)]
+        distinct = list(dict.fromkeys(labels))
+        has_label = np.equal.outer(distinct, labels).astype(np.float32)
+        mixed = blend(estimates, padded) if self.blended else None
+        for row in range(len(padded.samples)):
+            n = padded.length if padded.lengths is None else int(padded.lengths[row, 0])
+            candidates = [each.row(row, n) for each in estimates]
+            if mixed:
+                estimate, weights = mixed[0].row(row, n), mixed[1][:, row, : cell_count(n)]
+                shares = has_label @ weights
+            else:
+                estimate, weights = _lowest_risk(candidates)
+                shares = (has_label @ weights).repeat(cell_count(n), axis=1)
+            yield Blended(estimate, dict(zip(distinct, shares, strict=True)), candidates, weights)
+
+
+def _lowest_risk(estimates: list[Estimate]) -> tuple[Estimate, Floats]:
+    """The best estimate of one signal, and weights of 1 for it and 0 for the others."""
+    best = int(np.argmin([each.cost() for each in estimates])) if len(estimates) > 1 else 0
+    return estimates[best], np.eye(len(estimates))[:, best, None]
 
 
 def method_for(choice: MethodChoice) -> Method:
-    periodic = choice.boundary == "periodic"
-    if choice.rule == "auto":
-        return Method(_blendable(choice.basis), True, "periodic" if periodic else "estimate")
-    bases = TRIED_BASES if choice.basis == "auto" else (choice.basis,)
-    options = tuple(option for basis in bases for option in _named(basis, choice))
-    if choice.rule in BLOCKWISE:
-        return Method(options, False, "periodic" if periodic else "mirror", orthonormal=True)
-    return Method(options, False, "periodic" if periodic else "estimate")
+    """The method that the user's choice of basis, rule and boundary stands for."""
+    blended, orthonormal = choice.rule == "auto", choice.rule in BLOCKWISE
+    if blended:
+        candidates = _to_blend(choice.basis)
+    else:
+        bases = TRIED_BASES if choice.basis == "auto" else (choice.basis,)
+        candidates = tuple(each for basis in bases for each in _with_named_rule(basis, choice))
+    if choice.boundary == "periodic":
+        return Method(candidates, blended, ends="periodic", orthonormal=orthonormal)
+    if orthonormal:
+        return Method(candidates, blended, ends="mirror", orthonormal=True)
+    return Method(candidates, blended, ends="estimate")
 
 
-def _blendable(basis: str) -> tuple[Candidate, ...]:
+def _to_blend(basis: str) -> tuple[Candidate, ...]:
+    """The candidates of the rule "auto": blocks from short to long, in the chosen basis."""
     if basis == "auto":
         return DEFAULT
     if basis == "stft":
         return (*FRAMES, UNCHANGED)
     if basis in WAVELETS:
-        shapes = ((0, 12, 3), (1, 7.5, 2), (4, 3.3, 2), (32, 1.4, 1))
-        return (*(kinds.wavelet(basis, *shape) for shape in shapes), UNCHANGED)
-    blocks = ((1, 14, 2), (5, 3.3, 2), (33, 1.4, 1))
-    tones = (TONES,) if basis == "fourier" else ()
-    return (*(kinds.frequencies(basis, *block) for block in blocks), *tones, UNCHANGED)
+        return (
+            kinds.wavelet(basis, block=0, threshold=12, power=3),
+            kinds.wavelet(basis, block=1, threshold=7.5),
+            kinds.wavelet(basis, block=4, threshold=3.3),
+            kinds.wavelet(basis, block=32, threshold=1.4, power=1),
+            UNCHANGED,
+        )
+    return (
+        kinds.frequencies(basis, block=1, threshold=14),
+        kinds.frequencies(basis, block=5, threshold=3.3),
+        kinds.frequencies(basis, block=33, threshold=1.4, power=1),
+        *([TONES] if basis == "fourier" else []),
+        UNCHANGED,
+    )
 
 
-def _named(basis: str, choice: MethodChoice) -> list[Candidate]:
+def _with_named_rule(basis: str, choice: MethodChoice) -> list[Candidate]:
+    """The candidates that apply the chosen rule in `basis`; none if the two do not go together."""
     if choice.rule == "ti":
         return [kinds.translation_invariant(basis)] if basis in WAVELETS else []
     if choice.rule in BLOCKWISE:
         tuning = Tuning(choice.base, choice.block_length)
         return [] if basis == "stft" else [kinds.blockwise(basis, BLOCKWISE[choice.rule], tuning)]
-    if basis == "stft":
-        frames = choice.block_length or 5
-        threshold = sliding_threshold(frames)
-        return [kinds.stft(16 << octave, (frames, 1), threshold) for octave in range(10)]
     block = choice.block_length or (2 if basis in WAVELETS else 5)
+    threshold = sliding_threshold(block)
+    if basis == "stft":
+        return [kinds.stft(2**octave, frames=block, threshold=threshold) for octave in range(4, 14)]
     kind = kinds.wavelet if basis in WAVELETS else kinds.frequencies
-    return [kind(basis, block, sliding_threshold(block))]
+    return [kind(basis, block=block, threshold=threshold)]

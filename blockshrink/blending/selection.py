@@ -1,4 +1,8 @@
-"""Spare a long signal the candidates that would make no difference to it."""
+"""Spare a long signal the candidates that would make no difference to it.
+
+All candidates are run on an excerpt. They are then dropped one at a time (backward elimination),
+for as long as the blend moves by too little to be worth the time that they take.
+"""
 
 from dataclasses import replace
 
@@ -18,11 +22,15 @@ PATIENCE = 2**20
 GUIDE_SLACK = 4
 """An error in the guide matters this many times less than one in the result."""
 POOLED_CELLS = 8
-"""Cells that are judged as one."""
+"""Cells over which the weights are averaged, to judge them as one."""
 
 
 def narrow(method: Method, estimates: list[Estimate], padded: PaddedSignal, length: int) -> Method:
-    """The method with fewer candidates for `length` samples, judging by `estimates` of a part."""
+    """The method with only those candidates that a signal of `length` samples needs.
+
+    `estimates` are those of `method` for `padded`, an excerpt of that signal whose length is a
+    multiple of 128.
+    """
     candidates = method.fitting(padded.length)
     if not method.blended:
         best = int(method.combine(estimates, padded)[1].argmax())
@@ -30,8 +38,8 @@ def narrow(method: Method, estimates: list[Estimate], padded: PaddedSignal, leng
 
     tolerance = TOLERANCE * min(length / PATIENCE, 1)
     kept = _needed(candidates, estimates, padded, tolerance)
-    if any(candidate.guided for candidate in kept):
-        guides = [each for each in candidates if not each.guided]
+    if any(candidate.guide == "blend" for candidate in kept):
+        guides = [each for each in candidates if each.guide != "blend"]
         kept |= _needed(guides, estimates[: len(guides)], padded, GUIDE_SLACK * tolerance)
     return replace(method, candidates=tuple(each for each in candidates if each in kept))
 
@@ -39,7 +47,11 @@ def narrow(method: Method, estimates: list[Estimate], padded: PaddedSignal, leng
 def _needed(
     candidates: list[Candidate], estimates: list[Estimate], padded: PaddedSignal, tolerance: float
 ) -> set[Candidate]:
-    """Drop the candidate that is missed least for its cost, until any other would be missed."""
+    """Drop the candidate that is missed least for its cost, until any other would be missed.
+
+    A candidate is missed by the squared distance that the blend moves when its weight is shared
+    among the others. In each pool, that is a quadratic form in the change of the weights.
+    """
     estimate, weights = blend(estimates, padded)
     removed = _pooled(np.array([each.removed for each in estimates]), POOLED_CELLS * CELL)
     products = removed @ removed.swapaxes(1, 2)
@@ -52,7 +64,7 @@ def _needed(
         # Row r holds the weights that would remain without the r-th optional candidate.
         trials = weights[:, None, :] * (kept & (np.arange(len(kept)) != optional[:, None]))
         changes = trials / trials.sum(axis=2, keepdims=True) - weights[:, None, :]
-        distances = np.einsum("crk,crk->r", changes @ products, changes)
+        distances = np.einsum("prk,prk->r", changes @ products, changes)
         prices = (distances - distance) / costs[optional]
         if prices.min() > allowance:
             break
@@ -61,5 +73,5 @@ def _needed(
 
 
 def _pooled(rows: Floats, size: int) -> Floats:
-    """Cut into (pools, rows, size). An excerpt is a whole number of pools."""
+    """Cut `rows`, shaped (candidates, entries), into (pools, candidates, size)."""
     return rows.reshape(len(rows), -1, size).swapaxes(0, 1)

@@ -1,13 +1,11 @@
-"""The James-Stein gain, and the blocks and thresholds that make rules of it."""
+"""Shrinkage rules: the James-Stein gain, and the blocks and thresholds that make rules of it.
 
-from collections.abc import Callable
+Each rule returns an `Estimate`: what it removed, and the noise that it let through.
+"""
 
-from blockshrink.bases.expansion import OrthonormalCoefficients
 from blockshrink.rules import blockwise
 
-BLOCKWISE: dict[
-    str, Callable[[OrthonormalCoefficients, blockwise.Tuning], blockwise.BlockThresholds]
-] = {
+BLOCKWISE: dict[str, blockwise.BlockRule] = {
     "geometric": blockwise.geometric,
     "aligned": blockwise.aligned,
     "levels": blockwise.levels,

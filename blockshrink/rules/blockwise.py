@@ -1,13 +1,18 @@
-"""Rules that shrink disjoint blocks of an orthonormal basis."""
+"""Rules that shrink disjoint blocks of an orthonormal basis.
+
+"The paper" is Cai, Low and Zhao, "Sharp adaptive estimation by a blockwise method". A rule only
+lays out blocks and their thresholds; `shrink_blocks` applies them.
+"""
 
 import math
 from collections.abc import Callable
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from blockshrink.arrays import Floats, Integers
-from blockshrink.bases.expansion import OrthonormalCoefficients, PaddedSignal, evenly
+from blockshrink.bases.expansion import OrthonormalCoefficients, PaddedSignal
 from blockshrink.rules import partitions
 from blockshrink.rules.james_stein import (
     TINY,
@@ -24,6 +29,7 @@ BLOCKJS_THRESHOLD = 4.50524
 PROTECTED = 32
 """Coarse coefficients that BlockJS and the term-by-term rules leave alone."""
 SOFT = 0.5
+"""The power at which the gain of a single coefficient is soft thresholding."""
 
 
 class Tuning(NamedTuple):
@@ -34,98 +40,113 @@ class Tuning(NamedTuple):
 
 
 class BlockThresholds(NamedTuple):
-    """Where each block ends, and the threshold for its total of c^2 / variance."""
+    """A rule's blocks, for the gain (1 - (threshold / S)^power)+.
+
+    `ends` holds the index at which each block ends. `thresholds`, shaped (..., blocks), are for S,
+    the block's total of coefficient^2 / variance.
+    """
 
     ends: Integers
     thresholds: Floats
     power: float = 1
 
 
+BlockRule = Callable[[OrthonormalCoefficients, Tuning], BlockThresholds]
+
+
 def james_stein(ends: Integers) -> BlockThresholds:
-    """Equation (3): a block of m coefficients has the threshold m - 2."""
+    """The paper's equation (3): a block of m coefficients has the threshold m - 2."""
     return BlockThresholds(ends, np.maximum(np.diff(ends, prepend=0) - 2.0, 0))
 
 
-def geometric(sequence: OrthonormalCoefficients, tuning: Tuning) -> BlockThresholds:
-    n = sequence.levels[-1]
+def geometric(transform: OrthonormalCoefficients, tuning: Tuning) -> BlockThresholds:
+    """The paper's estimator: James-Stein on blocks that grow geometrically."""
+    n = transform.levels[-1]
     return james_stein(partitions.geometric(n, tuning.base or partitions.paper_base(n)))
 
 
-def truncated(sequence: OrthonormalCoefficients, tuning: Tuning) -> BlockThresholds:
+def truncated(transform: OrthonormalCoefficients, tuning: Tuning) -> BlockThresholds:
     """Equation (3) to the letter: like `geometric`, but the last block is set to zero."""
-    plan = geometric(sequence, tuning)
-    return BlockThresholds(plan.ends, np.append(plan.thresholds[:-1], 1e30))
+    blocks = geometric(transform, tuning)
+    return BlockThresholds(blocks.ends, np.append(blocks.thresholds[:-1], 1e30))
 
 
-def aligned(sequence: OrthonormalCoefficients, tuning: Tuning) -> BlockThresholds:
-    base = tuning.base or partitions.paper_base(sequence.levels[-1])
-    return james_stein(partitions.aligned(sequence.levels, base))
+def aligned(transform: OrthonormalCoefficients, tuning: Tuning) -> BlockThresholds:
+    """Like `geometric`, but no block straddles two resolution levels."""
+    base = tuning.base or partitions.paper_base(transform.levels[-1])
+    return james_stein(partitions.aligned(transform.levels, base))
 
 
-def levels(sequence: OrthonormalCoefficients, tuning: Tuning) -> BlockThresholds:
-    return james_stein(np.array(sequence.levels))
+def levels(transform: OrthonormalCoefficients, tuning: Tuning) -> BlockThresholds:
+    """James-Stein with each resolution level as one block."""
+    return james_stein(np.array(transform.levels))
 
 
-def single(sequence: OrthonormalCoefficients, tuning: Tuning) -> BlockThresholds:
-    return james_stein(np.array(sequence.levels[-1:]))
+def single(transform: OrthonormalCoefficients, tuning: Tuning) -> BlockThresholds:
+    """James-Stein with all coefficients as one block."""
+    return james_stein(np.array(transform.levels[-1:]))
 
 
-def blockjs(sequence: OrthonormalCoefficients, tuning: Tuning) -> BlockThresholds:
-    length = tuning.block_length or int(math.log(sequence.levels[-1]))
-    ends = partitions.fixed(_detail_levels(sequence), length)
+def blockjs(transform: OrthonormalCoefficients, tuning: Tuning) -> BlockThresholds:
+    """BlockJS (Cai 1999): blocks of ln n coefficients, with a high threshold."""
+    length = tuning.block_length or int(math.log(transform.levels[-1]))
+    ends = partitions.fixed(_detail_levels(transform), length)
     thresholds = np.full(len(ends), BLOCKJS_THRESHOLD * length)
     thresholds[0] = 0
     return BlockThresholds(ends, thresholds)
 
 
-def visushrink(sequence: OrthonormalCoefficients, tuning: Tuning) -> BlockThresholds:
-    return _term_by_term(sequence, lambda _: universal_threshold(sequence.levels[-1]))
+def visushrink(transform: OrthonormalCoefficients, tuning: Tuning) -> BlockThresholds:
+    """VisuShrink: soft thresholding of each coefficient, at the universal threshold."""
+    edges = _detail_levels(transform)
+    thresholds = np.full(edges[-1], universal_threshold(edges[-1]))
+    thresholds[: edges[0]] = 0
+    return BlockThresholds(np.arange(1, edges[-1] + 1), thresholds, power=SOFT)
 
 
-def sureshrink(sequence: OrthonormalCoefficients, tuning: Tuning) -> BlockThresholds:
-    return _term_by_term(sequence, sure_threshold)
+def sureshrink(transform: OrthonormalCoefficients, tuning: Tuning) -> BlockThresholds:
+    """SureShrink: soft thresholding of each coefficient, at a threshold chosen for its level."""
+    edges = _detail_levels(transform)
+    squares = transform.coefficients**2 / transform.variance
+    thresholds = np.zeros(squares.shape)
+    for start, stop in pairwise(edges):
+        chosen = np.apply_along_axis(sure_threshold, -1, squares[..., start:stop])
+        thresholds[..., start:stop] = chosen[..., None]
+    return BlockThresholds(np.arange(1, edges[-1] + 1), thresholds, power=SOFT)
 
 
-def _term_by_term(
-    sequence: OrthonormalCoefficients, choose: Callable[[Floats], float]
-) -> BlockThresholds:
-    edges = _detail_levels(sequence)
-    _, *details, _ = np.split(sequence.coefficients**2 / sequence.variance, edges)
-    thresholds = np.repeat([0, *map(choose, details)], np.diff(edges, prepend=0))
-    return BlockThresholds(np.arange(1, edges[-1] + 1), thresholds, SOFT)
-
-
-def _detail_levels(sequence: OrthonormalCoefficients) -> list[int]:
+def _detail_levels(transform: OrthonormalCoefficients) -> list[int]:
     """Level ends, with the protected coefficients merged into the first level."""
-    protected = min(PROTECTED, sequence.levels[-1] // 4)
-    return [end for end in sequence.levels if end >= protected]
+    protected = min(PROTECTED, transform.levels[-1] // 4)
+    return [end for end in transform.levels if end >= protected]
 
 
 def shrink_blocks(
-    padded: PaddedSignal, sequence: OrthonormalCoefficients, plan: BlockThresholds
+    padded: PaddedSignal, transform: OrthonormalCoefficients, blocks: BlockThresholds
 ) -> Estimate:
-    coefficients, variance = sequence.coefficients, sequence.variance
-    sizes = np.diff(plan.ends, prepend=0)
+    """Multiply each block of `transform`, which is that of `padded`, by its gain."""
+    coefficients, variance = transform.coefficients, transform.variance
+    sizes = np.diff(blocks.ends, prepend=0)
 
     def totals(values: Floats) -> Floats:
-        return np.add.reduceat(values, plan.ends - sizes).astype(float)
+        return np.add.reduceat(values, blocks.ends - sizes, axis=-1).astype(float)
 
     squares = coefficients * coefficients
     energy = totals(squares)
     if isinstance(variance, float):
         noise, standardized = sizes * variance, energy / variance
     else:
-        noise, standardized = totals(variance), totals(squares / variance)
-    share = removed_share(standardized, plan.thresholds, plan.power)
-    weighted_divergence = noise * divergence(
-        share, 2 * energy / (standardized * noise + TINY), plan.power
-    )
+        noise = totals(np.broadcast_to(variance, squares.shape))
+        standardized = totals(squares / variance)
+    share = removed_share(standardized, blocks.thresholds, blocks.power)
+    mean_elasticity = 2 * energy / (standardized * noise + TINY)
+    weighted_divergence = noise * divergence(share, mean_elasticity, blocks.power)
 
-    removed = sequence.synthesise(coefficients * np.repeat(share.astype(squares.dtype), sizes))
-    real = padded.length / len(coefficients)  # the rest belongs to the bridge
+    removed = coefficients * share.astype(squares.dtype).repeat(sizes, axis=-1)
+    measured = padded.length / coefficients.shape[-1]  # the rest belongs to the bridge
     risk = share**2 * energy + 2 * weighted_divergence - noise
     return Estimate(
-        removed,
-        evenly(real * float(weighted_divergence.sum()), padded.length),
+        transform.synthesise(removed),
+        padded.evenly(measured * weighted_divergence.sum(axis=-1)),
         Blocks(sizes, energy, 1 - share, risk, oracle_risk(energy, noise)),
     )

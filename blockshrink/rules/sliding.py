@@ -1,4 +1,7 @@
-"""James-Stein with one block centred on every coefficient of a redundant transform."""
+"""James-Stein with one block centred on every coefficient of a redundant transform.
+
+Judging a coefficient by its neighbours is the idea of NeighCoeff (Cai and Silverman 2001).
+"""
 
 import numpy as np
 
@@ -8,29 +11,34 @@ from blockshrink.rules.james_stein import TINY, Estimate, divergence, removed_sh
 
 
 def shrink_sliding(expansion: Expansion, threshold: float, power: float) -> Estimate:
-    """Apply the gain (1 - (threshold / S)^power)+, S being the block's mean of c^2 / variance."""
+    """Apply the gain (1 - (threshold / S)^power)+, S being the block's mean of |c|^2 / variance."""
     shrunk = [_shrink_band(band, threshold, power) for band in expansion.bands]
     removed, weighted_divergence = map(list, zip(*shrunk, strict=True))
     return Estimate(expansion.synthesise(removed), expansion.locate(weighted_divergence))
 
 
 def _shrink_band(band: Band, threshold: float, power: float) -> tuple[Floats, Floats]:
-    unit = isinstance(band.variance, float) and band.variance == 1
-    energy = np.abs(band.coefficients)
-    energy *= energy
-    if not unit:
+    """The part of each coefficient that is removed, and the noise that each lets through."""
+    unit_variance = isinstance(band.variance, float) and band.variance == 1
+    if band.coefficients.dtype.kind == "c":
+        energy = np.abs(band.coefficients)
+        energy *= energy
+    else:
+        energy = np.square(band.coefficients)
+    if not unit_variance:
         energy /= band.variance
     block_mean = energy
-    for axis, width in enumerate(band.block):
-        block_mean = moving_mean(block_mean.swapaxes(0, axis), width).swapaxes(0, axis)
+    for axis, width in enumerate(band.block, start=-len(band.block)):
+        block_mean = moving_mean(block_mean, width, axis=axis)
 
     share = removed_share(block_mean, threshold, power)
-    own: Floats | float = band.leverage
-    if max(band.block) > 1:
-        own = energy
-        own *= band.leverage
-        own /= block_mean + TINY
-    weighted_divergence = divergence(share, own, power)
-    if not unit:
+    elasticity: Floats | float = band.leverage
+    if block_mean is not energy:
+        block_mean += TINY
+        energy /= block_mean
+        energy *= band.leverage
+        elasticity = energy
+    weighted_divergence = divergence(share, elasticity, power)
+    if not unit_variance:
         weighted_divergence *= band.variance
     return band.coefficients * share, weighted_divergence

@@ -11,7 +11,7 @@ from blockshrink.bases import ORTHONORMAL
 from blockshrink.bases.expansion import PaddedSignal
 from blockshrink.bases.pieces import piece_polynomials
 from blockshrink.bases.stft import stft_expansion
-from blockshrink.bases.stretches import stretch_expansion
+from blockshrink.bases.stretches import match_stretches
 from blockshrink.bases.undecimated import wavelet_expansion
 from blockshrink.bases.variance import FREQUENCIES, Variance
 from blockshrink.rules.pilot import pad
@@ -20,9 +20,6 @@ EXPANSIONS = {
     "haar": lambda padded_signal: wavelet_expansion("haar", 0, 7, padded_signal),
     "sym8": lambda padded_signal: wavelet_expansion("sym8", 2, 7, padded_signal),
     "stft": lambda padded_signal: stft_expansion(64, (3, 1), padded_signal),
-    "stretches": lambda padded_signal: stretch_expansion(
-        96, gaussian(padded_signal.length, 9), padded_signal
-    ),
 }
 
 
@@ -62,10 +59,9 @@ def test_every_basis_keeps_energy_and_reconstructs(basis):
     np.testing.assert_allclose(found.synthesise(found.coefficients), signal, atol=1e-8)
 
 
-@pytest.mark.parametrize("name", ["stft", "stretches"])
-def test_frames_reconstruct(name):
+def test_frames_reconstruct():
     signal = gaussian(1001)
-    expansion = EXPANSIONS[name](pad(signal, Variance()))
+    expansion = EXPANSIONS["stft"](pad(signal, Variance()))
     rebuilt = expansion.synthesise([band.coefficients for band in expansion.bands])
     np.testing.assert_allclose(rebuilt, signal, atol=1e-8)
 
@@ -94,8 +90,18 @@ def test_coefficients_have_the_variance_that_is_claimed(name, kind):
         assert np.mean(abs(band.coefficients) ** 2 / band.variance) == pytest.approx(1, abs=0.1)
 
 
+def test_matched_stretches_line_up_to_the_sample():
+    period = 251
+    guide = np.tile(gaussian(period), 40)
+    starts = match_stretches(guide[None], 96, wanted=np.arange(48, 9900, 48))[0]
+    lags = starts[:, 1:] - starts[:, :1]
+    assert lags.shape[1] == 16 and np.all(np.abs(lags) >= 24)
+    assert np.mean(lags % period == 0) > 0.9
+
+
 def test_polynomials_are_orthonormal_on_each_piece():
-    rows = piece_polynomials(np.array([3, 40]), np.dtype(float))
+    values, scales = piece_polynomials(np.array([3, 40]), np.dtype(float))
+    rows = values * scales.repeat([3, 40], axis=1)
     np.testing.assert_allclose(rows[:3, :3] @ rows[:3, :3].T, np.eye(3), atol=1e-9)
     np.testing.assert_allclose(rows[:, 3:] @ rows[:, 3:].T, np.eye(len(rows)), atol=1e-9)
     assert not rows[3:, :3].any()

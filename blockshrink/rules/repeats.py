@@ -1,0 +1,179 @@
+"""The estimate for whatever repeats, such as heartbeats, knocks and the periods of a note.
+
+Each stretch is predicted from its look-alikes elsewhere in the signal, as in non-local means
+(Buades, Coll and Morel 2005). The signal is then split into two parts with uncorrelated noise: what
+it has in common with the prediction, which is nearly clean, and what is its own, which is nearly
+all noise. Each part is shrunk by its own noise level, as in the collaborative filtering of BM3D
+(Dabov, Foi, Katkovnik and Egiazarian 2007). What happens only once stays in the second part, and
+is judged there as it would be in a signal that does not repeat.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from blockshrink.arrays import (
+    Floats,
+    group_sums,
+    moving_mean,
+    round_up,
+    sliding_windows,
+    zero_padded,
+)
+from blockshrink.bases.ends import close_loop, mirrored
+from blockshrink.bases.expansion import PaddedSignal
+from blockshrink.bases.stft import overlap_add, stft_expansion
+from blockshrink.bases.stretches import match_stretches
+from blockshrink.bases.variance import Variance
+from blockshrink.rules.james_stein import TINY, Estimate, removed_share
+from blockshrink.rules.sliding import shrink_sliding
+
+RIDGE = 0.5
+"""The penalty on squared weights, in noise variances: large weights would let in more noise."""
+STEPS = 4
+"""Conjugate-gradient steps of the regression: enough to match a height, a shift and a width."""
+FIT_THRESHOLD = 2.5
+"""The regression's correction is a James-Stein block with this threshold, in noise variances."""
+FIT_FREEDOM = 2.5
+"""Degrees of freedom that such a correction has."""
+LEAST_NOISE = 1e-3
+"""No prediction is trusted beyond this share of the noise's variance."""
+BASELINE_FREEDOM = 0.6
+"""Degrees of freedom per stretch in the baseline, which is taken from the guide."""
+COMMON_THRESHOLD, OWN_THRESHOLD = 3.0, 5.0
+"""Thresholds for the two parts. The second is higher, since that part holds little but noise."""
+BLOCK = (3, 1)
+"""Frames and bins in a block."""
+
+
+class Prediction(NamedTuple):
+    """A signal as its look-alikes predict it. Each field is shaped (signals, samples).
+
+    `noise` is the variance that came with the look-alikes. `divergence` is how closely each
+    predicted sample follows the noisy sample in its place, through the fitted weights.
+    """
+
+    samples: Floats
+    noise: Floats
+    divergence: Floats
+
+
+def shrink_repeats(padded: PaddedSignal, guide: Floats, *, size: int, frame: int) -> Estimate:
+    """Estimate a signal with the help of its repeats.
+
+    Parameters
+    ----------
+    guide
+        A first estimate, shaped like `padded.signal`, on which stretches are matched.
+    size
+        Samples in a stretch.
+    frame
+        Samples in a frame of the short-time Fourier transform in which the two parts are shrunk.
+    """
+    n, (spectrum, profile) = padded.length, padded.variance
+    signal, guide = padded.signal.reshape(-1, n), guide.reshape(-1, n)
+    noise = np.ones_like(signal) if profile is None else profile[..., :n].reshape(-1, n)
+    # Stretches can be alike although the level drifts.
+    baseline = moving_mean(moving_mean(guide, 2 * size, axis=1), 2 * size, axis=1)
+    signal = signal - baseline
+    concentration = padded.variance.concentration()
+    prediction = _predict(signal, guide - baseline, noise, concentration, size)
+
+    # The common part is the mean of signal and prediction, weighted by their precisions.
+    own_weight = prediction.noise / (prediction.noise + noise)
+    own = (1 - own_weight) * (signal - prediction.samples)
+    removed = np.zeros_like(signal)
+    weighted_divergence = group_sums((prediction.divergence + BASELINE_FREEDOM / size) * noise)
+    weighted_divergence *= concentration
+    for part, share, threshold in (
+        (signal - own, own_weight, COMMON_THRESHOLD),
+        (own, 1 - own_weight, OWN_THRESHOLD),
+    ):
+        variance = Variance(spectrum, close_loop(share * noise, n + 2 * frame, mirrored))
+        between_zeros = PaddedSignal(zero_padded(part, 0, 2 * frame), n, variance)
+        estimate = shrink_sliding(stft_expansion(frame, BLOCK, between_zeros), threshold, power=2)
+        removed += estimate.removed
+        weighted_divergence += estimate.weighted_divergence
+    rows = padded.signal.shape[:-1]
+    return Estimate(removed.reshape(*rows, n), weighted_divergence.reshape(*rows, -1))
+
+
+def _predict(
+    signal: Floats, guide: Floats, noise: Floats, concentration: Floats | float, size: int
+) -> Prediction:
+    """Predict each half-overlapping frame of `size` samples, and cross-fade the predictions.
+
+    `signal`, `guide` and the variance `noise` are shaped (signals, samples).
+    """
+    n, hop = signal.shape[1], size // 2
+    frames = np.arange(-hop, round_up(n, hop), hop)
+    starts = match_stretches(guide, size, wanted=frames)
+    rows = np.arange(len(signal))[:, None, None]
+    levels = noise[rows, starts + hop]
+    stretches = sliding_windows(guide, size)[rows, starts]
+    weights, freedom = _fit_weights(stretches, levels[..., 0] * concentration)
+
+    # A matched stretch lies a little off its frame, so its look-alikes are read as far off.
+    shifted = starts[..., 1:] + (frames[:, None] - starts[..., :1])
+    alike = sliding_windows(zero_padded(signal, size, 2 * size), size)[rows, shifted + size]
+    predicted = (weights[..., None, :] @ alike)[..., 0, :]
+    brought = _dot(weights**2, levels[..., 1:]) + LEAST_NOISE * levels[..., :1]
+
+    taper = (np.sin(np.pi * (np.arange(size) + 0.5) / size) ** 2).astype(signal.dtype)
+    per_frame = predicted, brought, freedom / size
+    return Prediction(*(overlap_add(each * taper, hop)[:, :n] for each in per_frame))
+
+
+def _fit_weights(stretches: Floats, variance: Floats) -> tuple[Floats, Floats]:
+    """The weights with which its look-alikes best add up to each stretch.
+
+    They start as a plain mean. A ridge regression then corrects them for differences in height and
+    for shifts by part of a sample, as far as that correction stands out from the noise.
+
+    Parameters
+    ----------
+    stretches
+        Each stretch and then its look-alikes, shaped (..., 1 + matches, size).
+    variance
+        The noise's variance in each stretch, shaped (...).
+
+    Returns
+    -------
+    weights, freedom
+        Shaped (..., matches), and the degrees of freedom that the fit used, shaped (..., 1).
+    """
+    size = stretches.shape[-1]
+    products = stretches[..., 1:, :] @ stretches.swapaxes(-1, -2)
+    products /= size * variance[..., None, None]
+    target, gram = products[..., 0], products[..., 1:]
+    mean = np.sign(target) / target.shape[-1]
+    misfit = target - _times(gram, mean)
+    correction = _solve_ridge(gram, misfit)
+
+    explained = size * _dot(correction, misfit)
+    share = removed_share(explained, FIT_THRESHOLD)
+    freedom = (share < 1 - 1e-6) * (FIT_FREEDOM * (1 - share) + 2 * share)
+    return mean + (1 - share) * correction, freedom
+
+
+def _solve_ridge(gram: Floats, target: Floats) -> Floats:
+    """Approach the x of (gram + RIDGE) x = target by conjugate gradients, for many at once."""
+    solution, residual, direction = np.zeros_like(target), target, target
+    squared = _dot(residual, residual)
+    for _ in range(STEPS):
+        moved = _times(gram, direction) + RIDGE * direction
+        step = squared / (_dot(direction, moved) + TINY)
+        solution += step * direction
+        residual = residual - step * moved
+        before, squared = squared, _dot(residual, residual)
+        direction = residual + squared / (before + TINY) * direction
+    return solution
+
+
+def _times(matrices: Floats, vectors: Floats) -> Floats:
+    return np.asarray(matrices @ vectors[..., None])[..., 0]
+
+
+def _dot(left: Floats, right: Floats) -> Floats:
+    """Inner products along the last axis, which is kept."""
+    return np.asarray(np.einsum("...k,...k->...", left, right))[..., None]
