@@ -1,0 +1,133 @@
+"""Put back one-off events that the blend took for noise.
+
+Candidates that draw on the whole signal, such as steady tones and groups of similar stretches,
+vote away what happens only once. The blend changes its weights too slowly to make up for that, and
+wavelets shrink a short event too. So two searches run afterwards: `lost` for events in what the
+leading candidates removed, and `shrunken` for lone peaks that were kept in part. Each event that
+they find is then fitted to the data by least squares, without shrinkage.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from blockshrink.arrays import CELL, Floats
+from blockshrink.blending.methods import Blended
+from blockshrink.estimator.events.evidence import USUAL_LENGTH, Event
+from blockshrink.estimator.events.lost import find_lost
+from blockshrink.estimator.events.shrunken import find_shrunken
+from blockshrink.estimator.scaling import ScaledWindow
+
+RAMP = 0.4
+"""An event comes back whole this far above its bar, and in part below, so that nothing jumps."""
+LEAST_LOSS = (1.2, 1.8)
+"""The same for the score of what the blend lost of it. A smaller loss may well be noise."""
+FEW = 3
+SAMPLES_PER_EVENT = 1000
+"""More events than `FEW`, and one in each so many samples, are the noise's own heavy tails."""
+STANDS_OUT = 1.15
+"""An event then has to exceed those by this factor."""
+LEADING = 0.2
+"""Candidates lead if they have at least this share of the greatest mean weight."""
+NOISE_FLOOR = 1e-4
+"""White noise added to a spectrum, lest rounding pass for an event where that has no power."""
+
+
+def restore_events(windows: list[ScaledWindow], estimates: list[Blended]) -> list[Blended]:
+    """The estimates, each with the events of its window put back."""
+    by_spectrum: dict[int, list[int]] = defaultdict(list)
+    for number, window in enumerate(windows):
+        by_spectrum[id(window.variance.spectrum)].append(number)
+    found: dict[int, list[Event]] = defaultdict(list)
+    for numbers in by_spectrum.values():
+        for event in _search([windows[n] for n in numbers], [estimates[n] for n in numbers]):
+            found[numbers[event.window]].append(event)
+    return [
+        _put_back(found[number], window, blended) if number in found else blended
+        for number, (window, blended) in enumerate(zip(windows, estimates, strict=True))
+    ]
+
+
+def _search(windows: list[ScaledWindow], estimates: list[Blended]) -> Iterator[Event]:
+    """Events in windows whose noise has one spectrum."""
+    covariance = None
+    if (spectrum := windows[0].variance.spectrum) is not None:
+        covariance = np.fft.irfft(spectrum + NOISE_FLOOR)
+    pairs = list(zip(windows, estimates, strict=True))
+    yield from find_lost(
+        [_levelled(_removed_by_leaders(blended), window) for window, blended in pairs], covariance
+    )
+    yield from find_shrunken(
+        estimates=[window.signal - blended.estimate.removed for window, blended in pairs],
+        residuals=[_levelled(blended.estimate.removed, window) for window, blended in pairs],
+        profiles=[window.variance.profile for window in windows],
+        covariance=covariance,
+    )
+
+
+def _removed_by_leaders(blended: Blended) -> Floats:
+    """What was removed by the candidates that suit the window as a whole.
+
+    An event is clearer there than in the blend, which turns to others where the event is.
+    """
+    if len(blended.candidates) < 2:
+        return blended.estimate.removed
+    weights = blended.weights.sum(axis=1)
+    leaders = np.flatnonzero(weights >= LEADING * weights.max())
+    weights = weights[leaders] ** 2
+    return np.asarray(weights / weights.sum() @ [blended.candidates[k].removed for k in leaders])
+
+
+def _levelled(removed: Floats, window: ScaledWindow) -> Floats:
+    """Each sample over its noise's deviation, and 0 where there is no noise."""
+    if window.variance.profile is not None:
+        removed = removed / np.sqrt(window.variance.profile)
+    if window.noisy is not None:
+        removed = removed * window.noisy
+    return np.asarray(removed, np.float32)
+
+
+def _put_back(events: list[Event], window: ScaledWindow, blended: Blended) -> Blended:
+    removed = blended.estimate.removed.copy()
+    weighted_divergence = blended.estimate.weighted_divergence.copy()
+    for event, confidence in _credible(events, len(removed)):
+        where = np.arange(event.start, event.start + len(event.shape))
+        weighted = event.shape if window.noisy is None else event.shape * window.noisy[where]
+        if window.variance.profile is not None:
+            weighted = weighted / window.variance.profile[where]
+        if not (precision := weighted @ event.shape):
+            continue
+        lost = weighted @ removed[where] / precision
+        loss_score = lost * math.sqrt(precision / event.variance)
+        share = confidence * np.interp(loss_score, LEAST_LOSS, (0, 1))
+        removed[where] -= share * lost * event.shape
+        # Each atom that is fitted lets through the noise along it.
+        let_through = share * event.atoms * event.variance * event.shape**2 / precision
+        np.add.at(weighted_divergence, where // CELL, let_through)
+    estimate = blended.estimate._replace(removed=removed, weighted_divergence=weighted_divergence)
+    return blended._replace(estimate=estimate)
+
+
+def _credible(events: list[Event], length: int) -> Iterator[tuple[Event, float]]:
+    """The best account of each event in a window, with a confidence from 0 to 1."""
+    allowed = FEW + length // SAMPLES_PER_EVENT
+    more_tries = 2 * math.log(max(length / USUAL_LENGTH, 1))
+    taken = np.zeros(length, bool)
+    distinct: list[Event] = []
+    raised = 1.0
+    for event in sorted(events, key=lambda event: event.bar - event.score):
+        size = np.abs(event.shape)
+        core = event.start + np.flatnonzero(size >= size.max() / 2)
+        if taken[core].any():
+            continue
+        if len(distinct) == allowed:
+            raised = STANDS_OUT * event.score / event.bar
+            break
+        taken[core] = True
+        distinct.append(event)
+    for event in distinct:
+        needed = max(raised * event.bar, math.sqrt(event.bar**2 + more_tries))
+        if event.score > needed:
+            yield event, min((event.score - needed) / RAMP, 1.0)

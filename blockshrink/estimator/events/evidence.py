@@ -1,0 +1,74 @@
+"""What counts as evidence of an event, and the layout in which many windows are searched at once.
+
+An *atom* is a short waveform of unit length. Its *score* is its inner product with a residual,
+over the standard deviation that the noise gives that: standard normal, if there is only noise.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from blockshrink.arrays import Floats, Integers
+
+USUAL_LENGTH = 8192
+"""The window for which `bar` is set. Shorter ones keep it, since they have less to lose."""
+MARGIN = 6.5
+"""With this, noise reaches the bar of one kind of atom in about 1 window of 300."""
+
+
+class Event(NamedTuple):
+    """Something in window number `window` that noise would not produce.
+
+    Attributes
+    ----------
+    start, shape
+        Its waveform from index `start` on, up to a positive factor. It lies within the window.
+    score, bar
+        The evidence for it, and what it has to exceed in a window of `USUAL_LENGTH`.
+    variance
+        The variance of the noise along its first atom, where the noise's profile is 1.
+    atoms
+        How many atoms were fitted.
+    """
+
+    window: int
+    start: int
+    shape: Floats
+    score: float
+    bar: float
+    variance: float
+    atoms: int = 1
+
+
+def bar(density: Floats | float) -> Floats:
+    """The score that noise seldom reaches, given `density` independent tries per sample.
+
+    Wide atoms fit in fewer places, so less is asked of them, as in the multiscale tests of
+    Dümbgen and Spokoiny (2001).
+    """
+    return np.asarray(np.sqrt(2 * np.log(density * USUAL_LENGTH) + MARGIN))
+
+
+class Row:
+    """Windows laid end to end, with a gap before each, and starts at multiples of `alignment`.
+
+    What is found in a window thus does not depend on the others.
+    """
+
+    def __init__(self, lengths: Sequence[int], alignment: int) -> None:
+        self.lengths = np.array(lengths)
+        spans = (-(-self.lengths // alignment) + 1) * alignment
+        self.starts = alignment + np.cumsum(spans) - spans
+        self.size = alignment + int(spans.sum())
+
+    def lay(self, arrays: Sequence[Floats]) -> Floats:
+        """One array of each window, with zeros in the gaps."""
+        row = np.zeros(self.size, np.result_type(*{each.dtype for each in arrays}))
+        for start, each in zip(self.starts.tolist(), arrays, strict=True):
+            row[start : start + len(each)] = each
+        return row
+
+    def windows_at(self, places: Integers) -> Integers:
+        """The window in which, or in the gap after which, each place lies."""
+        return np.maximum(np.searchsorted(self.starts, places, "right") - 1, 0)
