@@ -83,3 +83,9 @@ def test_minimax_approaches_each_limit():
     last = [line for line in report() if line["n"] == 10**15]
     assert len({line["class"] for line in last}) == 5
     assert all(0.8 < line["ratio"] < 1.1 * line["limit"] for line in last if line["limit"])
+
+
+def test_compare_takes_a_noise_in_any_letter_case():
+    run("generate", "blocks", "-n", 256, "-o", "in.csv")
+    shown = run("compare", "in.csv", "--noise", "White", "--basis", "haar", "--rule", "ti").stdout
+    assert b"--noise white" in shown

@@ -8,7 +8,9 @@ from typing import Annotated
 import typer
 
 from blockshrink.arrays import Floats
+from blockshrink.blending.choice import BASES, RULES
 from blockshrink.cli.commands import options
+from blockshrink.cli.commands.completion import some_of
 from blockshrink.cli.commands.options import option
 from blockshrink.cli.display.progress import progress_bar
 from blockshrink.cli.running.files import STDOUT, blaming, descriptor_of, opened
@@ -27,10 +29,12 @@ def compare(
         Path | None, option(None, "The clean signal, to add the real error.", metavar="FILE")
     ] = None,
     basis: Annotated[
-        list[str] | None, option("Method", "Try only these; repeatable.", metavar="NAME")
+        list[str] | None,
+        option("Method", "Try only these; repeatable.", metavar="NAME", complete=some_of(BASES)),
     ] = None,
     rule: Annotated[
-        list[str] | None, option("Method", "Try only these; repeatable.", metavar="NAME")
+        list[str] | None,
+        option("Method", "Try only these; repeatable.", metavar="NAME", complete=some_of(RULES)),
     ] = None,
     boundary: options.Boundary = "reflect",
     sigma: options.Sigma = None,
@@ -87,15 +91,21 @@ def compare(
                 for signal, clean in zip(document.signals, truths, strict=True)
             ]
         for signal, entries in zip(document.signals, rankings, strict=True):
-            about = {"input": str(file), "name": signal.name, "column": signal.column}
+            about = {
+                "input": str(file),
+                "name": signal.name,
+                "column": signal.column,
+                "group": dict(signal.group) or None,
+            }
             lines += [about | {"rank": at} | vars(entry) for at, entry in enumerate(entries, 1)]
-            _show(signal, entries, top, given, aside=descriptor_of(report) == STDOUT)
+            _show(signal, entries, top, given, on_stderr=descriptor_of(report) == STDOUT)
 
 
 def _truths(path: Path, reading: Reading, noisy: Document) -> list[Floats | None]:
+    """The judged part of each signal's truth, matched by name if possible, else by order."""
     with blaming(path), opened(path, options.for_companion(reading)) as clean:
-        by_name = {column.name: column for column in clean.columns}
-        named = [by_name[signal.name] for signal in noisy.signals if signal.name in by_name]
+        by_label = {_label(column): column for column in clean.columns}
+        named = [by_label[label] for label in map(_label, noisy.signals) if label in by_label]
         matched = named if len(named) == len(noisy.signals) else clean.signals
         if [len(each.samples) for each in matched] != [len(each.samples) for each in noisy.signals]:
             raise DataError(
@@ -104,36 +114,44 @@ def _truths(path: Path, reading: Reading, noisy: Document) -> list[Floats | None
         return [signal.samples[judged_part(signal)] for signal in matched]
 
 
-def _show(signal: Signal, entries: list[Entry], top: int, given: Settings, aside: bool) -> None:
+def _label(signal: Signal) -> str:
+    return ", ".join([signal.name, *(f"{key} {value}" for key, value in signal.group)])
+
+
+def _show(signal: Signal, entries: list[Entry], top: int, given: Settings, on_stderr: bool) -> None:
+    """Print the best `top` of a signal's ranked entries, and the flags that choose the winner."""
     from blockshrink.cli.display.terminal import console, table, text
 
-    out = console(stderr=aside)
-    part = f", judged on its middle {JUDGED:,} samples" * (len(signal.samples) > JUDGED)
-    out.print(text(signal.name + part, "bold"))
+    out, title = console(stderr=on_stderr), _label(signal)
+    if len(signal.samples) > JUDGED:
+        title += f", judged on its middle {JUDGED:,} samples"
+    out.print(text(title, "bold"))
     if not entries:
         out.print(text("No noise was found, so there is nothing to compare."), "", sep="\n")
         return
+
     best = entries[0]
-    headings = ["Basis", "Rule", "Verdict", "Estimated error"] + ["Real error"] * (
-        best.mse is not None
-    )
-    rows = [
-        (
-            entry.basis,
-            entry.rule,
-            "best" if entry is best else "too close to tell" if entry.tied else "worse",
-            *(f"{math.sqrt(error):#.3g}" for error in (entry.risk, entry.mse) if error is not None),
-        )
-        for entry in entries[:top]
-    ]
-    out.print(table(headings, rows, words=3))
-    if entries[top:]:
+    headings = ["Basis", "Rule", "Verdict", "Estimated error"]
+    if best.mse is not None:
+        headings.append("Real error")
+    out.print(table(headings, [_row(entry, best) for entry in entries[:top]], words=3))
+    if len(entries) > top:
         out.print(text(f"... and {len(entries) - top} more; --top shows them.", "dim"))
     if tied := sum(entry.tied for entry in entries[1:]):
         out.print(text(f"The lead over {tied} of the others is too small to tell from chance."))
+    out.print(text(f"Use: {_flags(best, given)}", "bold"), "", sep="\n")
+
+
+def _row(entry: Entry, best: Entry) -> list[str]:
+    verdict = "too close to tell" if entry.tied else "worse"
+    errors = [f"{math.sqrt(each):#.3g}" for each in (entry.risk, entry.mse) if each is not None]
+    return [entry.basis, entry.rule, "best" if entry is best else verdict, *errors]
+
+
+def _flags(best: Entry, given: Settings) -> str:
+    """The options with which `denoise` repeats the best entry."""
     flags = f"--basis {best.basis} --rule {best.rule}"
     for name in ("boundary", "sigma", "noise"):
         if (value := getattr(given, name)) != getattr(Settings, name):
             flags += f" --{name} {value}"
-    default = " (the default)" * (flags == "--basis auto --rule auto")
-    out.print(text(f"Use: {flags}{default}", "bold"), "", sep="\n")
+    return f"{flags} (the default)" if flags == "--basis auto --rule auto" else flags

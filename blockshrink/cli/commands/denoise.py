@@ -2,21 +2,24 @@
 
 import math
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from blockshrink.blending.choice import BASIS_HELP, RULES
+from blockshrink.blending.choice import BASES, BASIS_HELP, RULES
 from blockshrink.cli.commands import options
+from blockshrink.cli.commands.completion import one_of, some_of
 from blockshrink.cli.commands.options import option
 from blockshrink.cli.running.batch import run_tasks
 from blockshrink.cli.running.files import STREAM
 from blockshrink.cli.running.noise_sample import NoiseSource, parse_range
 from blockshrink.cli.running.outcome import Request
 from blockshrink.cli.running.plan import Destinations, plan_tasks
-from blockshrink.errors import SettingsError
-from blockshrink.estimator.settings import Settings
+from blockshrink.errors import DataError, SettingsError
+from blockshrink.estimator.settings import REMOVABLE, Settings
+from blockshrink.formats.document import Reading
 
 
 def denoise(
@@ -76,8 +79,12 @@ def denoise(
     strength: Annotated[
         float, option("Method", "Multiplies the noise level; 0 changes nothing.", metavar="S")
     ] = 1.0,
-    basis: Annotated[str, option("Method", f"{BASIS_HELP}.", metavar="NAME")] = "auto",
-    rule: Annotated[str, option("Method", f"{', '.join(RULES)}.", metavar="NAME")] = "auto",
+    basis: Annotated[
+        str, option("Method", f"{BASIS_HELP}.", metavar="NAME", complete=one_of(BASES))
+    ] = "auto",
+    rule: Annotated[
+        str, option("Method", f"{', '.join(RULES)}.", metavar="NAME", complete=one_of(RULES))
+    ] = "auto",
     base: Annotated[
         float | None,
         option("Method", "Growth of geometric blocks; default 1 + 1/ln n.", metavar="B"),
@@ -90,7 +97,13 @@ def denoise(
         bool, option("Method", "Denoise a file's signals together.", "--joint")
     ] = False,
     remove: Annotated[
-        list[str] | None, option("Noise", "Also remove hum, spikes or hum,spikes.", metavar="WHAT")
+        list[str] | None,
+        option(
+            "Noise",
+            "Also remove hum, spikes or hum,spikes.",
+            metavar="WHAT",
+            complete=some_of(REMOVABLE),
+        ),
     ] = None,
     hum_frequency: Annotated[
         float | None, option("Noise", "The hum's fundamental; default: 50 or 60.", metavar="HZ")
@@ -179,19 +192,33 @@ def denoise(
     )
     plan = plan_tasks(inputs or [str(STREAM)], where, reading, [noise_from] if noise_from else [])
     if noise_from:
-        source = source.learned_from(noise_from, options.for_companion(reading))
-    traced = not quiet and not out_dir and sys.stderr.isatty()
+        source = _learned(source, noise_from, options.for_companion(reading))
+    draws_in_terminal = not quiet and not out_dir and sys.stderr.isatty()
     request = Request(
         settings=settings,
         reading=reading,
         noise=source,
         append=append,
         rate=rate,
-        plotted=traced,
+        plotted=draws_in_terminal,
         verbose=verbose,
     )
-    others: dict[str, object] = {"append": append or None, "rate": rate, "noise-range": noise_range}
-    others["noise-from"] = noise_from.name if noise_from else None
+    others: dict[str, object] = {
+        "append": append or None,
+        "rate": rate,
+        "noise-range": noise_range,
+        "noise-from": noise_from.name if noise_from else None,
+    }
     recorded = options.recorded(settings, reading, others)
     if not run_tasks(plan, request, where, recorded, jobs, quiet):
         raise typer.Exit(1)
+
+
+def _learned(source: NoiseSource, path: Path, reading: Reading) -> NoiseSource:
+    """The noise in the file at `path`. One sample may serve all groups, and then has no keys."""
+    try:
+        return source.learned_from(path, reading)
+    except DataError:
+        if not reading.by:
+            raise
+        return source.learned_from(path, replace(reading, by=()))

@@ -7,13 +7,16 @@ import numpy as np
 import typer
 
 from blockshrink.cli.commands import options
+from blockshrink.cli.commands.completion import noise_kinds, one_of, signal_names
 from blockshrink.cli.commands.options import option
 from blockshrink.cli.running.delivery import delivered, refuse_binary_on_terminal
 from blockshrink.cli.running.files import STREAM
 from blockshrink.cli.running.guards import Output, refuse_clashes
-from blockshrink.formats import EXTENSIONS, SOUND
+from blockshrink.formats import EXTENSIONS, READERS, SOUND
 from blockshrink.formats.document import Signal
 
+DECIMALS = 6
+"""Of the numbers in a table."""
 SOUND_RATE = 16_000
 PEAK = 0.8
 """Sound is scaled so that its largest sample is this share of full scale."""
@@ -23,7 +26,8 @@ def generate(
     name: Annotated[
         str,
         typer.Argument(
-            help="doppler, bumps, blocks, heavisine, heartbeat... A wrong one lists all."
+            help="doppler, bumps, blocks, heavisine, heartbeat... A wrong one lists all.",
+            autocompletion=signal_names,
         ),
     ],
     n: Annotated[
@@ -34,7 +38,12 @@ def generate(
     ] = 3,
     noise: Annotated[
         str,
-        option(None, "white, colored, pink, varying, counts, quantized or none.", metavar="KIND"),
+        option(
+            None,
+            "white, colored, pink, varying, counts, quantized or none.",
+            metavar="KIND",
+            complete=noise_kinds,
+        ),
     ] = "white",
     seed: options.Seed = 0,
     output: Annotated[
@@ -42,7 +51,14 @@ def generate(
     ] = STREAM,
     truth: Annotated[Path | None, option("Output", "Also write it clean.", metavar="FILE")] = None,
     kind: Annotated[
-        str | None, option("Output", "csv, npy, wav, aiff or flac.", "--format", metavar="NAME")
+        str | None,
+        option(
+            "Output",
+            "csv, npy, wav, aiff or flac.",
+            "--format",
+            metavar="NAME",
+            complete=one_of(READERS),
+        ),
     ] = None,
     rate: Annotated[
         int | None,
@@ -60,10 +76,9 @@ def generate(
     from blockshrink.formats.export import export
     from blockshrink.study.signals import add_noise, clean_signal
 
-    usual = options.format_name(kind) or EXTENSIONS.get(output.suffix.lower(), "csv")
-    formats = {output: usual} | (
-        {truth: EXTENSIONS.get(truth.suffix.lower(), usual)} if truth else {}
-    )
+    formats = {output: options.format_name(kind) or EXTENSIONS.get(output.suffix.lower(), "csv")}
+    if truth:
+        formats[truth] = EXTENSIONS.get(truth.suffix.lower(), formats[output])
     refuse_clashes([], [Output(path) for path in (output, truth) if path])
     for path, form in formats.items():
         refuse_binary_on_terminal(path, form)
@@ -74,6 +89,6 @@ def generate(
         factor = PEAK / max(np.abs(clean).max(), np.abs(noisy).max())
         clean, noisy, rate = clean * factor, noisy * factor, rate or SOUND_RATE
     for (path, form), values in zip(formats.items(), (noisy, clean), strict=False):
-        column = Signal(name.lower(), 1, values.round(6) if form == "csv" else values)
+        column = Signal(name.lower(), 1, values.round(DECIMALS) if form == "csv" else values)
         with delivered(path) as draft:
-            export(draft, form, [column], rate or n, "PCM_16")
+            export(draft, form, [column], rate=rate or n, encoding="PCM_16")

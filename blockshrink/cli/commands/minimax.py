@@ -44,8 +44,8 @@ def minimax(
     from blockshrink.cli.display.terminal import console, table, text
     from blockshrink.study.minimax import Parameters, theorems
 
-    sizes = options.sizes(size, 1000, 10**15) or SIZES
-    every = theorems(Parameters(alpha, bound, base, q))
+    sizes = options.sizes(size, least=1000, most=10**15) or SIZES
+    every = theorems(Parameters(alpha=alpha, bound=bound, base=base, q=q))
     known = list(dict.fromkeys(theorem.family for theorem in every))
     wanted = options.listed(family) or known
     if unknown := set(wanted) - set(known):
@@ -68,11 +68,10 @@ def minimax(
                 lines.append(about | figures | {"limit": theorem.limit})
                 ratios.append(f"{risk / best:.2f}")
                 progress(1 / (len(chosen) * len(sizes)))
-            rows.append(
-                [*about.values(), *ratios, f"{theorem.limit:.2f}" if theorem.limit else "?"]
-            )
+            limit = f"{theorem.limit:.2f}" if theorem.limit else "?"
+            rows.append([*about.values(), *ratios, limit])
 
     out = console(stderr=descriptor_of(report) == STDOUT)
-    headings = [f"{n:.3g}".replace("+0", "").replace("+", "") for n in sizes]
+    headings = [f"{n:.3g}".replace("+0", "").replace("+", "") for n in sizes]  # such as 1e6
     out.print(table(["Class", "Source", "Blocks", *headings, "Limit"], rows, words=3))
     out.print("", text(EXPLANATION), sep="\n")

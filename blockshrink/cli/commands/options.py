@@ -1,14 +1,16 @@
 """Options that several commands share."""
 
-import codecs
+from collections.abc import Callable
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from blockshrink.errors import SettingsError
-from blockshrink.estimator.settings import Settings
+from blockshrink.blending.choice import BOUNDARIES
+from blockshrink.cli.commands.completion import one_of
+from blockshrink.errors import SettingsError, require
+from blockshrink.estimator.settings import NOISES, Settings
 from blockshrink.formats import READERS
 from blockshrink.formats.document import Reading
 
@@ -23,17 +25,40 @@ DELIMITER_NAMES = {
 
 
 def option(
-    panel: str | None, text: str, *names: str, metavar: str | None = None, **more: Any
+    panel: str | None,
+    text: str,
+    *names: str,
+    metavar: str | None = None,
+    complete: Callable[[str], list[str]] | None = None,
+    **more: Any,
 ) -> Any:
-    return typer.Option(*names, help=text, rich_help_panel=panel, metavar=metavar, **more)
+    """An option, with its help `text` under the heading `panel`.
+
+    Without `names`, it is named after its parameter. `complete` serves shell completion.
+    """
+    return typer.Option(
+        *names, help=text, rich_help_panel=panel, metavar=metavar, autocompletion=complete, **more
+    )
 
 
 Boundary = Annotated[
-    str, option("Method", "reflect, or periodic if the end runs on into the start.", metavar="KIND")
+    str,
+    option(
+        "Method",
+        "reflect, or periodic if the end runs on into the start.",
+        metavar="KIND",
+        complete=one_of(BOUNDARIES),
+    ),
 ]
 Sigma = Annotated[float | None, option("Noise", "Its standard deviation, if known.", metavar="S")]
 NoiseModel = Annotated[
-    str, option("Noise", "auto, white, colored, varying, counts or quantized.", metavar="MODEL")
+    str,
+    option(
+        "Noise",
+        "auto, white, colored, varying, counts or quantized.",
+        metavar="MODEL",
+        complete=one_of(NOISES),
+    ),
 ]
 Columns = Annotated[
     list[str] | None,
@@ -49,13 +74,20 @@ Uncertainty = Annotated[
     str | None, option("Input", "Holds each sample's standard deviation.", metavar="COLUMN")
 ]
 TimeAxis = Annotated[
-    int | None, option("Input", "The axis that time runs along; default: the longest.", metavar="N")
+    int | None, option("Input", "The axis that time runs along, if it is misjudged.", metavar="N")
 ]
 Missing = Annotated[
     list[str] | None, option("Input", "A value that means no reading; repeatable.", metavar="VALUE")
 ]
 Format = Annotated[
-    str | None, option("Input", "csv, npy, wav, aiff or flac.", "--format", metavar="NAME")
+    str | None,
+    option(
+        "Input",
+        "csv, npy, wav, aiff or flac.",
+        "--format",
+        metavar="NAME",
+        complete=one_of(READERS),
+    ),
 ]
 Delimiter = Annotated[str | None, option("Input", "One character, tab or space.", metavar="MARK")]
 Decimal = Annotated[str | None, option("Input", "The decimal mark: . or ,", metavar="MARK")]
@@ -92,8 +124,7 @@ def reading(
     if decimal not in (None, ".", ","):
         raise SettingsError(f"{decimal!r} is no decimal mark. Give . or ,")
     try:
-        codecs.lookup(encoding or "ascii")
-        b"1234".decode(encoding or "ascii", "replace")
+        b"1234".decode(encoding or "ascii", "replace")  # also fails for codecs that give no text
     except LookupError as error:
         raise SettingsError(f"there is no encoding {encoding!r}. Try utf-8 or cp1252") from error
     return Reading(
@@ -131,6 +162,7 @@ def for_companion(reading: Reading) -> Reading:
 
 
 def format_name(kind: str | None) -> str | None:
+    """The value of `--format`, checked."""
     if kind and kind.lower() not in READERS:
         raise SettingsError(f"there is no format {kind!r}. Use {', '.join(READERS)}")
     return kind and kind.lower()
@@ -143,10 +175,10 @@ def listed(values: list[str] | None) -> list[str]:
 
 def sizes(values: list[str] | None, least: int, most: int) -> list[int]:
     """Sample sizes, which may be written like 1e6."""
+    fault = f"each size must be a number from {least:,} to {most:,}"
     try:
         found = [int(float(item)) for item in listed(values)]
-    except (ValueError, OverflowError):
-        found = [0]
-    if not all(least <= size <= most for size in found):
-        raise SettingsError(f"each size must be a number from {least:,} to {most:,}")
+    except (ValueError, OverflowError) as error:
+        raise SettingsError(fault) from error
+    require(all(least <= size <= most for size in found), fault)
     return found

@@ -15,13 +15,15 @@ REDRAW = 0.1
 @contextmanager
 def progress_bar(title: str, quiet: bool = False) -> Iterator[Callable[[float], None]]:
     """Gives a function to call with each further share of the work that is done."""
-    done, due, draw = 0.0, time.monotonic() + PATIENCE, None
+    done, due = 0.0, time.monotonic() + PATIENCE
+    draw: Callable[[float], None] | None = None
 
     def advance(share: float) -> None:
         nonlocal done, due, draw
         done += share
         if time.monotonic() >= due:
-            draw = draw or stack.enter_context(_bar(title))
+            if draw is None:
+                draw = stack.enter_context(_bar(title))
             draw(done)
             due = time.monotonic() + REDRAW
 
