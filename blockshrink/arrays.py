@@ -37,7 +37,7 @@ def periodic(values: Floats, start: int, stop: int, axis: int = 0) -> Floats:
     """Entries `start` to `stop` of `values` repeated without end along `axis`, for `start <= 0`."""
     n = values.shape[axis]
     if -start > n or stop > 2 * n:
-        return values.take(np.arange(start, stop) % n, axis)
+        return np.asarray(values.take(np.arange(start, stop) % n, axis))
     before = (slice(None),) * (axis % values.ndim)
     parts = slice(n + start, n), slice(stop), slice(max(stop - n, 0))
     return np.concatenate([values[(*before, part)] for part in parts], axis)

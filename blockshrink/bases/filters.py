@@ -1,19 +1,23 @@
 """Wavelet filters, applied as banded matrix products (several times faster than convolution)."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Self
 
 import numpy as np
 import pywt
 
-from blockshrink.arrays import Floats, periodic, sliding_windows
+from blockshrink.arrays import Floats, periodic, round_up, sliding_windows
 from blockshrink.bases.variance import FREQUENCIES, Variance
 
 # PyWavelets also calls `dmey` orthogonal, but it is so only to three digits.
 WAVELETS = tuple(name for family in ("haar", "db", "sym", "coif") for name in pywt.wavelist(family))
 OUTPUTS_PER_ROW = 32
 """Outputs that one row of the matrix product gives. More would multiply too many zeros."""
+WIDE_SPACING = 8
+"""From this spacing of the taps on, the interleaved phases of a signal are filtered apart."""
+OUTPUTS_PER_PHASE = 16
 RESOLVED_LEVELS = 11
 """Levels whose noise is read off the spectrum. Deeper ones lie below its resolution."""
 
@@ -33,8 +37,9 @@ class Filter:
     up: int = 1
 
     def __call__(self, signal: Floats) -> Floats:
-        matrices, first = self._banded
-        matrix = matrices[signal.dtype == np.float32]
+        if self.spacing >= WIDE_SPACING * self.down * self.up:
+            return self._by_phase(signal)
+        matrix, first = self._banded(OUTPUTS_PER_ROW, signal.dtype)
         count = signal.shape[-1] * self.up // self.down
         rows, advance = -(-count // OUTPUTS_PER_ROW), OUTPUTS_PER_ROW * self.down // self.up
         source = periodic(signal, first, first + (rows - 1) * advance + len(matrix), axis=-1)
@@ -53,20 +58,47 @@ class Filter:
         """The filter that carries the variances of independent samples as this one does values."""
         return replace(self, taps=tuple(tap * tap for tap in self.taps))
 
-    @cached_property
-    def _banded(self) -> tuple[tuple[Floats, Floats], int]:
-        """The matrix that gives one row of outputs, in double and in single precision.
+    def _by_phase(self, signal: Floats) -> Floats:
+        """Filter with widely spaced taps, whose banded matrix would hold little but zeros.
 
-        Also returns the offset of the first input that the row reads.
+        Laid out in rows as long as the spacing, each column of the signal meets adjacent taps.
         """
-        outputs = np.arange(OUTPUTS_PER_ROW)[:, None]
-        reach = outputs * self.down + (np.arange(len(self.taps)) - self.centre) * self.spacing
-        column, tap = np.nonzero(reach % self.up == 0)
-        inputs = reach[column, tap] // self.up
-        first = min(int(inputs.min()), 0)
-        matrix = np.zeros((inputs.max() - first + 1, OUTPUTS_PER_ROW))
-        matrix[inputs - first, column] = np.array(self.taps)[tap]
-        return (matrix, matrix.astype(np.float32)), first
+        signal, phases = signal[..., :: self.down], self.spacing // (self.down * self.up)
+        matrix, first = self._unspaced._banded(OUTPUTS_PER_PHASE, signal.dtype)
+        *rows, count = signal.shape
+        start, size, advance = first * phases, len(matrix) * phases, OUTPUTS_PER_PHASE * phases
+        source = periodic(signal, start, start + round_up(count, advance) - advance + size, axis=-1)
+        inputs = sliding_windows(source, size, advance).reshape(*rows, -1, len(matrix), phases)
+        outputs: Floats = (matrix.T @ inputs).reshape(*rows, -1)[..., :count]
+        if self.up == 1:
+            return outputs
+        spread = np.zeros((*rows, count * self.up), signal.dtype)
+        spread[..., :: self.up] = outputs
+        return spread
+
+    @cached_property
+    def _unspaced(self) -> "Filter":
+        return Filter(self.taps, self.centre)
+
+    @cached_property
+    def _banded(self) -> Callable[[int, np.dtype[np.floating]], tuple[Floats, int]]:
+        """`_banded_matrix` for this filter, remembered without hashing the taps on each call."""
+        return cache(partial(_banded_matrix, self))
+
+
+def _banded_matrix(applied: Filter, count: int, dtype: np.dtype[np.floating]) -> tuple[Floats, int]:
+    """The matrix, shaped (inputs, count), that gives `count` consecutive outputs of a filter.
+
+    Also returns the offset of the first input that it reads.
+    """
+    lags = (np.arange(len(applied.taps)) - applied.centre) * applied.spacing
+    reach = np.arange(count)[:, None] * applied.down + lags
+    output, tap = np.nonzero(reach % applied.up == 0)
+    inputs = reach[output, tap] // applied.up
+    first = min(int(inputs.min()), 0)
+    matrix = np.zeros((inputs.max() - first + 1, count), dtype)
+    matrix[inputs - first, output] = np.array(applied.taps)[tap]
+    return matrix, first
 
 
 Cascade = list[tuple[Filter, Filter]]
@@ -110,7 +142,7 @@ def level_variances(
     if variance.spectrum is not None:
         powers = octave_powers(wavelet, variance.spectrum).astype(dtype)
         levels = [min(level, RESOLVED_LEVELS - 1) for level in range(len(cascade))]
-        variances = [powers[..., level, 1:] for level in levels] + [powers[..., levels[-1], :1]]
+        variances = [*(powers[..., level, 1:] for level in levels), powers[..., levels[-1], :1]]
     if variance.profile is None:
         return variances
     profiles = decompose(variance.profile, [(low.squared, high.squared) for low, high in cascade])

@@ -7,6 +7,7 @@ and line up to the sample although only twelve starts are tried per stretch's le
 """
 
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 
@@ -25,8 +26,9 @@ SILENT = 0.1
 """A stretch of less energy than this, in noise variances, has no shape to speak of."""
 ANCHOR_TAPS = 16
 """Taps of the filter whose peaks are the anchors. They are spread over the whole stretch."""
-INDEX_MASK = 2**10 - 1
-"""The last ten bits of a float32, which have room for the index of any searched anchor."""
+BESIDE = np.array([[-1], [0], [1]])
+NUMBER_MASK = 2**10 - 1
+"""The last ten bits of a float32, which have room for the number of any searched anchor."""
 
 
 def match_stretches(guide: Floats, size: int, wanted: Integers) -> Integers:
@@ -61,18 +63,21 @@ def match_stretches(guide: Floats, size: int, wanted: Integers) -> Integers:
     offered, sought = _probe(guide, anchors, size), _probe(guide, starts, size)
     # Likeness is the correlation, so a look-alike may be of another height.
     offered /= np.sqrt(np.einsum("...p,...p->...", offered, offered) + SILENT)[..., None]
-    found = np.empty((*starts.shape, count), int)
+    offered = offered.reshape(len(guide), slots, ANCHORS_PER_SLOT, -1).transpose(2, 0, 3, 1).copy()
+    numbers = np.arange(searched * ANCHORS_PER_SLOT, dtype=np.int32).reshape(searched, -1).T.copy()
+
     # Neighbouring stretches share one region of search, so that one matrix product serves them all.
     regions = 1 if searched == slots else -(-2 * slots // searched)
-    for group in np.array_split(np.arange(len(wanted)), regions):
-        part = slice(group[0], group[-1] + 1)
-        middle = int(around[group[len(group) // 2]]) // slot
+    edges = [len(wanted) * region // regions for region in range(regions + 1)]
+    found = []
+    for begin, end in pairwise(edges):
+        middle = int(around[(begin + end) // 2]) // slot
         first = min(max(middle - searched // 2, 0), slots - searched)
-        region = slice(first * ANCHORS_PER_SLOT, (first + searched) * ANCHORS_PER_SLOT)
-        likeness = offered[:, region] @ sought[:, part].swapaxes(1, 2).copy()
-        found[:, part] = region.start + _best(likeness, starts[:, part] // slot - first, count)
+        likeness = sought[:, begin:end] @ offered[..., first : first + searched]
+        best = _best(likeness, numbers, starts[:, begin:end] // slot - first, count)
+        found.append(first * ANCHORS_PER_SLOT + best)
     rows = np.arange(len(guide))[:, None, None]
-    return np.concatenate((starts[..., None], anchors[rows, found]), axis=2)
+    return np.concatenate((starts[..., None], anchors[rows, np.hstack(found)]), axis=2)
 
 
 def _anchor_response(guide: Floats, size: int) -> Floats:
@@ -114,20 +119,30 @@ def _scattered(size: int) -> Integers:
     return np.argsort(np.arange(size) * GOLDEN % 1)
 
 
-def _best(likeness: Floats, own_slots: Integers, count: int) -> Integers:
+def _best(likeness: Floats, numbers: Integers, own_slots: Integers, count: int) -> Integers:
     """The `count` best anchors for each stretch, from different slots and not beside its own.
 
-    `likeness` is shaped (signals, anchors, stretches), and is overwritten.
-    Returns shape (signals, stretches, count).
+    Parameters
+    ----------
+    likeness
+        Shaped (anchors in a slot, signals, stretches, slots). It is overwritten.
+    numbers
+        The number of each anchor, shaped (anchors in a slot, slots).
+    own_slots
+        The slot in which each stretch itself starts, shaped (signals, stretches).
+
+    Returns
+    -------
+    Integers
+        Numbers of anchors, shaped (signals, stretches, count).
     """
-    signals, anchors, stretches = likeness.shape
-    # Positive floats sort as their bits do. With the anchor's index in place of the last bits, a
+    # Positive floats sort as their bits do. With the anchor's number in place of the last bits, a
     # plain maximum and sort also tell where the best are, at a sixth of the cost of `argsort`.
     keys = likeness.view(np.int32)
-    keys &= ~INDEX_MASK
-    keys |= np.arange(anchors, dtype=np.int32)[:, None]
-    best = keys.reshape(signals, -1, ANCHORS_PER_SLOT, stretches).max(axis=2).swapaxes(1, 2).copy()
-    beside = (own_slots[..., None] + np.arange(-1, 2)).clip(0, best.shape[2] - 1)
-    np.put_along_axis(best, beside, np.iinfo(np.int32).min, axis=2)
-    best.sort(axis=2)
-    return np.asarray(best[..., -count:] & INDEX_MASK)
+    keys &= ~NUMBER_MASK
+    keys |= numbers[:, None, None]
+    best = keys.max(axis=0).reshape(own_slots.size, -1)
+    beside = np.maximum(np.minimum(own_slots.ravel() + BESIDE, best.shape[1] - 1), 0)
+    best[np.arange(len(best)), beside] = -(2**31)
+    best.sort(axis=1)
+    return np.asarray(best[:, -count:] & NUMBER_MASK).reshape(*own_slots.shape, count)

@@ -21,7 +21,7 @@ from blockshrink.blending.choice import MethodChoice
 from blockshrink.rules import BLOCKWISE
 from blockshrink.rules.blockwise import Tuning
 from blockshrink.rules.james_stein import Estimate
-from blockshrink.rules.pilot import pad, pilot
+from blockshrink.rules.pilot import pad, pilot_of_padded
 from blockshrink.rules.thresholds import sliding_threshold
 from blockshrink.threads import ordered_map
 
@@ -130,13 +130,16 @@ class Method:
         multiple = 1 << depth(n) if self.orthonormal else LOOP_MULTIPLE
         if (periodic or inner) and n % multiple == 0 and lengths is None:
             return pad(signal, variance, total=n)
+        total = 0  # the default of `pad`
+        if self.orthonormal:  # its blocks are shared with the bridge, so that is kept short
+            total = round_up(n + max(n // 32, min(n // 2, 1024)), multiple)
+        elif self.blended:  # a longer bridge costs time, and makes the blend no better
+            total = round_up(n + min(n // 4, 1024), multiple)
+        padded = pad(signal, variance, total, repeated if periodic else onward, lengths)
         if self.ends == "estimate":
-            padded = pad(pilot(signal, variance, lengths=lengths), variance, lengths=lengths)
+            padded = pad(pilot_of_padded(padded), variance, total, onward, lengths)
             np.copyto(padded.signal, signal, where=padded.measured())
-            return padded
-        # An orthonormal basis shares its blocks with the bridge, so that is kept short.
-        total = round_up(n + max(n // 32, min(n // 2, 1024)), multiple) if self.orthonormal else 0
-        return pad(signal, variance, total, repeated if periodic else onward, lengths)
+        return padded
 
     def fitting(self, length: int) -> list[Candidate]:
         """The candidates that suit a signal of `length` samples."""

@@ -8,6 +8,8 @@ from blockshrink.bases.variance import Variance
 from blockshrink.bases.wavelet import depth
 from blockshrink.rules.sliding import shrink_sliding
 
+THRESHOLD = 6.5
+"""High enough that the pilot is nearly free of noise, at the price of some signal."""
 BRIDGE = 4096
 """Samples between a signal's two ends: enough that only the coarsest wavelets reach both."""
 
@@ -41,17 +43,19 @@ def pad(
 
 
 def pilot(
-    signal: Floats,
-    variance: Variance,
-    wavelet: str = "sym4",
-    threshold: float = 6.5,
-    lengths: Integers | None = None,
+    signal: Floats, variance: Variance, wavelet: str = "sym4", threshold: float = THRESHOLD
 ) -> Floats:
     """Denoise by sliding blocks in one wavelet basis, letting very little noise through.
 
     `signal` is in units of the noise, and is shaped (samples,) or (signals, samples), as is the
-    result. `lengths` is as in `PaddedSignal`.
+    result.
     """
-    padded = pad(signal, variance, lengths=lengths)
+    return pilot_of_padded(pad(signal, variance), wavelet, threshold)
+
+
+def pilot_of_padded(
+    padded: PaddedSignal, wavelet: str = "sym4", threshold: float = THRESHOLD
+) -> Floats:
+    """`pilot`, for a signal that already has its bridge."""
     expansion = wavelet_expansion(wavelet, 1, depth(padded.length, coarse=4), padded)
     return padded.signal - shrink_sliding(expansion, threshold, power=2).removed

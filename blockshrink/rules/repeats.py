@@ -8,12 +8,14 @@ all noise. Each part is shrunk by its own noise level, as in the collaborative f
 is judged there as it would be in a signal that does not repeat.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from blockshrink.arrays import (
     Floats,
+    Integers,
     group_sums,
     moving_mean,
     round_up,
@@ -42,6 +44,8 @@ BASELINE_FREEDOM = 0.6
 """Degrees of freedom per stretch in the baseline, which is taken from the guide."""
 COMMON_THRESHOLD, OWN_THRESHOLD = 3.0, 5.0
 """Thresholds for the two parts. The second is higher, since that part holds little but noise."""
+GATHERED = 2**17
+"""Samples of stretches that are copied out of the signal at a time."""
 BLOCK = (3, 1)
 """Frames and bins in a block."""
 
@@ -108,15 +112,20 @@ def _predict(
     n, hop = signal.shape[1], size // 2
     frames = np.arange(-hop, round_up(n, hop), hop)
     starts = match_stretches(guide, size, wanted=frames)
-    rows = np.arange(len(signal))[:, None, None]
-    levels = noise[rows, starts + hop]
-    stretches = sliding_windows(guide, size)[rows, starts]
-    weights, freedom = _fit_weights(stretches, levels[..., 0] * concentration)
+    levels = noise[np.arange(len(signal))[:, None, None], starts + hop]
+    products = _on_stretches(lambda found, _: found[:, 1:] @ found.mT, guide, starts, size)
+    products /= size * (levels[..., 0] * concentration)[..., None, None]
+    weights, freedom = _fit_weights(products, size)
 
     # A matched stretch lies a little off its frame, so its look-alikes are read as far off.
     shifted = starts[..., 1:] + (frames[:, None] - starts[..., :1])
-    alike = sliding_windows(zero_padded(signal, size, 2 * size), size)[rows, shifted + size]
-    predicted = (weights[..., None, :] @ alike)[..., 0, :]
+    as_rows = weights.reshape(-1, 1, weights.shape[-1])
+    predicted = _on_stretches(
+        lambda found, part: (as_rows[part] @ found)[:, 0],
+        zero_padded(signal, size, 2 * size),
+        shifted + size,
+        size,
+    )
     brought = _dot(weights**2, levels[..., 1:]) + LEAST_NOISE * levels[..., :1]
 
     taper = (np.sin(np.pi * (np.arange(size) + 0.5) / size) ** 2).astype(signal.dtype)
@@ -124,7 +133,23 @@ def _predict(
     return Prediction(*(overlap_add(each * taper, hop)[:, :n] for each in per_frame))
 
 
-def _fit_weights(stretches: Floats, variance: Floats) -> tuple[Floats, Floats]:
+def _on_stretches(
+    reduce: Callable[[Floats, slice], Floats], signal: Floats, starts: Integers, size: int
+) -> Floats:
+    """Apply `reduce` to the stretches at `starts`, shaped (signals, frames, stretches).
+
+    All the stretches together would not fit in the cache. So `reduce` gets those of a few frames at
+    a time, shaped (frames, stretches, size), and a slice that tells which of all the frames it has.
+    """
+    stretches = sliding_windows(signal.ravel(), size)
+    flat = np.vstack(starts + signal.shape[1] * np.arange(len(signal))[:, None, None])
+    step = GATHERED // (flat.shape[1] * size)
+    parts = (slice(first, first + step) for first in range(0, len(flat), step))
+    results = np.concatenate([reduce(stretches[flat[part]], part) for part in parts])
+    return results.reshape(*starts.shape[:2], *results.shape[1:])
+
+
+def _fit_weights(products: Floats, size: int) -> tuple[Floats, Floats]:
     """The weights with which its look-alikes best add up to each stretch.
 
     They start as a plain mean. A ridge regression then corrects them for differences in height and
@@ -132,19 +157,17 @@ def _fit_weights(stretches: Floats, variance: Floats) -> tuple[Floats, Floats]:
 
     Parameters
     ----------
-    stretches
-        Each stretch and then its look-alikes, shaped (..., 1 + matches, size).
-    variance
-        The noise's variance in each stretch, shaped (...).
+    products
+        The mean product of each look-alike with the stretch and with every look-alike, in units of
+        the noise's variance, shaped (..., matches, 1 + matches).
+    size
+        Samples in a stretch.
 
     Returns
     -------
     weights, freedom
         Shaped (..., matches), and the degrees of freedom that the fit used, shaped (..., 1).
     """
-    size = stretches.shape[-1]
-    products = stretches[..., 1:, :] @ stretches.swapaxes(-1, -2)
-    products /= size * variance[..., None, None]
     target, gram = products[..., 0], products[..., 1:]
     mean = np.sign(target) / target.shape[-1]
     misfit = target - _times(gram, mean)
