@@ -13,23 +13,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from blockshrink.arrays import CELL, Floats
+from blockshrink.arrays import CELL, Floats, group_sums, round_up
 from blockshrink.blending.methods import Blended
-from blockshrink.estimator.events.evidence import USUAL_LENGTH, Event
+from blockshrink.estimator.events.evidence import USUAL_LENGTH, Event, least_loss
 from blockshrink.estimator.events.lost import find_lost
 from blockshrink.estimator.events.shrunken import find_shrunken
 from blockshrink.estimator.scaling import ScaledWindow
 
 RAMP = 0.4
 """An event comes back whole this far above its bar, and in part below, so that nothing jumps."""
-LEAST_LOSS = (1.2, 1.8)
-"""The same for the score of what the blend lost of it. A smaller loss may well be noise."""
-FEW = 3
-SAMPLES_PER_EVENT = 1000
-"""More events than `FEW`, and one in each so many samples, are the noise's own heavy tails."""
-STANDS_OUT = 1.15
-"""An event then has to exceed those by this factor."""
-LEADING = 0.2
+LEADING = 0.15
 """Candidates lead if they have at least this share of the greatest mean weight."""
 NOISE_FLOOR = 1e-4
 """White noise added to a spectrum, lest rounding pass for an event where that has no power."""
@@ -56,28 +49,37 @@ def _search(windows: list[ScaledWindow], estimates: list[Blended]) -> Iterator[E
     if (spectrum := windows[0].variance.spectrum) is not None:
         covariance = np.fft.irfft(spectrum + NOISE_FLOOR)
     pairs = list(zip(windows, estimates, strict=True))
-    yield from find_lost(
-        [_levelled(_removed_by_leaders(blended), window) for window, blended in pairs], covariance
-    )
+    residuals = [_levelled(blended.estimate.removed, window) for window, blended in pairs]
+    fullest = [_levelled(_fullest_residual(blended), window) for window, blended in pairs]
+    yield from find_lost(fullest, residuals, covariance)
     yield from find_shrunken(
         estimates=[window.signal - blended.estimate.removed for window, blended in pairs],
-        residuals=[_levelled(blended.estimate.removed, window) for window, blended in pairs],
+        residuals=residuals,
         profiles=[window.variance.profile for window in windows],
         covariance=covariance,
     )
 
 
-def _removed_by_leaders(blended: Blended) -> Floats:
-    """What was removed by the candidates that suit the window as a whole.
+def _fullest_residual(blended: Blended) -> Floats:
+    """In each cell, the most that was removed by a candidate that suits the window as a whole.
 
     An event is clearer there than in the blend, which turns to others where the event is.
     """
     if len(blended.candidates) < 2:
         return blended.estimate.removed
+    n = len(blended.estimate.removed)
     weights = blended.weights.sum(axis=1)
     leaders = np.flatnonzero(weights >= LEADING * weights.max())
-    weights = weights[leaders] ** 2
-    return np.asarray(weights / weights.sum() @ [blended.candidates[k].removed for k in leaders])
+    removed = np.zeros((len(leaders), round_up(n, CELL)), np.float32)
+    for row, leader in zip(removed, leaders, strict=True):
+        row[:n] = blended.candidates[leader].removed
+    energy = group_sums(removed * removed)
+    nearby = 2 * energy
+    nearby[:, 1:] += energy[:, :-1]
+    nearby[:, :-1] += energy[:, 1:]
+    cells = energy.shape[1]
+    chosen = nearby.argmax(axis=0) * cells + np.arange(cells)
+    return removed.reshape(-1, CELL).take(chosen, axis=0).ravel()[:n]
 
 
 def _levelled(removed: Floats, window: ScaledWindow) -> Floats:
@@ -101,7 +103,7 @@ def _put_back(events: list[Event], window: ScaledWindow, blended: Blended) -> Bl
             continue
         lost = weighted @ removed[where] / precision
         loss_score = lost * math.sqrt(precision / event.variance)
-        share = confidence * np.interp(loss_score, LEAST_LOSS, (0, 1))
+        share = confidence * _ramp(loss_score, float(least_loss(event.score)))
         removed[where] -= share * lost * event.shape
         # Each atom that is fitted lets through the noise along it.
         let_through = share * event.atoms * event.variance * event.shape**2 / precision
@@ -112,22 +114,16 @@ def _put_back(events: list[Event], window: ScaledWindow, blended: Blended) -> Bl
 
 def _credible(events: list[Event], length: int) -> Iterator[tuple[Event, float]]:
     """The best account of each event in a window, with a confidence from 0 to 1."""
-    allowed = FEW + length // SAMPLES_PER_EVENT
     more_tries = 2 * math.log(max(length / USUAL_LENGTH, 1))
     taken = np.zeros(length, bool)
-    distinct: list[Event] = []
-    raised = 1.0
     for event in sorted(events, key=lambda event: event.bar - event.score):
+        confidence = _ramp(event.score, math.sqrt(event.bar**2 + more_tries))
         size = np.abs(event.shape)
         core = event.start + np.flatnonzero(size >= size.max() / 2)
-        if taken[core].any():
-            continue
-        if len(distinct) == allowed:
-            raised = STANDS_OUT * event.score / event.bar
-            break
-        taken[core] = True
-        distinct.append(event)
-    for event in distinct:
-        needed = max(raised * event.bar, math.sqrt(event.bar**2 + more_tries))
-        if event.score > needed:
-            yield event, min((event.score - needed) / RAMP, 1.0)
+        if confidence and not taken[core].any():
+            taken[core] = True
+            yield event, confidence
+
+
+def _ramp(score: float, needed: float) -> float:
+    return min(max((score - needed) / RAMP, 0.0), 1.0)

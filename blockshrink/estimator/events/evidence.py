@@ -9,12 +9,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blockshrink.arrays import Floats, Integers
+from blockshrink.arrays import Floats, Integers, ranked
 
 USUAL_LENGTH = 8192
 """The window for which `bar` is set. Shorter ones keep it, since they have less to lose."""
-MARGIN = 6.5
-"""With this, noise reaches the bar of one kind of atom in about 1 window of 300."""
+MARGIN = 7.5
+"""With this, noise reaches the bar of one kind of atom in about 1 window of 500."""
+LEAST_LOSS = 1.3
+LEAST_SHARE = 0.19
+"""An event that seems to have lost a smaller score, or share, has lost only the noise on it."""
+FEW = 4
+SAMPLES_PER_FIND = 1000
+"""More finds at one scale than `FEW`, and one in each so many samples, are not one-off events.
+They are heavy tails of the noise, or a habit of the candidate that left them."""
+STANDS_OUT = 1.15
+"""An event then has to exceed those by this factor."""
 
 
 class Event(NamedTuple):
@@ -50,6 +59,11 @@ def bar(density: Floats | float) -> Floats:
     return np.asarray(np.sqrt(2 * np.log(density * USUAL_LENGTH) + MARGIN))
 
 
+def least_loss(score: Floats | float) -> Floats:
+    """How much of an event with this score must be in the residual, for it to be put back."""
+    return np.asarray(np.maximum(LEAST_SHARE * score, LEAST_LOSS))
+
+
 class Row:
     """Windows laid end to end, with a gap before each, and starts at multiples of `alignment`.
 
@@ -72,3 +86,12 @@ class Row:
     def windows_at(self, places: Integers) -> Integers:
         """The window in which, or in the gap after which, each place lies."""
         return np.maximum(np.searchsorted(self.starts, places, "right") - 1, 0)
+
+    def crowding(self, windows: Integers, over_bar: Floats) -> Floats:
+        """The factor by which to raise the bar of each find, given its window and score / bar."""
+        counts = np.bincount(windows, minlength=len(self.lengths))
+        allowed = FEW + self.lengths // SAMPLES_PER_FIND
+        factors = np.ones(len(counts))
+        for window in np.flatnonzero(counts > allowed):
+            factors[window] = STANDS_OUT * ranked(over_bar[windows == window], -1 - allowed[window])
+        return factors[windows]

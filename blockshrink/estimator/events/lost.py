@@ -1,4 +1,4 @@
-"""Find events that lie whole in a residual: bumps, swings and bursts of a tone, of any width."""
+"""Find events that a candidate removed: bumps, swings and bursts of a tone, of any width."""
 
 import math
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from blockshrink.arrays import Floats, Integers, group_sums
-from blockshrink.estimator.events.evidence import Event, Row, bar
+from blockshrink.estimator.events.evidence import Event, Row, bar, least_loss
 
 BUMP_SHIFTS = 5
 BURST_SHIFTS = 3
@@ -16,6 +16,9 @@ BURST_SHIFTS = 3
 MOST_ATOMS = 3
 FURTHER_ATOM = 3.3
 """The score at which one more atom describes an event, rather than the noise on it."""
+USUAL_MISFIT = 2.0
+"""What the blend kept of an event has its shape, to within this many noise deviations. Any more
+counts against it, since that is how a candidate's ripples around an edge look."""
 
 
 class Scale(NamedTuple):
@@ -48,47 +51,71 @@ class Dictionary(NamedTuple):
     autocorrelations: Floats
 
 
-def find_lost(residuals: list[Floats], covariance: Floats | None) -> Iterator[Event]:
-    """Events in `residuals`, whose noise has unit variance and this `covariance` at each lag.
+def find_lost(
+    fullest: list[Floats], residuals: list[Floats], covariance: Floats | None
+) -> Iterator[Event]:
+    """Events in `fullest`, of which a fair share is in `residuals` too. Some come several times.
 
-    None stands for white noise. One event is often found several times.
+    Parameters
+    ----------
+    fullest, residuals
+        For each window, the most that a good candidate removed, and what the blend removed.
+    covariance
+        That of the noise at each lag, or None if it is white. Its variance is 1.
     """
     for scale in SCALES:
         stride = scale.block * scale.hop
-        numbers = [number for number, each in enumerate(residuals) if len(each) >= 2 * stride]
+        numbers = [number for number, each in enumerate(fullest) if len(each) >= 2 * stride]
         if not numbers:
             return
-        row = Row([len(residuals[number]) for number in numbers], alignment=stride)
-        sums = row.lay([residuals[number] for number in numbers])
-        if scale.block > 1:  # scaled so that white noise keeps its variance
-            sums = sums.reshape(-1, scale.block) @ np.full(scale.block, scale.block**-0.5, "f4")
+        row = Row([len(fullest[number]) for number in numbers], alignment=stride)
         dictionary, deviations = _dictionary(scale), _deviations(scale, covariance)
-        least = deviations * dictionary.bars
-        indices, frames = _frames(sums, scale.hop, least_norm=least.min())
-        over_bar = (dictionary.atoms / least[:, None]) @ frames.T
-        for frame in np.flatnonzero(np.maximum(over_bar.max(axis=0), -over_bar.min(axis=0)) > 1):
-            first = int(np.abs(over_bar[:, frame]).argmax())
-            shape, count = _pursue(frames[frame], first, dictionary.atoms, deviations)
-            place = row.windows_at((indices[frame] + 1) * stride)
-            start = int(indices[frame] * stride - row.starts[place])
+        sums = _block_sums(row.lay([fullest[number] for number in numbers]), scale)
+        indices, firsts = _frames_with_events(sums, dictionary.atoms, deviations * dictionary.bars)
+        if not len(indices):
+            continue
+
+        frames, places = _frames(sums, indices), row.windows_at((indices + 1) * stride)
+        removed = _frames(_block_sums(row.lay([residuals[n] for n in numbers]), scale), indices)
+        to_score = dictionary.atoms[firsts] / deviations[firsts, None]
+        signed, losses = (np.einsum("fs,fs->f", to_score, each) for each in (frames, removed))
+        scores, losses, bars = np.abs(signed), losses * np.sign(signed), dictionary.bars[firsts]
+        bars = bars * row.crowding(places, scores / bars)
+        for hit in np.flatnonzero((scores > bars) & (losses > least_loss(scores))):
+            shape, count = _pursue(frames[hit], firsts[hit], dictionary.atoms, deviations)
+            deviation, place = float(deviations[firsts[hit]]), places[hit]
+            misfit = _misfit(frames[hit] - removed[hit], shape) / deviation
+            start = int(indices[hit] * stride - row.starts[place])
             shape = _in_samples(shape, scale.block)[: row.lengths[place] - start]
             yield Event(
                 window=numbers[place],
                 start=max(start, 0),
                 shape=shape[max(-start, 0) :],
-                score=float(abs(over_bar[first, frame]) * dictionary.bars[first]),
-                bar=float(dictionary.bars[first]),
-                variance=float(deviations[first] ** 2),
+                score=float(scores[hit]) - max(misfit - USUAL_MISFIT, 0),
+                bar=float(bars[hit]),
+                variance=deviation**2,
                 atoms=count,
             )
 
 
-def _frames(sums: Floats, hop: int, least_norm: float) -> tuple[Integers, Floats]:
-    """The indices and the values of those frames that are large enough to hold an event."""
-    per_hop = group_sums(sums * sums, hop)
-    indices = np.flatnonzero(per_hop[:-1] + per_hop[1:] > least_norm**2)
-    pairs = sums.reshape(-1, hop).take(indices[:, None] + (0, 1), axis=0)
-    return indices, pairs.reshape(len(indices), 2 * hop)
+def _block_sums(samples: Floats, scale: Scale) -> Floats:
+    """Shaped (hops, hop), and scaled so that white noise keeps its variance."""
+    if scale.block > 1:
+        samples = group_sums(samples, scale.block) * scale.block**-0.5
+    return samples.reshape(-1, scale.hop)
+
+
+def _frames(sums: Floats, indices: Integers) -> Floats:
+    return sums.take(indices[:, None] + (0, 1), axis=0).reshape(len(indices), 2 * sums.shape[1])
+
+
+def _frames_with_events(sums: Floats, atoms: Floats, least: Floats) -> tuple[Integers, Integers]:
+    """The frames whose product with some atom exceeds its entry in `least`, and the best atoms."""
+    energy = np.einsum("hs,hs->h", sums, sums)
+    large_enough = np.flatnonzero(energy[:-1] + energy[1:] > least.min() ** 2)
+    ratios = (atoms / least[:, None]) @ _frames(sums, large_enough).T
+    found = np.maximum(ratios.max(axis=0), -ratios.min(axis=0)) > 1
+    return large_enough[found], np.abs(ratios[:, found]).argmax(axis=0)
 
 
 def _pursue(frame: Floats, first: int, atoms: Floats, deviations: Floats) -> tuple[Floats, int]:
@@ -102,6 +129,11 @@ def _pursue(frame: Floats, first: int, atoms: Floats, deviations: Floats) -> tup
         shape += products[best] * atoms[best]
         count += 1
     return shape, count
+
+
+def _misfit(kept: Floats, shape: Floats) -> float:
+    """The norm of what no multiple of `shape` explains."""
+    return float(np.linalg.norm(kept - shape * (kept @ shape / (shape @ shape))))
 
 
 def _in_samples(per_block: Floats, block: int) -> Floats:

@@ -11,17 +11,17 @@ from typing import NamedTuple
 import numpy as np
 
 from blockshrink.arrays import Floats
-from blockshrink.estimator.events.evidence import Event, Row, bar
+from blockshrink.estimator.events.evidence import Event, Row, bar, least_loss
 
 HALF_WIDTHS = (1, 2, 4, 8, 16, 32, 64, 128)
 """Of the triangles that stand for peaks, in samples."""
-LEAST_LOSS = 1.9
+SUSPECT = 1.9
 """The score of the residual from which a place is looked at."""
-LOST_TO_KEPT = 0.25
-"""A peak that lost less than this, beside what it kept, lost no more than its own noise."""
 FLANK = (1.0, 1.3, 1.7, 2.1)
 """Where the baseline is read, in half-widths. Even steps would be blind to some tones."""
-ROUGHNESS_PRICE = 3.0
+CROWDED = 32
+"""From this half-width on, another feature may well stand on half of one flank."""
+ROUGHNESS_PRICE = 2.5
 """Flanks that stray from a straight line count this much against the peak between them."""
 ALIGNMENT = HALF_WIDTHS[-1] // 2
 
@@ -29,9 +29,10 @@ ALIGNMENT = HALF_WIDTHS[-1] // 2
 class Probe(NamedTuple):
     """A triangle of unit length, and how to measure a peak of that size in a smooth estimate.
 
-    The estimate is read at `offsets` from the peak. The first row of `weights` turns those values
-    into the product of the triangle with what stands above the baseline. The other rows give the
-    flanks' distances from that straight line, such that their norm is in the same units.
+    The estimate is read at `offsets` from the peak. `weights` has a matrix for each of several
+    baselines, which are straight lines through the flanks, whole or in part. Its first row gives
+    the product of the triangle with what stands above the line. The other rows give the flanks'
+    distances from the line, such that their norm is in the same units.
     """
 
     triangle: Floats
@@ -67,25 +68,30 @@ def find_shrunken(
         variance = _variance_along(probe.triangle, covariance)
         # The triangle under `sums` has a height of `half_width`.
         to_score = float(probe.triangle.max()) / half_width / variance**0.5
-        found = np.flatnonzero(np.abs(sums) > LEAST_LOSS / to_score)
+        found = np.flatnonzero(np.abs(sums) > SUSPECT / to_score)
         lost, places = sums[found] * to_score, found * step
 
         measures = probe.weights @ estimate.take(probe.offsets[:, None] + places, mode="clip")
         measures /= variance**0.5 if profile is None else np.sqrt(variance * profile[places] + 1e-9)
-        kept, lost = measures[0] * np.sign(lost), np.abs(lost)
-        roughness = np.sqrt(np.einsum("fp,fp->p", measures[1:], measures[1:]))
-        scores = lost + kept - ROUGHNESS_PRICE * roughness
+        kept, strays, lost = measures[:, 0] * np.sign(lost), measures[:, 1:], np.abs(lost)
+        roughness = np.sqrt(np.einsum("bfp,bfp->bp", strays, strays))
+        whole = lost + kept
+        scores = ((whole - ROUGHNESS_PRICE * roughness) * (lost > least_loss(whole))).max(axis=0)
         needed = float(bar(min(1.5 / half_width, 1)))
-        for peak in np.flatnonzero((scores > needed) & (lost > LOST_TO_KEPT * kept)):
-            window = int(row.windows_at(places[peak]))
+        peaks = np.flatnonzero(scores > needed)
+        if not len(peaks):
+            continue
+        windows = row.windows_at(places[peaks])
+        bars = needed * row.crowding(windows, scores[peaks] / needed)
+        for peak, window, raised in zip(peaks, windows.tolist(), bars.tolist(), strict=True):
             centre = int(places[peak] - row.starts[window])
-            if reach <= centre < row.lengths[window] - reach:
+            if scores[peak] > raised and reach <= centre < row.lengths[window] - reach:
                 yield Event(
                     window=window,
                     start=centre - half_width + 1,
                     shape=probe.triangle * np.sign(sums[found[peak]]),
                     score=float(scores[peak]),
-                    bar=needed,
+                    bar=raised,
                     variance=variance,
                 )
 
@@ -116,10 +122,15 @@ def _probe(half_width: int) -> Probe:
     inner = half_width // 2
     offsets = np.concatenate((-flank[::-1], (-inner, 0, inner), flank))
     on_flank = np.abs(offsets) >= half_width
-    count, along = on_flank.sum(), offsets * on_flank
-
-    height = -(on_flank / count)
-    height[~on_flank] = 0.25, 0.5, 0.25
-    line = on_flank / count + np.outer(along, along) / (along @ along)
-    strays = (np.eye(len(offsets)) - line)[on_flank] / np.sqrt(count)
-    return Probe(triangle, offsets, (triangle.sum() * np.vstack((height, strays))).astype("f4"))
+    baselines = [on_flank]
+    if half_width >= CROWDED:
+        pairs = offsets[on_flank].reshape(-1, 2)
+        baselines += [on_flank & ~np.isin(offsets, pair) for pair in pairs]
+    design = np.column_stack((np.ones(len(offsets)), offsets))
+    weights = []
+    for used in baselines:
+        above_line = np.eye(len(offsets)) - design @ np.linalg.pinv(design * used[:, None])
+        height = np.array((0.25, 0.5, 0.25)) @ above_line[~on_flank]
+        strays = (above_line * used[:, None])[on_flank] / np.sqrt(used.sum() - 2)
+        weights.append(np.vstack((height, strays)))
+    return Probe(triangle, offsets, (triangle.sum() * np.array(weights)).astype(np.float32))
