@@ -2,18 +2,19 @@
 
 import numpy as np
 
-from blockshrink.arrays import Floats, Mask, runs
+from blockshrink.arrays import Floats, Integers, Mask, runs
 from blockshrink.bases.ends import between
 from blockshrink.bases.variance import Variance
 from blockshrink.rules.pilot import pilot
 
 ROUNDS = 3
+"""How often the stand-ins are replaced by an estimate that was made with them."""
 LONG_HOLE = 32
 """From this length on, each side of a hole is continued like an end of the signal."""
 
 
 def bridge(values: Floats, known: Mask) -> Floats:
-    """`values`, given for the `known` samples only, joined by straight lines."""
+    """Straight lines between `values`, which are given for the `known` samples only."""
     return np.interp(np.arange(len(known)), np.flatnonzero(known), values)
 
 
@@ -25,23 +26,23 @@ def bridged(values: Floats) -> Floats:
     return bridge(values[present] - values[present].mean(), present)
 
 
-def fill(signal: Floats, present: Mask, variance: Variance) -> Floats:
-    """Replace what is missing by the estimate that the present samples give, a few times over."""
-    missing, filled = ~present, signal.copy()
+def spread_out(values: Floats, variance: Variance, slots: Integers) -> tuple[Floats, Variance]:
+    """A signal that has `values` at the rising indices `slots` and stand-ins between; its noise.
+
+    The stand-ins come from the signal's own estimate, as in the EM algorithm.
+    """
+    present = np.zeros(slots[-1] + 1, bool)
+    present[slots] = True
     # A line between two noisy samples would carry their noise across a long hole.
-    rough = pilot(signal[present], Variance(variance.spectrum, _at(variance.profile, present)))
-    filled[missing] = bridge(rough, present)[missing]
-    holes = runs(missing)
-    for start, stop in holes[np.diff(holes)[:, 0] >= LONG_HOLE].tolist():
-        before, after = filled[:start], filled[stop:]
-        # At an end, the one side there is leads back to itself.
-        if not (len(before) and len(after)):
-            before, after = (before, before[::-1]) if len(before) else (after[::-1], after)
-        filled[start:stop] = between(before, after, stop - start)
+    filled = bridge(pilot(values, variance), present).astype(values.dtype)
+    filled[slots] = values
+    holes = runs(~present)
+    for start, stop in holes[holes[:, 1] - holes[:, 0] >= LONG_HOLE].tolist():
+        filled[start:stop] = between(filled[:start], filled[stop:], stop - start)
+
+    if variance.profile is not None:
+        variance = Variance(variance.spectrum, bridge(variance.profile, present))
     for _ in range(ROUNDS):
-        filled[missing] = pilot(filled, variance, threshold=5)[missing]
-    return filled
-
-
-def _at(profile: Floats | None, present: Mask) -> Floats | None:
-    return None if profile is None else profile[present]
+        filled = pilot(filled, variance, threshold=5)
+        filled[slots] = values
+    return filled, variance

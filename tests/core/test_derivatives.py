@@ -1,0 +1,127 @@
+"""First and second derivatives, and their standard errors."""
+
+import numpy as np
+import pytest
+from scipy import signal as filters
+from support import gaussian, run, table_text, write
+
+from blockshrink import denoise
+from blockshrink.bases.differences import finite_differences
+
+TIMES = np.arange(2000) / 200
+SCATTERED = np.sort(np.random.default_rng(1).uniform(0, 10, 2000))
+
+
+def swing(times, order=0):
+    """Two sines, or their derivative of an `order`."""
+    return sum(a * w**order * np.sin(w * times + order * np.pi / 2) for a, w in ((1, 2), (0.5, 5)))
+
+
+def squared_error(estimate, truth):
+    return np.nanmean((estimate - truth) ** 2)
+
+
+@pytest.mark.parametrize("order", [1, 2])
+def test_it_rivals_a_filter_tuned_on_the_truth(order):
+    truth, ours, tuned, reported = swing(TIMES, order), [], [], []
+    for noisy in swing(TIMES) + 0.05 * gaussian((4, 2000)):
+        result = denoise(noisy, times=TIMES, derivative=order)
+        assert result.risk == pytest.approx(np.mean(result.error**2))
+        ours.append(squared_error(result.signal, truth))
+        reported.append(result.risk)
+        slopes = (filters.savgol_filter(noisy, w, 4, order, 1 / 200) for w in range(51, 400, 40))
+        tuned.append([squared_error(each, truth) for each in slopes])
+    assert np.mean(ours) < 1.2 * np.mean(tuned, axis=0).min()
+    assert 0.5 < np.mean(reported) / np.mean(ours) < 2
+
+
+@pytest.mark.parametrize("order", [1, 2])
+@pytest.mark.parametrize(
+    "times", [SCATTERED, TIMES[::-1], TIMES[::4].repeat(4)], ids=["uneven", "falling", "repeated"]
+)
+def test_it_respects_the_times_and_missing_samples(times, order):
+    noisy = swing(times) + 0.02 * gaussian(2000)
+    noisy[700:760] = noisy[::7] = np.nan
+    slope = denoise(noisy, times=times, derivative=order).signal
+    assert np.array_equal(np.isnan(slope), np.isnan(noisy))
+    assert (
+        squared_error(slope, swing(times, order))
+        < 10.0 ** (order - 4) * swing(times, order).var() * 2
+    )
+
+
+def test_units_are_per_sample_per_second_or_the_axis_own():
+    noisy = swing(TIMES) + 0.05 * gaussian(2000)
+    dates = np.datetime64("2020-01-01") + np.arange(2000) * np.timedelta64(5, "ms")
+    per_sample = denoise(noisy, derivative=2).signal
+    for given in ({"rate": 200}, {"times": TIMES}, {"times": dates}):
+        slope = denoise(noisy, derivative=2, **given).signal
+        np.testing.assert_allclose(slope, 200**2 * per_sample, atol=0.01)
+
+
+def test_rounded_stamps_do_not_roughen_it():
+    noisy = swing(TIMES) + 0.01 * gaussian(2000)
+    slope = denoise(noisy, times=np.floor(TIMES * 10 + 1e-6) / 10, derivative=1).signal
+    assert squared_error(slope, swing(TIMES, 1)) < 1e-3
+
+
+def test_nothing_is_differenced_across_a_break():
+    lengths = [200, 1, 2, 3, 10, 200]
+    ramps = np.concatenate([100 * k + 0.5 * np.arange(n) for k, n in enumerate(lengths)])
+    noisy = ramps + 0.01 * gaussian(len(ramps))
+    result = denoise(noisy, breaks=np.cumsum(lengths), derivative=1)
+    assert np.flatnonzero(np.isnan(result.signal)).tolist() == [200]
+    assert np.nanmax(np.abs(result.signal - 0.5) / result.error) < 4
+    assert np.nanmax(result.error) < 0.05
+
+
+def test_a_step_is_a_narrow_pulse_of_its_height():
+    slope = denoise((np.arange(1000) >= 500) + 0.03 * gaussian(1000), derivative=1).signal
+    assert slope[497:503].sum() == pytest.approx(1, abs=0.05)
+    assert np.abs(np.delete(slope, range(497, 503))).max() < 0.02
+
+
+@pytest.mark.parametrize("order", [1, 2])
+def test_noise_free_input_gives_the_true_derivative(order):
+    slope = denoise(swing(TIMES), times=TIMES, derivative=order).signal
+    assert squared_error(slope, swing(TIMES, order)) < 1e-6 * swing(TIMES, order).var()
+
+
+def test_a_fast_ripple_is_part_of_the_derivative():
+    ripple = 2 * np.pi * 17
+    noisy = swing(TIMES) + 0.05 * np.sin(ripple * TIMES) + 0.05 * gaussian(2000)
+    truth = swing(TIMES, 1) + 0.05 * ripple * np.cos(ripple * TIMES)
+    slope = denoise(noisy, times=TIMES, derivative=1).signal
+    assert squared_error(slope, truth) < 0.05 * truth.var()
+
+
+def test_colored_noise_is_allowed_for():
+    noise = filters.lfilter([1], [1, -0.7], gaussian(2000))
+    result = denoise(swing(TIMES) + 0.02 * noise, times=TIMES, derivative=1, noise="colored")
+    error = squared_error(result.signal, swing(TIMES, 1))
+    assert error < 0.005 * swing(TIMES, 1).var() and 1 / 3 < result.risk / error < 3
+
+
+def test_a_long_signal_has_no_seams():
+    times = np.arange(140_000) / 200
+    errors = denoise(swing(times) + 0.05 * gaussian(len(times)), rate=200, derivative=1).signal
+    errors -= swing(times, 1)
+    assert np.abs(errors[200:-200]).max() < 0.3 and errors.std() < 0.05
+
+
+@pytest.mark.parametrize("order", [1, 2])
+def test_differences_are_exact_on_a_cubic_and_know_their_noise(order):
+    times, cubic = SCATTERED[::200], np.polynomial.Polynomial([1, -2, 0.3, 0.1])
+    found = finite_differences(times, cubic(times), order)
+    np.testing.assert_allclose(found.derivative, cubic.deriv(order)(times))
+    parabolas = [np.polyfit(times[3:6], row, 2) for row in np.eye(3)]
+    weights = [np.polyval(np.polyder(each, order), times[4]) for each in parabolas]
+    assert found.noise_gain[4] == pytest.approx(np.linalg.norm(weights))
+
+
+def test_the_command_writes_the_derivative_in_the_axis_units():
+    times = np.arange(1000) / 100
+    write("in.csv", table_text(swing(times) + 0.02 * gaussian(1000), header="time (s),x (m)"))
+    run("denoise", "in.csv", "-o", "out.csv", "--derivative", "1")
+    slope = np.loadtxt("out.csv", delimiter=",", skiprows=1)[:, 1]
+    assert squared_error(slope, swing(times, 1)) < 0.002 * swing(times, 1).var()
