@@ -13,11 +13,15 @@ Mode = Literal["replace", "append", "residual", "errors"]
 removed or the standard errors stand in place of the old."""
 BLOCK = 2**18
 """Samples to handle at a time when walking through a whole signal."""
+NAMES_LISTED = 30
 
 
 @dataclass(frozen=True)
 class Reading:
-    """What the user said about a file, where its content does not speak for itself."""
+    """What the user said about a file, where its content does not speak for itself.
+
+    `only_noise` marks a sample of noise, whose columns count although they show no order.
+    """
 
     columns: tuple[str, ...] = ()
     axis: int | None = None
@@ -29,6 +33,7 @@ class Reading:
     encoding: str | None = None
     by: tuple[str, ...] = ()
     uncertainty: str | None = None
+    only_noise: bool = False
 
 
 class Axis(NamedTuple):
@@ -118,16 +123,22 @@ def choose(columns: list[Signal], wanted: tuple[str, ...]) -> list[Signal]:
     """The same columns, with exactly the `wanted` names or numbers taken, if any are given."""
     if not wanted:
         return columns
-    taken = {column for key in wanted for column in _matching(columns, key.strip())}
-    return [replace(each, left_alone="" if each in taken else "not chosen") for each in columns]
+    labels = [(each.column, each.name) for each in columns]
+    taken = {at for key in wanted for at in matching(labels, key, "column of numbers")}
+    return [
+        replace(each, left_alone="" if at in taken else "not chosen")
+        for at, each in enumerate(columns)
+    ]
 
 
-def _matching(columns: list[Signal], key: str) -> list[Signal]:
-    numbered = [each for each in columns if key == str(each.column)]
-    named = [each for each in columns if each.name == key]
-    similar = [each for each in columns if each.name.casefold() == key.casefold()]
+def matching(labels: list[tuple[int, str]], key: str, kind: str) -> list[int]:
+    """The indices of the (number, name)s that `key` means. A number wins over a like name."""
+    key = key.strip()
+    numbered = [at for at, (number, _) in enumerate(labels) if key == str(number)]
+    named = [at for at, (_, name) in enumerate(labels) if name == key]
+    similar = [at for at, (_, name) in enumerate(labels) if name.casefold() == key.casefold()]
     if found := numbered or named or similar:
         return found
-    known = ", ".join(f"{each.column} ({each.name})" for each in columns[:30])
-    more = ", ..." if columns[30:] else ""
-    raise DataError(f"no column of numbers is called {key!r}. Choose from {known}{more}")
+    known = ", ".join(f"{number} ({name})" for number, name in labels[:NAMES_LISTED])
+    more = ", ..." if len(labels) > NAMES_LISTED else ""
+    raise DataError(f"no {kind} is called {key!r}. Choose from {known}{more}")

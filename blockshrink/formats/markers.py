@@ -6,20 +6,28 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from blockshrink.arrays import Floats, Samples
+from blockshrink.arrays import Floats, Samples, median
 from blockshrink.formats.document import BLOCK, Signal
 
 CUSTOMARY = re.compile(
-    r"-?(9{2,}|8{4,}|7{4,})(\.(9+|25|8+|7+))?|-(3276[78]|[67]999|127)|-?[\d.]+e\+[23]\d"
+    r"-?(9{2,}|8{4,}|7{4,})(\.(9+|25|8+|7+))?|-(3276[78]|[67]999|9900|127)|-?[\d.]+e\+[23]\d"
 )
-"""Markers that need no repeats to be believed, as written by the format `%.7g`."""
+"""Numbers that instruments use as markers, as written by the format `%.7g`."""
+AMID_DATA = (-999.0, -9999.0, -99999.0)
+"""The commonest of them, which are looked for even within the range of the data."""
 REPEATS = 3
-FAR = 3.0
-FAR_IF_CUSTOMARY = 0.5
+"""A number that occurs this often, exactly, is no accident."""
+APART = 0.05
+"""A marker leaves a gap of at least this share of the whole range beside it."""
+FAR, FAR_IF_CUSTOMARY = 3.0, 0.5
 """How far outside the data a marker lies, in multiples of the data's range."""
 PER_SIDE = 3
 LEVELS = 6
 """A column with this few values holds settings, of which none is a marker."""
+RESTING = 1 / 3
+"""A level that a signal rests on for this share of the time is part of the signal."""
+LEAP = 10
+"""A marker amid the data is reached by steps this many times as large as the usual one."""
 
 
 @dataclass(frozen=True)
@@ -32,16 +40,16 @@ class Masked:
     def __len__(self) -> int:
         return len(self.samples)
 
-    def __getitem__(self, stretch: slice) -> Floats:
-        values = self.samples[stretch]
+    def __getitem__(self, part: slice) -> Floats:
+        values = self.samples[part]
         return np.where(np.isin(values, np.array(self.markers, values.dtype)), np.nan, values)
 
 
 def without_markers(signal: Signal, given: tuple[str, ...], *, search: bool = True) -> Signal:
     """The signal with the `given` markers, and those that stand out, read as missing."""
     markers = [float(text) for text in given if re.fullmatch(r"[-+]?\d*\.?\d+([eE].?\d+)?", text)]
-    found = _find(Masked(signal.samples, markers) if markers else signal.samples) if search else []
-    return _masked(signal, markers, found)
+    samples = Masked(signal.samples, markers) if markers else signal.samples
+    return _masked(signal, markers, _find(samples) if search else [])
 
 
 def with_shared_markers(signals: list[Signal]) -> list[Signal]:
@@ -59,7 +67,7 @@ def with_shared_markers(signals: list[Signal]) -> list[Signal]:
 
 
 def _is_apart(end: float, inner: float, span: float) -> bool:
-    return abs(end - inner) > 0.05 * span > 0
+    return abs(end - inner) > APART * span > 0
 
 
 def _masked(signal: Signal, markers: list[float], found: list[float]) -> Signal:
@@ -71,27 +79,51 @@ def _masked(signal: Signal, markers: list[float], found: list[float]) -> Signal:
 
 
 def _find(samples: Samples) -> list[float]:
-    """Peel isolated extremes off both sides, and keep those that are far from what remains."""
+    """Peel isolated extremes off both sides, and keep those that are unlike what remains."""
     low, high = _extremes(samples, -np.inf, np.inf)
     suspects: list[float] = []
     for _ in range(PER_SIDE):
         inner_low, inner_high = _extremes(samples, low, high)
         if not inner_low < inner_high:
             break
-        ends = [(low, inner_low), (high, inner_high)]
-        peeled = [
-            _is_apart(end, inner, high - low) and _is_plausible(samples, end) for end, inner in ends
-        ]
-        if not any(peeled):
+        peel_low = _is_apart(low, inner_low, high - low) and _is_plausible(samples, low)
+        peel_high = _is_apart(high, inner_high, high - low) and _is_plausible(samples, high)
+        if peel_low:
+            suspects.append(low)
+            low = inner_low
+        if peel_high:
+            suspects.append(high)
+            high = inner_high
+        if not (peel_low or peel_high):
             break
-        suspects += [end for (end, _), gone in zip(ends, peeled, strict=True) if gone]
-        low, high = inner_low if peeled[0] else low, inner_high if peeled[1] else high
-    return [
-        value
-        for value in suspects
-        if max(low - value, value - high)
-        > (high - low) * (FAR_IF_CUSTOMARY if _is_customary(value) else FAR)
-    ]
+    outside = [value for value in suspects if _is_marker(samples, value, low, high)]
+    return outside + [v for v in AMID_DATA if low <= v <= high and _is_leapt_to(samples, v)]
+
+
+def _is_marker(samples: Samples, value: float, low: float, high: float) -> bool:
+    """Whether a suspect value is a marker, given the range of the other data."""
+    gap = max(low - value, value - high)
+    if not _is_customary(value):
+        return gap > FAR * (high - low)
+    if value < 0 <= low:
+        return True
+    # A lone 7777 among counts near 8,000 is one of them, however steady they are.
+    other_size = gap > min(abs(low), abs(high)) / 2
+    repeated = _count(samples, value) >= REPEATS
+    return (repeated and value < 0) or (
+        gap > FAR_IF_CUSTOMARY * (high - low) and (repeated or other_size)
+    )
+
+
+def _is_leapt_to(samples: Samples, value: float) -> bool:
+    """Whether the signal reaches the value several times, and always by a leap."""
+    head = samples[:BLOCK].astype(float)
+    is_value = head == value
+    if np.count_nonzero(is_value) < REPEATS:
+        return False
+    steps = np.nan_to_num(np.abs(np.diff(head)))
+    arrivals = steps[is_value[1:] != is_value[:-1]]
+    return len(arrivals) > 0 and median(arrivals) > LEAP * median(steps) > 0
 
 
 def _is_customary(value: float) -> bool:
@@ -99,14 +131,18 @@ def _is_customary(value: float) -> bool:
 
 
 def _is_plausible(samples: Samples, value: float) -> bool:
-    """A level that a signal rests on for a third of the time is part of the signal."""
     if _is_customary(value):
         return True
-    count = sum(np.count_nonzero(block == value) for block in _blocks(samples))
-    return REPEATS <= int(count) < len(samples) / 3 and len(set(samples[:BLOCK].tolist())) > LEVELS
+    repeated = REPEATS <= _count(samples, value) < RESTING * len(samples)
+    return repeated and len(set(samples[:BLOCK].tolist())) > LEVELS
+
+
+def _count(samples: Samples, value: float) -> int:
+    return sum(int(np.count_nonzero(block == value)) for block in _blocks(samples))
 
 
 def _extremes(samples: Samples, above: float, below: float) -> tuple[float, float]:
+    """The least and the greatest of the samples that lie strictly between two bounds."""
     low, high = np.inf, -np.inf
     for block in _blocks(samples):
         inside = block[(block > above) & (block < below)]

@@ -8,6 +8,8 @@ import pytest
 from support import gaussian, table_text, treat, wave
 
 from blockshrink import denoise
+from blockshrink.formats.document import Reading
+from blockshrink.formats.table.reader import read_sheet
 
 N = 400
 ROWS = [(f"{at / 100:.2f}", f"{value:.4f}") for at, value in enumerate(wave(N))]
@@ -290,20 +292,21 @@ def test_a_jump_in_time_splits_the_signal(spell):
     np.testing.assert_allclose(readings(output.decode()), expected, atol=1e-4)
 
 
-def test_jitter_passes_quietly_and_uneven_sampling_gets_a_note():
-    def warnings(steps):
-        text = "time,v\n" + lines("{:.3f},{:.4f}", zip(np.cumsum(steps), wave(), strict=True))
-        return treat(text)[0].signals[0].diagnostics.warnings
-
-    assert not warnings(1 + 0.1 * gaussian(N))
-    assert "unevenly spaced" in warnings(np.repeat([1, 3], N // 2))[0]
+def test_jitter_and_uneven_sampling_pass_quietly_and_reach_the_estimator():
+    for steps in (1 + 0.1 * gaussian(N), np.repeat([1, 3], N // 2)):
+        times = np.cumsum(steps).round(3)
+        values = 5 * np.sin(times / 30) + 0.1 * gaussian(N, 1)
+        text = "time,v\n" + lines("{},{:.4f}", zip(times, values, strict=True))
+        (signal,) = (each for each in read_sheet(text.encode(), Reading()).fields if each.axis)
+        np.testing.assert_array_equal(signal.axis.positions, times)
+        assert not signal.axis.notes and not signal.breaks
 
 
 def test_two_readings_get_a_message_with_both_flags():
     text = lines("{},{}", np.random.default_rng(0).integers(10, 99, (N, 2)))
     assert re.search("two integers, or one number.*--delimiter.*--decimal", treat(text)[0].error)
-    assert len(treat(text, delimiter=",")[0].signals) == 2
-    assert len(treat(text, decimal=",")[0].signals) == 1
+    assert len(treat(text, delimiter=",")[0].left_alone) == 2
+    assert len(treat(text, decimal=",")[0].left_alone) == 1
 
 
 @pytest.mark.parametrize(

@@ -4,37 +4,37 @@ from dataclasses import replace
 
 import numpy as np
 
-from blockshrink.arrays import Integers
+from blockshrink.arrays import Floats, Integers
 from blockshrink.formats.table.cells import Cells
+from blockshrink.formats.table.edges import SOLID_RUN
 from blockshrink.formats.table.shapes import Kind
+
+LEAST_FULL = 0.02
+"""At least this share of the lines must have all their cells."""
+LINES_JUDGED = 200
 
 
 def restore_empty_cells(cells: Cells) -> Cells:
     """Insert the cells that short lines lack, if the full lines show where the columns are."""
-    counts = np.diff(cells.lines)
-    numeric = np.logical_or.reduceat(cells.kinds[:-1] == Kind.NUMBER, cells.lines[:-1])
-    if not numeric.any():
+    numeric = np.flatnonzero(cells.line_kinds == Kind.NUMBER)
+    if not len(numeric):
         return cells
-    frequency = np.bincount(counts[numeric])
-    width = int(np.flatnonzero(frequency >= min(frequency.max(), 8 + numeric.sum() // 50))[-1])
-    short = np.flatnonzero(numeric & (counts < width))
-    if not len(short):
+    counts = cells.counts[numeric]
+    frequency = np.bincount(counts)
+    enough = min(frequency.max(), SOLID_RUN + LEAST_FULL * len(numeric))
+    width = int(np.flatnonzero(frequency >= enough)[-1])
+    short = numeric[counts < width]
+    if not len(short) or (borders := column_borders(cells, numeric[counts == width])) is None:
         return cells
 
-    full = cells.lines[np.flatnonzero(numeric & (counts == width))[-200:], None] + np.arange(width)
-    left, right = _edges(cells, full, full[:, :1])
-    if not np.all((np.ptp(left, axis=0) <= 1) | (np.ptp(right, axis=0) == 0)):
-        return cells
-    borders = (right.max(axis=0)[:-1] + left.min(axis=0)[1:]) / 2
-
-    firsts = np.repeat(cells.lines[short], counts[short])
-    position = np.arange(len(firsts)) - np.repeat(
-        np.cumsum(counts[short]) - counts[short], counts[short]
-    )
-    skipped = np.searchsorted(borders, np.mean(_edges(cells, firsts + position, firsts), axis=0))
-    skipped -= position
-    skipped[position > 0] = np.diff(skipped)[position[1:] > 0]
-    before = np.repeat(firsts + position, skipped.clip(0))
+    # Each cell of a short line belongs to the column that its middle lies in.
+    sizes = cells.counts[short]
+    firsts = np.repeat(cells.lines[short], sizes)
+    positions = np.arange(len(firsts)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    middles = np.mean(_edges(cells, firsts + positions, firsts), axis=0)
+    skipped = np.searchsorted(borders, middles) - positions
+    skipped[positions > 0] = np.diff(skipped)[positions[1:] > 0]
+    before = np.repeat(firsts + positions, skipped.clip(0))
     return replace(
         cells,
         lines=cells.lines + np.searchsorted(before, cells.lines).astype(np.int32),
@@ -43,6 +43,18 @@ def restore_empty_cells(cells: Cells) -> Cells:
         shape_ids=np.insert(cells.shape_ids, before, Kind.EMPTY),
         values=np.insert(cells.values, before, np.nan),
     )
+
+
+def column_borders(cells: Cells, lines: Integers) -> Floats | None:
+    """Where in a line the gaps between columns lie, given lines with equally many cells.
+
+    None unless each column is aligned: on the right, or on the left but for a sign.
+    """
+    which = cells.lines[lines[-LINES_JUDGED:], None] + np.arange(cells.counts[lines[0]])
+    left, right = _edges(cells, which, which[:, :1])
+    if not np.all((np.ptp(left, axis=0) <= 1) | (np.ptp(right, axis=0) == 0)):
+        return None
+    return np.asarray((right.max(axis=0)[:-1] + left.min(axis=0)[1:]) / 2)
 
 
 def _edges(cells: Cells, which: Integers, firsts: Integers) -> tuple[Integers, Integers]:

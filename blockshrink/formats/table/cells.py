@@ -8,7 +8,6 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from blockshrink.arrays import Floats, Integers, round_up
 from blockshrink.errors import DataError
@@ -25,14 +24,21 @@ from blockshrink.formats.table.shapes import (
 SPACES = b" "
 """The delimiter that stands for any run of spaces and tabs."""
 CHUNK = 2**19
+"""Bytes that are cut into cells at a time, so that the work stays in the processor's cache."""
+CELLS_AT_ONCE = 2**16
 WIDEST = 64
 """Longer cells are text."""
+WIDEST_COMPARED = 256
+"""Texts of one length that differ only beyond this many bytes count as the same."""
 MAX_CELL = MAX_SHAPES = 2**16 - 1
 MAX_LINE = 2**28
-_MIXERS = np.array(
-    [0x9E3779B97F4A7C15 * (2 * k + 1) ** 5 % 2**64 for k in range(WIDEST // 8)], "u8"
-)
-_PREFIXES = np.tri(WIDEST + 1, WIDEST, -1, np.uint8) * np.uint8(255)
+MANY_CELLS = 2**21
+MOST_SEPARATORS = 0.8
+"""A file with many cells is refused if more of its bytes than this only part them."""
+WORD = 8
+"""Bytes are compared this many at a time, as one integer."""
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+"""2**64 over the golden ratio, as in Knuth's multiplicative hashing."""
 
 Index = slice | Integers
 """Some cells. -1 stands for one that a short line lacks, and reads as empty."""
@@ -67,6 +73,24 @@ class Cells:
     def kinds(self) -> Integers:
         return np.array([shape.kind for shape in self.shapes], np.uint8)[self.shape_ids]
 
+    @cached_property
+    def counts(self) -> Integers:
+        """The number of cells in each line."""
+        return np.diff(self.lines)
+
+    @cached_property
+    def line_kinds(self) -> Integers:
+        """The highest kind in each line: EMPTY if it is blank, NUMBER if it has any."""
+        highest = self.kinds[self.lines[1:] - 1]
+        if len(unsure := np.flatnonzero(highest != Kind.NUMBER)):  # the last cell settles the rest
+            ends = np.column_stack((self.lines[unsure], self.lines[unsure + 1])).ravel()
+            highest[unsure] = np.maximum.reduceat(self.kinds, ends)[::2]
+        return np.asarray(highest)
+
+    @cached_property
+    def has_units(self) -> bool:
+        return any(shape.unit for shape in self.shapes)
+
     def text(self, cell: int) -> bytes:
         start = int(self.starts[cell])
         return self.data[start : start + int(self.lengths[cell])]
@@ -84,7 +108,7 @@ class Cells:
     def filled_above(self, line: int) -> int:
         """The nearest line above that is not blank, or -1."""
         line -= 1
-        while line >= 0 and not self.kinds[self.line(line)].any():
+        while line >= 0 and not self.line_kinds[line]:
             line -= 1
         return line
 
@@ -92,59 +116,89 @@ class Cells:
         """Counted from 1, as an editor does."""
         return self.data.count(self.dialect.newline, 0, int(self.starts[cell])) + 1
 
-    def column(self, rows: Integers, position: int | Integers) -> Index:
-        """The cell at `position` in each of the lines `rows`."""
-        cells = self.lines[rows] + position
-        return np.where(cells < self.lines[rows + 1], cells, -1)
+    def column(self, rows: Integers, position: int | Integers) -> Integers:
+        """The cell at `position` in each of the lines `rows`. The two broadcast together."""
+        return np.where(position < self.counts[rows], self.lines[rows] + position, -1)
 
-    def shapes_in(self, index: Index) -> dict[Shape, int]:
-        """How often each shape of a number occurs, the most common first."""
-        counts = np.zeros(len(self.shapes), int)
-        for part in np.array_split(ids := self.shape_ids[index], len(ids) // CHUNK + 1):
-            counts += np.bincount(part, minlength=len(counts))
-        used = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
-        return {self.shapes[k]: counts[k] for k in used if self.shapes[k].kind == Kind.NUMBER}
+    def shapes_in(self, index: Index) -> list[Shape]:
+        """The shapes of the numbers in these cells, the most common first."""
+        ids, counts = self.shape_ids[index], np.zeros(len(self.shapes), int)
+        for start in range(0, len(ids), CELLS_AT_ONCE):
+            counts += np.bincount(ids[start : start + CELLS_AT_ONCE], minlength=len(counts))
+        used = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist()
+        return [self.shapes[k] for k in used if self.shapes[k].kind == Kind.NUMBER]
 
 
 def split_cells(data: bytes, dialect: Dialect, start: int = 0) -> Cells:
-    """The cells of `data` from the offset `start` on."""
+    """The cells of `data` from the offset `start` on, without the blank lines at its end."""
     plain = _hide_quoted_separators(data, dialect)
-    newlines = plain.count(dialect.newline) + 1
-    most = len(data) // 2 if dialect.delimiter == SPACES else plain.count(dialect.delimiter)
-    # Room for the most there can be; what stays unused takes no memory.
-    lines, starts = np.zeros(newlines + 1, np.int32), np.zeros(most + newlines + 1, np.int32)
+    end = _end_of_content(plain, dialect, start)
+    most_lines, most_cells = _room_needed(plain, dialect, start, end)
+    # What stays unused of these arrays takes no memory.
+    lines, starts = np.zeros(most_lines + 1, np.int32), np.zeros(most_cells + 1, np.int32)
     lengths, ids = np.zeros((2, len(starts)), np.uint16)
     values, catalogue = np.empty(len(starts)), _Catalogue(dialect)
 
     count = line_count = 0
-    for first, stop in _chunks(plain, dialect.newline, start):
+    for first, stop in _chunks(plain, dialect.newline, start, end):
         begins, sizes, line_ends = _boundaries(plain[first:stop], dialect)
         if sizes.max() > MAX_CELL:
             raise DataError(f"a cell is over {MAX_CELL:,} bytes long. Check --delimiter")
-        new = slice(count, count + len(begins))
-        starts[new], lengths[new] = begins + first, sizes
-        ids[new], values[new] = catalogue.read(data[first:stop], begins, sizes)
+        total = count + len(begins)
+        starts[count:total], lengths[count:total] = begins + first, sizes
+        for part in range(count, total, CELLS_AT_ONCE):
+            new = slice(part, min(part + CELLS_AT_ONCE, total))
+            ids[new], values[new] = catalogue.read(data, starts[new], lengths[new])
         lines[line_count + 1 :][: len(line_ends)] = line_ends + count + 1
-        count, line_count = new.stop, line_count + len(line_ends)
+        count, line_count = total, line_count + len(line_ends)
     values[count] = np.nan  # the empty cell that -1 refers to
     used = slice(count + 1)
     arrays = (starts[used], lengths[used], ids[used], values[used])
     return Cells(data, dialect, lines[: line_count + 1], *arrays, catalogue.shapes)
 
 
+def _end_of_content(data: bytes, dialect: Dialect, start: int) -> int:
+    """The end of the last line that has anything but separators. Spreadsheets leave thousands."""
+    for stop in range(len(data), start, -CHUNK):
+        first = max(stop - CHUNK, start)
+        if kept := len(data[first:stop].rstrip(b" \t\r\n" + dialect.delimiter)):
+            return data.find(dialect.newline, first + kept) + 1 or len(data)
+    return data.find(dialect.newline, start) + 1 or len(data)
+
+
+def _room_needed(data: bytes, dialect: Dialect, start: int, end: int) -> tuple[int, int]:
+    """The most lines and the most cells that there can be."""
+    lines, delimiters = 1, 0
+    for first in range(start, end, CHUNK):
+        chunk = np.frombuffer(data, np.uint8, min(CHUNK, end - first), first)
+        lines += int(np.count_nonzero(chunk == ord(dialect.newline)))
+        if dialect.delimiter == SPACES:
+            delimiters += 1 + int(np.count_nonzero(np.diff(chunk > ord(" ")))) // 2
+        else:
+            delimiters += int(np.count_nonzero(chunk == ord(dialect.delimiter)))
+    if lines + delimiters > max(MANY_CELLS, MOST_SEPARATORS * (end - start)):
+        raise DataError(
+            f"nearly all of its {lines + delimiters:,} cells are empty. "
+            "Delete the empty rows and columns"
+        )
+    return lines, lines + delimiters
+
+
 def _hide_quoted_separators(data: bytes, dialect: Dialect) -> bytes:
+    """The same bytes, but for delimiters and line ends within quotes."""
     if b'"' not in data:
         return data
-    separators = dialect.delimiter + dialect.newline + b"\t" * (dialect.delimiter == SPACES)
+    separators = dialect.newline + (b" \t" if dialect.delimiter == SPACES else dialect.delimiter)
     hide, marks = bytes.maketrans(separators, b"_" * len(separators)), re.escape(separators)
     # A quote counts only at the edges of a cell, so a stray inch mark swallows nothing.
     quoted = rb'"(?<![^%b \xbf]")(?:[^"%b]|"")*+[%b](?:[^"]|""){0,9999}+"(?= *(?:[%b\r]|$))'
     return re.sub(quoted % ((marks,) * 4), lambda cell: cell[0].translate(hide), data)
 
 
-def _chunks(data: bytes, newline: bytes, start: int) -> Iterator[tuple[int, int]]:
-    while start < len(data):
-        stop = data.find(newline, start + CHUNK) + 1 or len(data)
+def _chunks(data: bytes, newline: bytes, start: int, end: int) -> Iterator[tuple[int, int]]:
+    """The start and the stop of runs of whole lines."""
+    while start < end:
+        stop = data.find(newline, start + CHUNK, end) + 1 or end
         if stop - start > MAX_LINE:
             raise DataError(f"a line is over {MAX_LINE >> 20} MiB long. Save the data as NPY")
         yield start, stop
@@ -175,9 +229,9 @@ def _boundaries(chunk: bytes, dialect: Dialect) -> tuple[Integers, Integers, Int
     return starts, ends - starts, last
 
 
-def cell_bytes(text: bytes, starts: Integers, width: int) -> Integers:
-    """`width` bytes from each start, one row each."""
-    return sliding_window_view(np.frombuffer(text + bytes(width), np.uint8), width)[starts]
+def byte_rows(text: bytes, starts: Integers, length: int) -> Integers:
+    """`length` bytes from each start, shaped (starts, length)."""
+    return byte_windows(text, length)[starts].view(np.uint8).reshape(len(starts), length)
 
 
 def byte_windows(text: bytes | bytearray, length: int) -> Integers:
@@ -197,40 +251,70 @@ def positions_by_key(keys: Integers) -> list[Integers]:
     return [order[start:stop] for start, stop in pairwise(edges)]
 
 
+def _fingerprints(text: bytes, starts: Integers, lengths: Integers, widest: int) -> Integers:
+    """A 64-bit hash of each cell's length and of its first `widest` bytes."""
+    width = round_up(min(max(int(lengths.max()), 1), widest), WORD)
+    words = byte_rows(text + bytes(width), starts, width).view(np.uint64)
+    prefixes = np.tri(width + 1, width, -1, np.uint8) * np.uint8(0xFF)
+    words &= prefixes.view(np.uint64).take(lengths, axis=0, mode="clip")
+    keys = lengths.astype(np.uint64) * _MIXER
+    for word in words.T:
+        keys ^= word
+        keys *= _MIXER
+        keys ^= keys >> np.uint64(32)
+    return keys
+
+
+def text_codes(
+    cells: Cells, index: Index, *, ignore_digits: bool = False
+) -> tuple[Integers, Integers]:
+    """Number the distinct texts of some cells in the order in which they first appear.
+
+    Returns each cell's number, and for each number the position of its first cell.
+    """
+    starts, lengths, parts = cells.starts[index], cells.lengths[index], []
+    for first in range(0, len(starts), CELLS_AT_ONCE):
+        some, sizes = starts[first:][:CELLS_AT_ONCE], lengths[first:][:CELLS_AT_ONCE]
+        text = cells.data[some.min() : (some + sizes).max()]
+        text = text.translate(TO_SHAPE) if ignore_digits else text
+        parts.append(_fingerprints(text, some - some.min(), sizes, WIDEST_COMPARED))
+    _, firsts, codes = np.unique(np.concatenate(parts), return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(firsts))[codes], np.sort(firsts)
+
+
 class _Catalogue:
     """The shapes met so far."""
 
     def __init__(self, dialect: Dialect) -> None:
         self.shapes = [EMPTY, MISSING, TEXT]
-        self._spelling = dialect.decimal, dialect.labelled
+        self._dialect = dialect
         self._ids: dict[bytes, int] = {}
 
-    def read(self, chunk: bytes, starts: Integers, lengths: Integers) -> tuple[Integers, Floats]:
-        """The shape and the value of each cell."""
-        width = round_up(int(lengths.max(initial=1, where=lengths <= WIDEST)), 8)
-        shaped = chunk.translate(TO_SHAPE)
-        words = cell_bytes(shaped, starts, width).view(np.uint64)
-        words &= _PREFIXES[:, :width].copy().view(np.uint64).take(lengths, 0, mode="clip")
-        keys = np.minimum(lengths, WIDEST + 1).astype(np.uint64)
-        for word, mixer in zip(words.T, _MIXERS, strict=False):
-            keys = (keys ^ word) * mixer
-            keys ^= keys >> np.uint64(29)
+    def read(self, data: bytes, starts: Integers, lengths: Integers) -> tuple[Integers, Floats]:
+        """The shape and the value of each of some consecutive cells."""
+        text = data[starts[0] : starts[-1] + lengths[-1]]
+        shaped, starts = text.translate(TO_SHAPE), (starts - starts[0]).astype(np.intp)
+        # Cells that are too long to be anything but text are all taken as one, at no cost.
+        too_long = lengths > WIDEST
+        keys = _fingerprints(shaped, starts, np.where(too_long, 0, lengths), WIDEST)
+        keys[too_long] = 1
 
         ids, values = np.empty(len(starts), np.uint16), np.full(len(starts), np.nan)
-        digits = np.frombuffer(chunk, np.uint8) - np.uint8(ord("0"))
         for members in positions_by_key(keys):
-            start, length = starts[members[0]], lengths[members[0]]
+            start, length = int(starts[members[0]]), int(lengths[members[0]])
             ids[members] = found = self._identify(shaped[start : start + length])
             if self.shapes[found].kind == Kind.NUMBER:
-                rows = sliding_window_view(digits, length)[starts[members]]
-                values[members] = self.shapes[found].values(rows.astype(float))
+                digits = byte_rows(text, starts[members], length) - np.uint8(ord("0"))
+                values[members] = self.shapes[found].values(digits.astype(float))
         return ids, values
 
     def _identify(self, text: bytes) -> int:
         if text not in self._ids:
-            shape = parse_shape(text, *self._spelling) if len(text) <= WIDEST else TEXT
+            dialect, shape = self._dialect, TEXT
+            if len(text) <= WIDEST:
+                shape = parse_shape(text, dialect.decimal, dialect.labelled)
             if shape.kind <= Kind.TEXT or len(self.shapes) == MAX_SHAPES:
-                return int(min(shape.kind, Kind.TEXT))
+                return min(shape.kind, Kind.TEXT)  # the first three shapes are numbered as kinds
             self._ids[text] = len(self.shapes)
             self.shapes.append(shape)
         return self._ids[text]

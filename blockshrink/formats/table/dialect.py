@@ -7,26 +7,37 @@ import numpy as np
 from blockshrink.errors import DataError
 from blockshrink.formats.document import Reading
 from blockshrink.formats.table.cells import SPACES, Cells, Dialect, split_cells
+from blockshrink.formats.table.evidence import MOSTLY, SHORTEST
 from blockshrink.formats.table.shapes import LABEL, Kind
+from blockshrink.formats.table.text import Text
 
 DELIMITERS = {b"\t": "tabs", b";": "semicolons", b"|": "bars", b",": "commas", SPACES: "spaces"}
 """In order of preference, where two explain the text equally well."""
 WINDOW = 4096
+WINDOWS = 3
+"""The dialect is judged on this many runs of WINDOW bytes."""
 TIE = 0.98
+"""A dialect that explains this share of what the best one does is its rival."""
+NUDGE = 0.01
+"""A bonus that settles a tie, and nothing else."""
+LEAP = 100
+"""Neighbours that differ by this factor show a misread mark for thousands."""
+COLUMNS_JUDGED = 50
 
 
-def find_dialect(data: bytes, start: int, newline: bytes, reading: Reading) -> Dialect:
-    sample = _sample(data, start, newline)
-    # A delimiter that never occurs stands for a single column.
-    present = [mark for mark in DELIMITERS if mark in sample] + [b";"] * (b";" not in sample)
-    delimiters = [reading.delimiter.encode()] if reading.delimiter else present
-    decimals = (
-        [reading.decimal.encode()] if reading.decimal else [b".", b","][: 1 + (b"," in sample)]
-    )
+def find_dialect(text: Text, reading: Reading) -> Dialect:
+    sample = _sample(text)
+    delimiters = [mark for mark in DELIMITERS if mark in sample]
+    if b";" not in delimiters:  # a delimiter that never occurs stands for a single column
+        delimiters.append(b";")
+    decimals = [b".", b","] if b"," in sample else [b"."]
+    delimiters = [reading.delimiter.encode()] if reading.delimiter else delimiters
+    decimals = [reading.decimal.encode()] if reading.decimal else decimals
     labels = len(re.findall(rb"(?<![\w:])%b[-+]?\d" % LABEL, sample))
-    labelled = labels >= max(0.8 * sample.count(newline), 16)
+    labelled = labels >= max(MOSTLY * sample.count(text.newline), SHORTEST)
+
     trials = [
-        split_cells(sample, Dialect(delimiter, decimal, newline, labelled))
+        split_cells(sample, Dialect(delimiter, decimal, text.newline, labelled))
         for delimiter in delimiters
         for decimal in decimals
         if decimal != delimiter or b'"' in sample or len(delimiters) == 1
@@ -35,54 +46,62 @@ def find_dialect(data: bytes, start: int, newline: bytes, reading: Reading) -> D
     best = trials[int(np.argmax(scores))]
     for rival, score in zip(trials, scores, strict=True):
         if score >= TIE * max(scores) > 0 and _differ(best, rival):
-            best = _settle(best, rival, data[start : start + WINDOW])
+            best = _settle(best, rival, text.data[text.start : text.start + WINDOW])
     return best.dialect
 
 
-def _sample(data: bytes, start: int, newline: bytes) -> bytes:
-    """Whole lines from a few places, away from any preamble and footer."""
-    if len(data) - start <= 3 * WINDOW:
-        return data[start:]
+def _sample(text: Text) -> bytes:
+    """Whole lines from where digits are densest, and so away from preambles and empty rows."""
+    data, newline = text.data, text.newline
+    count = (len(data) - text.start) // WINDOW
+    if count <= WINDOWS:
+        return data[text.start :]
+    windows = np.frombuffer(data, np.uint8, count * WINDOW, text.start).reshape(count, WINDOW)
+    looked_at = windows[:, : WINDOW if count < WINDOW // SHORTEST else WINDOW // SHORTEST]
+    digits = np.count_nonzero(looked_at - np.uint8(ord("0")) < 10, axis=1)
+    dense = np.flatnonzero(digits >= MOSTLY * digits.max())
     parts = []
-    for quarter in (1, 2, 3):
-        window = data[(at := start + (len(data) - start) * quarter // 4) : at + WINDOW]
+    for part in np.array_split(dense, min(WINDOWS, len(dense))):
+        at = text.start + WINDOW * int(part[len(part) // 2])
+        window = data[at : at + WINDOW]
         whole = window[window.find(newline) + 1 : window.rfind(newline) + 1]
         parts.append(whole if whole.strip() else window + newline)
     return b"".join(parts)
 
 
 def _explained(cells: Cells) -> float:
-    """Digits in numbers and times, less a penalty for tabs and semicolons left inside cells."""
+    """The digits in numbers and times, less two for each tab, semicolon or bar inside a cell."""
     digits = np.array([shape.text.count(b"0") for shape in cells.shapes])[cells.shape_ids]
     grouped = np.array([shape.grouped for shape in cells.shapes])[cells.shape_ids]
     digits[grouped & (np.abs(cells.values) < 1000)] = 0  # 0,981 has no thousands
-    delimiter = cells.dialect.delimiter
-    stray = sum(cells.data.count(mark) for mark in (b"\t", b";", b"|") if mark != delimiter)
-    if delimiter == SPACES:
-        stray -= cells.data.count(b"\t")
+    spaced = cells.dialect.delimiter == SPACES
+    used = b"\t" if spaced else cells.dialect.delimiter
+    stray = sum(cells.data.count(mark) for mark in (b"\t", b";", b"|") if mark != used)
     # A time is worth a little more whole than cut into numbers, as at the comma in 12:00:01,5.
-    whole = np.count_nonzero(cells.kinds == Kind.TIME)
-    return float(digits.sum() + 0.01 * whole - 2 * stray) * (1 - 0.01 * (delimiter == SPACES))
+    score = float(digits.sum() + NUDGE * np.count_nonzero(cells.kinds == Kind.TIME) - 2 * stray)
+    return score * (1 - NUDGE) if spaced else score
 
 
 def _differ(one: Cells, other: Cells) -> bool:
     ours, theirs = (cells.values[cells.kinds == Kind.NUMBER] for cells in (one, other))
-    return len(ours) != len(theirs) or bool(np.sum(ours != theirs) > 0.02 * len(ours))
+    return len(ours) != len(theirs) or bool(np.sum(ours == theirs) < TIE * len(ours))
 
 
 def _settle(one: Cells, other: Cells, head: bytes) -> Cells:
     """Choose between two readings that both make numbers of everything."""
-    by_delimiter = {cells.dialect.delimiter: cells for cells in (one, other)}
     if one.dialect.delimiter == other.dialect.delimiter:
         point, comma = (one, other) if one.dialect.decimal == b"." else (other, one)
         return _thousands_or_decimals(point, comma)
-    if b"," not in by_delimiter:
-        return one
-    split = by_delimiter.pop(b",")
-    (whole,) = by_delimiter.values()
-    if whole.dialect.decimal == b"." or np.diff(whole.lines).mean() > 1.5:
+    split, whole = (one, other) if one.dialect.delimiter == b"," else (other, one)
+    if split.dialect.delimiter != b"," or whole.dialect.decimal != b"," or has_columns(whole):
         return one
     return _columns_or_decimals(split, whole, head)
+
+
+def has_columns(cells: Cells) -> bool:
+    """Whether most lines with numbers have more than one cell."""
+    counts = cells.counts[cells.line_kinds == Kind.NUMBER]
+    return bool(2 * np.count_nonzero(counts > 1) > len(counts))
 
 
 def _thousands_or_decimals(point: Cells, comma: Cells) -> Cells:
@@ -102,28 +121,25 @@ def _thousands_or_decimals(point: Cells, comma: Cells) -> Cells:
 
 
 def _leaps(cells: Cells) -> int:
-    rows = np.arange(len(cells.lines) - 1)
-    columns = range(min(int(np.diff(cells.lines).max()), 50))
-    sizes = np.abs([cells.values[cells.column(rows, position)] for position in columns])
-    larger, smaller = (
-        np.maximum(sizes[:, 1:], sizes[:, :-1]),
-        np.minimum(sizes[:, 1:], sizes[:, :-1]),
-    )
-    return int(np.count_nonzero((larger > 100 * smaller) & (smaller >= 1)))
+    rows = np.arange(len(cells.counts))
+    positions = np.arange(min(cells.counts.max(), COLUMNS_JUDGED))
+    sizes = np.abs(cells.values[cells.column(rows[:, None], positions)])
+    larger, smaller = np.maximum(sizes[1:], sizes[:-1]), np.minimum(sizes[1:], sizes[:-1])
+    return int(np.count_nonzero((larger > LEAP * smaller) & (smaller >= 1)))
 
 
 def _columns_or_decimals(split: Cells, whole: Cells, head: bytes) -> Cells:
     """12,5 on every line: two columns of integers, or one with decimal commas."""
-    numbered = re.search(rb"(?m)([^\r\n]*)[\r\n]+ *[-+]?\d+,\d", b"\n" + head)
-    header = numbered[1].strip() if numbered else b""
-    pairs = np.flatnonzero(
-        (np.diff(split.lines) == 2) & (split.kinds[split.lines[:-1]] == Kind.NUMBER)
-    )
-    steps = np.diff(split.values[split.lines[pairs]])
-    if np.mean(steps > 0) > 0.9 if len(steps) else True:  # the first is an axis
+    firsts = split.lines[:-1][(split.counts == 2) & (split.kinds[split.lines[:-1]] == Kind.NUMBER)]
+    steps = np.diff(split.values[firsts])
+    if np.count_nonzero(steps > 0) >= MOSTLY * len(steps):  # the first is an axis
         return split
-    if re.search(rb",0\d|\d[eE]|-0,", split.data[-WINDOW:]):
+    if not (steps.any() or np.diff(split.values[firsts + 1]).any()):  # nothing will change anyway
+        return split
+    if re.search(rb",0\d|\d[eE]|-0,", split.data[-WINDOW:]):  # no integer is written so
         return whole
+    above_numbers = re.search(rb"(?m)([^\r\n]*)[\r\n]+ *[-+]?\d+,\d", b"\n" + head)
+    header = above_numbers[1].strip() if above_numbers else b""
     if re.search(rb"[A-Za-z]", header):
         return split if header.count(b",") == 1 else whole
     raise DataError(

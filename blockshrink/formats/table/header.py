@@ -2,138 +2,193 @@
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
+from blockshrink.formats.table.aligned import column_borders
 from blockshrink.formats.table.cells import SPACES
+from blockshrink.formats.table.fields import Field, Heading
 from blockshrink.formats.table.layout import Table
-from blockshrink.formats.table.roles import names_axis
+from blockshrink.formats.table.names import axis_claim
+from blockshrink.formats.table.shapes import LABEL, Kind
+from blockshrink.formats.table.text import unquote
 
 UNIT = re.compile(
-    r"[(\[].*[)\]]|[pnuµμmckh]?(s|V|A|m|g|Hz|Pa|W|N|T|K)(/\w+.?.?)?|%|°.?|dB\w*|a\.u\.|\d+[a-z]"
-    r"|(?i:deg ?\w*|volts?|amps?|sec|sec(ond|und|unde)e?[sn]?|hh:mm.*|counts)"
+    r"[(\[].*[)\]]|[pnuµμmckh]?(s|V|A|m|g|Hz|Pa|W|N|T|K)(/\w+.?.?)?(/\w+(\^2)?)?|%|°.?|dB\w*"
+    r"|a\.u\.|\d+[a-z]|(?i:deg ?\w*|volts?|amps?|sec|sec(ond|und|unde)e?[sn]?|hh:mm.*|counts)"
 )
 NUMERIC = re.compile(r"[-+]?\d[\d.,:/eE+ -]*")
 DECORATION = re.compile(rb"[-=_*+~#|\s\0,;]*")
-ALIGNED_LABELS = (rb'"[^"]*"|\S+', rb"\S+(?: \S+)*", rb"\S+(?:\s+[(\[]\S*)*")
+COMMENT_MARK = re.compile(rb"\s*([#%!]+|~\w+)\s")
+SPACED_LABELS = tuple(map(re.compile, (rb'"[^"]*"|\S+', rb"\S+(?: \S+)*", rb"\S+(?:\s+[(\[]\S*)*")))
 """A label among spaces is a word, or words up to a wider gap, or a word with its unit."""
 LINES_TRIED = 4
 LINES_BESIDE_KEYS = 24
 """Where the first column only says what each line is, the header may be much longer."""
+LEAST_LABELLED = 1 / 3
+"""A line that labels a smaller share of the columns is a title."""
 CLEARLY = 0.15
 """A higher line must look this much more like names than a lower one."""
+WORTH_OF_A_NUMBER, WORTH_OF_AN_AXIS = 1 / 4, 1 / 2
+"""In judging a line of names, where a line of distinct words is worth 1."""
+NO_HEADING = Heading(b"", stop=-1)
 
 
-class Label(NamedTuple):
-    """A header cell as it is written, and the offset at which it ends."""
+class _Line(NamedTuple):
+    """A line of the header, with a heading and its text for each position of the table."""
 
-    raw: bytes = b""
-    stop: int = -1
+    number: int
+    headings: list[Heading]
+    texts: list[str]
 
-    def moved(self, distance: int) -> "Label":
-        return self if self.stop < 0 else Label(self.raw, self.stop + distance)
-
-
-class Header(NamedTuple):
-    """A name and a unit for each position, perhaps empty, and its labels, the name's first."""
-
-    names: list[str]
-    units: list[str]
-    labels: list[list[Label]]
+    def telling(self, what: Literal["name", "unit"]) -> "_Line":
+        return self._replace(headings=[each._replace(tells=what) for each in self.headings])
 
 
-def find_header(table: Table, encoding: str) -> Header:
-    """Of the lines of labels above the rows, the one that looks most like names."""
-    rows = list(_label_rows(table, encoding))
-    if not rows:
-        return Header([""] * table.width, [""] * table.width, [[]] * table.width)
-    texts = [_texts(labels, encoding) for _, labels in rows]
-    scores = [_like_names([words[at] for at in table.dense]) for words in texts]
-    named = int(np.argmax(np.array(scores) >= max(scores) - CLEARLY))
-    counts = [sum(bool(UNIT.fullmatch(words[at])) for at in table.dense) for words in texts[:named]]
-    units = texts[named - 1 - int(np.argmax(counts[::-1]))] if any(counts) else [""] * table.width
-    lines = [labels for _, labels in rows[named::-1]] + _repeats(table, rows[: named + 1])
-    by_position = [
-        [label for label in each if label.stop >= 0] for each in zip(*lines, strict=True)
+def column_fields(table: Table, encoding: str) -> list[Field]:
+    """The table's columns, named by the line above them that looks most like names."""
+    lines = list(_header_lines(table, encoding))
+    names = units = [""] * table.width
+    headings: list[list[Heading]] = []
+    if lines:
+        dense = table.dense.tolist()
+        scores = [_like_names([line.texts[at] for at in dense]) for line in lines]
+        named = next(k for k, score in enumerate(scores) if score >= max(scores) - CLEARLY)
+        lines, names = lines[: named + 1], lines[named].texts
+        lines[named] = lines[named].telling("name")
+        counts = [sum(bool(UNIT.fullmatch(line.texts[at])) for at in dense) for line in lines[:-1]]
+        if any(counts):
+            best = max(range(named), key=lambda k: (counts[k], k))
+            units = [text.strip("()[] ") for text in lines[best].texts]
+            lines[best] = lines[best].telling("unit")
+        headings = [line.headings for line in lines] + _repeats(table, lines)
+    return [
+        Field(
+            number=at + 1,
+            index=table.column(at),
+            name=_label_in_cells(table, at) or names[at],
+            unit=units[at],
+            headings=tuple(line[at] for line in headings if line[at].stop >= 0),
+        )
+        for at in range(table.width)
     ]
-    return Header(texts[named], [unit.strip("()[] ") for unit in units], by_position)
 
 
-def _label_rows(table: Table, encoding: str) -> Iterator[tuple[int, list[Label]]]:
-    """Lines that label the columns, from the nearest upwards."""
-    cells, line, found, strayed = table.cells, int(table.rows[0]), False, False
-    keyed = not cells.kinds[cells.lines[line]]
-    for tried in range(LINES_BESIDE_KEYS if keyed else LINES_TRIED):
+def _label_in_cells(table: Table, position: int) -> str:
+    """The name that stands before each number, as in `ax:0.12`."""
+    if not table.cells.dialect.labelled:
+        return ""
+    cell = table.cells.column(table.rows[len(table.rows) // 2], position)
+    label = re.match(rb"\s*" + LABEL, table.cells.text(int(cell)))
+    return label[0].strip(b" \t:=").decode() if label else ""
+
+
+def _header_lines(table: Table, encoding: str) -> Iterator[_Line]:
+    """The lines that label the columns, from the nearest upwards."""
+    cells, line = table.cells, int(table.rows[0])
+    beside_keys = cells.kinds[cells.lines[line]] == Kind.EMPTY
+    found = passed_other_text = False
+    for tried in range(LINES_BESIDE_KEYS if beside_keys else LINES_TRIED):
         if (line := cells.filled_above(line)) < 0 or (tried >= LINES_TRIED and not found):
             return
         if DECORATION.fullmatch(b"".join(cells.texts(line))):
             continue
-        labels = _labels(table, line)
-        texts = _texts([labels[at] for at in table.dense], encoding) if labels else []
-        if not any(texts) or (not keyed and 3 * sum(map(bool, texts)) < len(texts)):
+        headings = _headings(table, line)
+        texts = [unquote(heading.raw, encoding) for heading in headings]
+        texts = [text.lstrip("# ") or text for text in texts]
+        labels = [texts[at] for at in table.dense.tolist()] if texts else []
+        # A sparse line is a title, unless it stands between two lines of the header.
+        if not any(labels) or not (found or beside_keys or _is_full(labels)):
             if found:
                 return
-            strayed = True
+            passed_other_text = True
             continue
-        # A word beside a number may be a setting, and so the end of the preamble.
-        setting = not keyed and any(map(NUMERIC.fullmatch, texts))
-        pair = len(texts) == 2 and texts[0][:1].isalpha() and not (found or names_axis(texts[0]))
-        if not (setting and (strayed or pair or len(set(texts)) == 1)):
-            yield line, labels
-        if setting:
+        # A line with numbers is either a header of numbers or a setting, which ends the preamble.
+        has_numbers = not beside_keys and any(map(NUMERIC.fullmatch, labels))
+        if not (has_numbers and (passed_other_text or _is_setting(labels, found))):
+            yield _Line(line, headings, texts)
+        if has_numbers:
             return
         found = True
 
 
+def _is_full(labels: list[str]) -> bool:
+    return sum(map(bool, labels)) >= LEAST_LABELLED * len(labels)
+
+
+def _is_setting(labels: list[str], above_header: bool) -> bool:
+    """Whether a line with numbers is a word and its value, or one value for every column."""
+    if labels[0].endswith((":", "=")):
+        return True
+    is_pair = len(labels) == 2 and labels[0][:1].isalpha()
+    return (is_pair and not above_header and not axis_claim(labels[0])) or len(set(labels)) == 1
+
+
 def _like_names(texts: list[str]) -> float:
     """The share of distinct words that are no units, with a bonus for the name of an axis."""
-    figures = set(filter(NUMERIC.fullmatch, texts))
-    words = {text for text in texts if text and not UNIT.fullmatch(text)} - figures
-    return (len(words) + len(figures) / 4) / len(texts) + any(map(names_axis, words)) / 2
+    if not _is_full(texts):
+        return 0
+    numbers = set(filter(NUMERIC.fullmatch, texts))
+    words = {text for text in texts if text and not UNIT.fullmatch(text)} - numbers
+    share = (len(words) + WORTH_OF_A_NUMBER * len(numbers)) / len(texts)
+    return share + WORTH_OF_AN_AXIS if any(map(axis_claim, words)) else share
 
 
-def _labels(table: Table, line: int) -> list[Label]:
-    """The line's labels by position; none if they do not match the columns."""
+def _headings(table: Table, line: int) -> list[Heading]:
+    """The line's headings by position; none if they do not match the columns."""
     cells = table.cells
-    found = [Label(cells.text(cell), int(cells.stops(cell))) for cell in cells.line(line)]
-    filled = [label for label in found if label.raw.strip()]
+    stops = cells.stops(np.array(cells.line(line))).tolist()
+    found = [Heading(*each) for each in zip(cells.texts(line), stops, strict=True)]
+    filled = [heading for heading in found if heading.raw.strip()]
     splits = [filled]
     if cells.dialect.delimiter == SPACES:
-        start, stop = int(cells.starts[cells.lines[line]]), found[-1].stop
-        if mark := re.compile(rb"\s*([#%]+|~\w+)\s").match(cells.data, start, stop):
+        start = int(cells.starts[cells.lines[line]])
+        if mark := COMMENT_MARK.match(cells.data, start, stops[-1]):
             start = mark.end()
-        matches = (re.compile(each).finditer(cells.data, start, stop) for each in ALIGNED_LABELS)
-        splits = [[Label(match[0], match.end()) for match in each] for each in matches]
-    elif len(found) > table.dense[-1] and not (len(found) > len(filled) == table.width):
-        return (found + [Label()] * table.width)[: table.width]
+        matches = (form.finditer(cells.data, start, stops[-1]) for form in SPACED_LABELS)
+        splits = [[Heading(match[0], match.end()) for match in each] for each in matches]
+        splits.append(_placed_units(table, line, splits[0]))
+    elif len(found) > table.dense[-1] and not len(found) > len(filled) == table.width:
+        return (found + [NO_HEADING] * table.width)[: table.width]
+
+    # R gives its row names no label, and a matrix may have no corner.
     first_row = cells.texts(int(table.rows[0]))
-    if b'"' in first_row[0] and b'"' not in first_row[-1]:  # R gives its row names no label
-        splits.append([Label(), *splits[0]])
+    has_row_names = b'"' in first_row[0] and b'"' not in first_row[-1]
+    if has_row_names or (len(filled) > 1 and Kind.TEXT not in cells.kinds[cells.line(line)]):
+        splits.append([NO_HEADING, *splits[0]])
     return next((split for split in splits if len(split) == table.width), [])
 
 
-def _texts(labels: list[Label], encoding: str) -> list[str]:
-    texts = (unquote(label.raw.decode(encoding, "replace")) for label in labels)
-    return [text.lstrip("# ") or text for text in texts]
+def _placed_units(table: Table, line: int, words: list[Heading]) -> list[Heading]:
+    """Units in brackets above only some aligned columns, each at the position that it is above."""
+    cells = table.cells
+    if not all(word.raw[:1] in b"([" and word.raw[-1:] in b")]" for word in words):
+        return []
+    full = table.rows[cells.counts[table.rows] == table.width]
+    if not len(full) or (borders := column_borders(cells, full)) is None:
+        return []
+    start = cells.starts[cells.lines[line]]
+    positions = np.searchsorted(borders, [word.stop - len(word.raw) / 2 - start for word in words])
+    placed = dict(zip(positions.tolist(), words, strict=True))
+    return [placed.get(at, NO_HEADING) for at in range(table.width) if len(placed) == len(words)]
 
 
-def _repeats(table: Table, rows: list[tuple[int, list[Label]]]) -> list[list[Label]]:
-    """The same labels again, wherever a line of the header recurs among the rows."""
-    cells, lines = table.cells, table.rows
-    known = {tuple(cells.texts(line)): (line, labels) for line, labels in rows}
+def _repeats(table: Table, header: list[_Line]) -> list[list[Heading]]:
+    """The same headings again, wherever a line of the header recurs among the rows."""
+    if table.regular:
+        return []
+    cells, rows = table.cells, table.rows
+    known = {tuple(cells.texts(line.number)): line for line in header}
+    between = np.zeros(len(cells.counts), bool)
+    between[rows[0] : rows[-1]] = True
+    between[rows] = False
     found = []
-    for at in np.flatnonzero(np.diff(lines) > 1):
-        for line in range(lines[at] + 1, lines[at + 1]):
-            if original := known.get(tuple(cells.texts(line))):
-                here, there = cells.starts[cells.lines[[line, original[0]]]].tolist()
-                found.append([label.moved(here - there) for label in original[1]])
+    for number in np.flatnonzero(between & (cells.line_kinds > Kind.EMPTY)).tolist():
+        if line := known.get(tuple(cells.texts(number))):
+            here, there = cells.starts[cells.lines[[number, line.number]]].tolist()
+            moved = (
+                h._replace(stop=h.stop + here - there) if h.stop >= 0 else h for h in line.headings
+            )
+            found.append(list(moved))
     return found
-
-
-def unquote(text: str) -> str:
-    text = text.strip(" \t\r\0\ufeff")
-    for quote in "\"'":
-        if len(text) >= 2 and text[0] == text[-1] == quote:
-            text = text[1:-1].replace(quote * 2, quote).strip()
-    return text

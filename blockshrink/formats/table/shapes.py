@@ -6,15 +6,16 @@ turn the digits of all its cells into numbers.
 
 import re
 from dataclasses import dataclass
-from enum import IntEnum
 from functools import cache
+from typing import Final
 
 import numpy as np
 
 from blockshrink.arrays import Floats
 
 TO_SHAPE = bytes.maketrans(b"123456789", b"0" * 9)
-PADDING = b" \t\r\0\"'"
+PADDING = b" \t\r\0\"'\xef\xbb\xbf"
+"""What may stand around a cell's content. Some loggers begin each line with a byte order mark."""
 LABEL = rb"[A-Za-z]\w* ?[:=] *"
 """What a microcontroller prints before each value."""
 MONTHS = tuple(b"jan feb mar apr may jun jul aug sep oct nov dec".split())
@@ -25,29 +26,43 @@ _MISSING = re.compile(
     re.IGNORECASE,
 )
 _MONTH = rb"(?:%b)[a-z]*\.?" % b"|".join(MONTHS)
+_DATE = (
+    rb"0{1,4}(?P<mark>[-/.])0{1,2}(?P=mark)0{1,4}|0000-00|0{1,4}[-/ ]%b[-/ ]0{2,4}"
+    rb"|%b +0{1,2},? 0000|%b[- ]0000" % (_MONTH, _MONTH, _MONTH)
+)
+_CLOCK = (
+    rb"(?P<hour>0+)(?P<colon>(?(date)[-.:]|:))(?P<minute>00?)(?:(?P=colon)(?P<second>00?))?"
+    rb"(?:[.,:](?P<fraction>0+))? ?(?P<half>[ap]m)?"
+)
+_OFFSET = rb"(?:Z|UTC|GMT)?(?:(?P<offset_sign>[-+])(?P<offset_hours>00):?(?P<offset_minutes>00)?)?"
 TIME = re.compile(
-    rb"\[?(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?"
-    rb"(?P<date>0{1,4}(?P<mark>[-/.])0{1,2}(?P=mark)0{1,4}|0000-00"
-    rb"|0{1,4}[-/ ]%b[-/ ]0{2,4}|%b +0{1,2},? 0000)?[T_, ]*"
-    rb"(?:(?P<clock>0+:00?(?::00?)?)(?:[.,:](?P<fraction>0+))? ?(?P<half>[ap]m)?)?"
-    rb"(?<=[0m ]) ?(?:Z|UTC|GMT)?(?:[-+]00:?(?:00)?)?\]?" % (_MONTH, _MONTH),
+    rb"\[?(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?(?P<date>%b)?"
+    rb"(?:(?(date)[-T_, ]+)(?P<clock>%b))?(?<=[0m ]) ?%b\]?" % (_DATE, _CLOCK, _OFFSET),
     re.IGNORECASE,
 )
+"""The shape of a date, a time of day, or both."""
+LARGEST_POWER = 308
 
 
-class Kind(IntEnum):
-    EMPTY = 0
-    MISSING = 1
-    TEXT = 2
-    TIME = 3
-    NUMBER = 4
+class Kind:
+    """What a cell holds. Plain integers, since NumPy compares an enum's members far more slowly."""
+
+    EMPTY: Final = 0
+    MISSING: Final = 1
+    TEXT: Final = 2
+    TIME: Final = 3
+    NUMBER: Final = 4
 
 
 @dataclass(frozen=True, eq=False)
 class Shape:
-    """The number, if any, lies at `span` within `text`. `exponent` is its letter, or empty."""
+    """The number, if any, lies at `span` within `text`. `exponent` is its letter, or empty.
 
-    kind: Kind
+    A `grouped` number has marks between its thousands. `weights`, shaped (2, bytes), holds what
+    each byte is worth in the mantissa and in the exponent.
+    """
+
+    kind: int
     text: bytes = b""
     span: tuple[int, int] = (0, 0)
     sign: bytes = b""
@@ -64,7 +79,7 @@ class Shape:
         mantissa = digits @ self.weights[0]
         if not self.exponent:
             return np.asarray(mantissa / 10.0**self.decimals)
-        power = (digits @ self.weights[1] - self.decimals).clip(-308, 308)
+        power = (digits @ self.weights[1] - self.decimals).clip(-LARGEST_POWER, LARGEST_POWER)
         scale = 10.0 ** np.abs(power)  # dividing by an exact power keeps short decimals exact
         with np.errstate(over="ignore"):
             return np.asarray(np.where(power < 0, mantissa / scale, mantissa * scale))
@@ -75,18 +90,21 @@ EMPTY, MISSING, TEXT = Shape(Kind.EMPTY), Shape(Kind.MISSING), Shape(Kind.TEXT)
 
 @cache
 def _number(decimal: bytes, labelled: bool) -> re.Pattern[bytes]:
+    """The shape of a number, with any padding, quotes, label and unit around it."""
     group = rb"(?:[%b' ]|\xc2?\xa0|\xe2\x80\xaf)" % (b"." if decimal == b"," else b",")
     return re.compile(
-        rb"[ \t\0\"']*(?:%b)?(?P<number>(?P<sign>[-+]|\xe2\x88\x92|(?P<bracket>\())?(?=\%b?0)"
+        rb"(?:\xef\xbb\xbf)?[ \t\0\"']*(?:%b)?"
+        rb"(?P<number>(?P<sign>[-+]|\xe2\x88\x92|(?P<bracket>\())?(?=\%b?0)"
         rb"(?P<whole>(?P<grouped>0{1,3}(?:%b000)+)|0*)(?:\%b(?P<fraction>0*))?"
         rb"(?:(?P<letter>[eEdD])(?P<power>[-+]?0{1,3}))?"
         rb"(?(bracket)\)|(?(sign)|(?P<trailing>-)?)))"  # the negatives of bookkeepers
         rb" ?(?P<unit>[%%A-Za-z\x80-\xff][A-Za-z/\x80-\xff]{0,4})?[ \t\r\0\"';]*"
-        % (LABEL * labelled, decimal, group, decimal)
+        % (LABEL if labelled else b"", decimal, group, decimal)
     )
 
 
 def parse_shape(text: bytes, decimal: bytes, labelled: bool) -> Shape:
+    """Read a cell whose digits are all 0."""
     core = text.strip(PADDING)
     if not core:
         return MISSING if b'""' in text else EMPTY

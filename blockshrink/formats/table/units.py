@@ -4,18 +4,23 @@ import re
 
 _SECONDS = {
     r"s|secs?|se[ck](ond|und)e?[ns]?|segundos?": 1.0,
-    r"ms|msecs?|millis|millise[ck]\w*": 1e-3,
+    r"ms|Ms|MS|msecs?|millis|millise[ck]\w*": 1e-3,
     r"[uµμ]s|[uµμ]secs?|micros|microse[ck]\w*": 1e-6,
     r"ns|nsecs?|nanos|nanose[ck]\w*": 1e-9,
     r"ps|picose[ck]\w*": 1e-12,
     r"fs|femtose[ck]\w*": 1e-15,
     r"mins?|minut[eo][ns]?": 60.0,
-    r"h|hrs?|hours?|stunden?": 3600.0,
-    r"d|days?|[bhm]?jd": 86400.0,
+    r"h|Hr|hrs?|hours?|stunden?": 3600.0,
+    r"d|days?|JD|[bhm]?jd": 86400.0,
 }
 _BRACKETED = re.compile(r"(?P<quantity>.*?\S)\s*(?:\((?P<unit>[^()]+)\)|\[(?P<square>[^\[\]]+)\])")
-_AFTER_A_MARK = re.compile(r"(?P<quantity>.*?\w)(?:\s*[/,]\s*|[_ ]in[_ ]|[_ .])(?P<unit>\w+)")
-_AFTER_A_SLASH = re.compile(r"(?P<quantity>[^/]*[^/\s])\s*/\s*(?P<unit>%|°?[a-zA-Zµμ]{1,3}|°)")
+_AFTER_A_SLASH = re.compile(
+    r"(?P<quantity>[^/\s]+|[^/]*\w{3}[^/\w\s]?)\s*/\s*(?P<unit>%|°|°?[a-zA-Zµμ]{1,3})"
+)
+"""As in `Mass/mg`, but not in `speed m/s`."""
+_AFTER_A_TIME = re.compile(
+    r"(?P<quantity>t|.*(?i:time|zeit|elapsed|stamp))(?:[_ ]in[_ ]|[_ .,/]+)(?P<unit>\w+)"
+)
 
 
 def seconds_in(unit: str) -> float | None:
@@ -32,7 +37,7 @@ def split_unit(name: str) -> tuple[str, str]:
         return found["quantity"], (found["unit"] or found["square"]).strip()
     if found := _AFTER_A_SLASH.fullmatch(name):
         return found["quantity"], found["unit"]
-    if (found := _AFTER_A_MARK.fullmatch(name)) and seconds_in(found["unit"]):
+    if (found := _AFTER_A_TIME.fullmatch(name)) and seconds_in(found["unit"]):
         return found["quantity"], found["unit"]
     return name, ""
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from blockshrink.arrays import Floats, Integers
 from blockshrink.formats.document import Signal, Writing
-from blockshrink.formats.table.cells import SPACES, Cells, Index, positions_by_key
+from blockshrink.formats.table.cells import CELLS_AT_ONCE, SPACES, Cells, Index, positions_by_key
 from blockshrink.formats.table.fields import Field
 from blockshrink.formats.table.renaming import Renaming
 from blockshrink.formats.table.shapes import Kind
@@ -23,7 +23,6 @@ from blockshrink.formats.table.splice import Edits, insertions, joined_runs, spl
 from blockshrink.formats.table.style import Precision, Style, column_style, precision
 from blockshrink.formats.table.text import Text
 
-CELLS_AT_ONCE = 2**16
 JUDGED = 20_000
 """About this many of a signal's values decide how many digits all of them get."""
 SHARE_OF_CHANGE = 1 / 4
@@ -142,7 +141,7 @@ class _Layer:
 
     def _style(self, field: Field, signals: list[Signal], renaming: Renaming) -> Style:
         needs = filter(None, (self._precision(field, signal) for signal in signals))
-        shapes = list(self._cells.shapes_in(field.index))
+        shapes = self._cells.shapes_in(field.index)
         style = column_style(
             shapes,
             self._cells.dialect,

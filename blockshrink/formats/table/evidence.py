@@ -1,0 +1,138 @@
+"""What the numbers themselves say about the order that they belong in."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from blockshrink.arrays import Floats, median
+
+SHORTEST = 16
+"""Fewer samples than this are not denoised, and are no evidence of anything."""
+JUDGED = 50_000
+"""Values that are looked at, from the start of a column."""
+MOSTLY = 0.9
+"""The share that makes a rule, leaving room for a few dropped or garbled rows."""
+STEP_TOLERANCE = 0.02
+"""Steps that differ by this share are the same step, rounded."""
+STANDARD_ERRORS = 3.3
+"""Chance goes this far in one of 2,000 trials."""
+FALSE_ALARMS = 1 / 2000
+
+
+class Trend(NamedTuple):
+    """How a column moves from row to row.
+
+    `moving` is the share of steps that are not zero. Of those, `onward` is the share that go the
+    main way, `turning` the share that change direction, and `even` the share of the usual size.
+    """
+
+    moving: float
+    onward: float
+    turning: float
+    even: float
+
+    @property
+    def sweeps(self) -> bool:
+        """Whether it keeps its direction for many steps at a time."""
+        return self.moving > 0 and self.turning * SHORTEST <= 2
+
+    @property
+    def is_ramp(self) -> bool:
+        """Whether it sweeps in equal steps, as no noisy measurement does."""
+        return self.sweeps and min(self.even, self.moving) >= MOSTLY
+
+
+def judged(values: Floats) -> Floats:
+    """The first values that are present."""
+    head = values[:JUDGED]
+    return head if np.isfinite(head).all() else values[np.isfinite(values)][:JUDGED]
+
+
+def trend(values: Floats) -> Trend:
+    """Of values that are all present."""
+    steps = values[1:] - values[:-1]
+    moves = steps[steps != 0]
+    if not len(moves):
+        return Trend(moving=0, onward=0, turning=0, even=0)
+    rising, sizes, count = moves > 0, np.abs(moves), len(moves)
+    rises = np.count_nonzero(rising)
+    return Trend(
+        moving=count / len(steps),
+        onward=max(rises, count - rises) / count,
+        turning=np.count_nonzero(rising[1:] != rising[:-1]) / count,
+        even=np.count_nonzero(np.abs(sizes - median(sizes)) <= STEP_TOLERANCE * sizes) / count,
+    )
+
+
+def has_order(values: Floats) -> bool:
+    """Whether the values would look different if they were shuffled.
+
+    Either neighbours are alike, by von Neumann's ratio (1941), or the periodogram has a peak, by
+    Fisher's test (1929). Both are tried again without the extremes, since spikes can hide order.
+    """
+    if len(values) < SHORTEST:
+        return False
+    values = values / (np.abs(values).max() or 1)
+    if _has_order(values):
+        return True
+    extreme = len(values) // SHORTEST
+    low, high = np.partition(values, [extreme, -1 - extreme])[[extreme, -1 - extreme]]
+    return low < high and _has_order(values.clip(low, high))
+
+
+def neighbour_correlation(values: Floats) -> float:
+    """1 less half of von Neumann's ratio, the mean square step over the variance."""
+    centred, steps = values - values.mean(), values[1:] - values[:-1]
+    return float(1 - (steps @ steps) / (2 * energy)) if (energy := centred @ centred) else 0.0
+
+
+def _has_order(values: Floats) -> bool:
+    count, centred = len(values), values - values.mean()
+    if not (energy := centred @ centred):
+        return False
+    if neighbour_correlation(values) > STANDARD_ERRORS / math.sqrt(count + SHORTEST):
+        return True
+    peak = np.abs(np.fft.rfft(centred)).max() ** 2 / energy
+    return bool(peak > math.log(count / FALSE_ALARMS))
+
+
+def roughness(earlier: Floats, later: Floats) -> Floats:
+    """The mean size of the steps from `earlier` to `later`, for each column of (rows, columns)."""
+    sizes = np.abs(later - earlier)
+    present = np.isfinite(sizes)
+    return np.asarray(sizes.sum(axis=0, where=present) / np.maximum(present.sum(axis=0), 1))
+
+
+def ratio(these: Floats, those: Floats) -> float:
+    """The geometric mean, over the columns, of one roughness over another. 1 if there is none."""
+    known = (these > 0) & (those > 0) & np.isfinite(these + those)
+    return float(np.exp(np.log(these[known] / those[known]).mean())) if known.any() else 1.0
+
+
+def runs_on(firsts: Floats, lasts: Floats) -> bool:
+    """Whether blocks of values continue each other, given the first and the last of each.
+
+    If they do, the step from the end of one block to the start of the next is smaller than that
+    from the start of one to the end of the next. If order within a block means nothing, the two
+    are alike. This is a paired t-test between them. A tall peak adds to both alike, so the spread
+    is taken to be no more than that of steps of their usual size.
+    """
+    near, far = np.abs(firsts[1:] - lasts[:-1]), np.abs(lasts[1:] - firsts[:-1])
+    present = np.isfinite(near + far)
+    near, far = near[present], far[present]
+    if len(far) < 2 or not far.any():
+        return False
+    gains = (far - near) / far.mean()
+    return bool(gains.mean() * math.sqrt(len(gains)) > STANDARD_ERRORS * min(gains.std(ddof=1), 1))
+
+
+def scatter_over(values: Floats, uncertainties: Floats) -> float:
+    """How far the values scatter about their neighbours, in multiples of their uncertainties."""
+    count = min(len(values), len(uncertainties), JUDGED)
+    variances = uncertainties[:count] ** 2
+    expected = np.sqrt(variances[:-2] + 4 * variances[1:-1] + variances[2:])
+    sizes = np.abs(np.diff(values[:count], 2)) / expected
+    sizes = sizes[np.isfinite(sizes)]
+    median_of_normal = 0.6745
+    return median(sizes) / median_of_normal if len(sizes) else math.nan
