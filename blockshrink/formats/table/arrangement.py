@@ -145,12 +145,16 @@ def _series(
 
     found = []
     for rows in groups:
-        group = ()
+        group: tuple[tuple[str, str], ...] = ()
         if rows is not None:
             group = tuple((key.column.field.label, key.labels[key.codes[rows[0]]]) for key in keys)
         series = Series(rows, None, group)
         if ruler:
-            order, axis = order_along(ruler, series.of(ruler.positions), series.of(values))
+            order, axis = order_along(
+                ruler.axis._replace(positions=series.of(ruler.positions)),
+                series.of(values),
+                coarse=ruler.coarse,
+            )
             if order is not None:
                 rows = order if rows is None else rows[order]
             series = Series(rows, axis, group)

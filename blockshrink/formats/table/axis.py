@@ -18,7 +18,7 @@ from blockshrink.formats.table.evidence import (
     roughness,
     runs_on,
 )
-from blockshrink.formats.table.rulers import Ruler, follows_rows
+from blockshrink.formats.table.rulers import follows_rows
 
 JUMP = 10
 """Among regular steps, one that is this many times as long is a break."""
@@ -39,8 +39,19 @@ class Ordering(NamedTuple):
     axis: Axis | None
 
 
-def order_along(ruler: Ruler, positions: Floats, witnesses: Floats) -> Ordering:
-    """Order some rows, given their `positions` and some of their measurements, (rows, columns)."""
+def describe_axis(name: str, positions: Floats) -> Axis | None:
+    """The axis of samples that must stay in their order. None if they are not in its order."""
+    with np.errstate(all="ignore"):
+        order, axis = order_along(Axis(name, positions), np.empty((len(positions), 0)))
+    return axis if order is None else None
+
+
+def order_along(axis: Axis, witnesses: Floats, *, coarse: bool = False) -> Ordering:
+    """Order some rows, given their axis and some of their measurements, shaped (rows, columns).
+
+    If the axis is `coarse`, rows with equal positions are known to follow each other.
+    """
+    positions = axis.positions[:]
     if not np.isfinite(positions).all():
         if np.count_nonzero(np.isfinite(positions)) < 2:
             return Ordering(None, None)
@@ -48,7 +59,7 @@ def order_along(ruler: Ruler, positions: Floats, witnesses: Floats) -> Ordering:
     steps = positions[1:] - positions[:-1]
     low, high = (steps.min(), steps.max()) if len(steps) else (1, 1)
     if high - low < STEP_TOLERANCE * abs(high):
-        return Ordering(None, ruler.axis._replace(positions=positions))
+        return Ordering(None, axis._replace(positions=positions))
 
     order, turns = None, np.zeros(0, int)
     if low < 0 < high:
@@ -64,9 +75,9 @@ def order_along(ruler: Ruler, positions: Floats, witnesses: Floats) -> Ordering:
 
     jumps = _jumps(positions, turns)
     breaks = np.sort(np.append(turns, jumps))
-    positions = _believable(positions, breaks, witnesses, ruler.coarse)
+    positions = _believable(positions, breaks, witnesses, coarse)
     notes = _notes("starts again or turns", turns) + _notes("jumps", jumps)
-    axis = ruler.axis._replace(positions=positions, breaks=tuple(breaks.tolist()), notes=notes)
+    axis = axis._replace(positions=positions, breaks=tuple(breaks.tolist()), notes=notes)
     return Ordering(order, axis)
 
 
@@ -92,7 +103,7 @@ def _turns(positions: Floats) -> Integers:
     # One row out of place covers no ground twice, so each sweep's outermost row is left out.
     advance = positions[moved[first_steps] + 1] - positions[moved[last_steps]]
     restarts = advance * signs[first_steps] <= 0
-    return np.asarray(moved[last_steps + 1] + 1)[reverses | restarts]
+    return np.asarray(moved[last_steps[reverses | restarts] + 1] + 1)
 
 
 def _sorting(positions: Floats, turns: Integers) -> Integers | None:

@@ -112,7 +112,7 @@ def find_keys(
             np.nan if each in parted else roughness(each.values[earlier], each.values[later])
             for each in witnesses
         ]
-        repeats = np.count_nonzero(along[earlier] == along[later])
+        repeats = int(np.count_nonzero(along[earlier] == along[later]))
         return _Grouping(keys, rows - len(within), repeats, np.array(steps, float))
 
     best = ungrouped = grouping([])
@@ -121,7 +121,7 @@ def find_keys(
             tried = grouping([*best.keys, key])
             # An unnamed number that makes the series far rougher is a finer part of the time.
             helps = key.is_declared or ratio(tried.roughness, best.roughness) < 1 / MIXED
-            if helps and best.repeats - tried.repeats > (1 - MOSTLY) * best.repeats:
+            if helps and rows - best.repeats < MOSTLY * (rows - tried.repeats):
                 best = tried
         if best.repeats > (1 - MOSTLY) * ungrouped.repeats:
             best = ungrouped

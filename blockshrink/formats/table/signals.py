@@ -135,7 +135,7 @@ def _stated_uncertainties(
     panel: Panel, measured: list[Column], owners: dict[Column, Column | None], wishes: Wishes
 ) -> dict[Column, Column]:
     """The column of uncertainties for each measurement that has one."""
-    stated = {}
+    stated: dict[Column, Column] = {}
     for column, owner in owners.items():
         if not owner or owner not in measured or column in measured:
             continue

@@ -33,7 +33,7 @@ class Stamps(NamedTuple):
 
     def seconds(self) -> Floats:
         if self.days is not None:
-            return DAY * self.days if self.clock is None else DAY * self.days + self.clock
+            return np.asarray(DAY * self.days + (0 if self.clock is None else self.clock))
         assert self.clock is not None
         present = np.flatnonzero(np.isfinite(self.clock))
         midnights = present[1:][np.diff(self.clock[present]) < -DAY / 2]
@@ -102,7 +102,7 @@ def _steadiest_days(dates: Floats) -> Floats:
         steps = np.diff(np.sort(days))
         steps = steps[steps > 0]
         leap = round(np.log(steps.max() / median(steps))) if len(steps) else 0
-        return np.count_nonzero(np.isnan(days)), leap, steps.sum()
+        return int(np.isnan(days).sum()), leap, steps.sum()
 
     days = min((days_since_1970(*dates[list(order)][:, changes]) for order in ORDERS), key=faults)
     return np.repeat(days, np.diff(changes, append=dates.shape[1]))
