@@ -71,6 +71,8 @@ def test_an_unwritable_target_is_named():
         ("denoise", "d", "--out-dir", "o", "--report", "d/0.csv", "--force"),
         ("denoise", "--out-dir", "o", "--report", "d/0.csv", "d/1.csv"),
         ("denoise", "--report", "d/0.csv", "d/1.csv"),
+        ("denoise", "--residual", "d/0.csv", "d/1.csv"),
+        ("denoise", "--errors", "d/0.csv", "d/1.csv"),
         ("denoise", "d/1.csv", "--report", "chat.jsonl"),
         ("denoise", "d/1.csv", "--plot", "link.svg"),
         ("denoise", "d/1.csv", "--residual", "notes.txt"),
@@ -98,6 +100,7 @@ def test_a_side_output_replaces_no_file_of_another_kind(arguments):
 
 def test_side_outputs_replace_their_own_kind():
     sides = ("--report", "report.jsonl", "--residual", "rest.csv", "--plot", "plot.svg")
+    sides += ("--errors", "errors.npy")
     found = []
     for seed in range(2):
         write("in.csv", table_text(wave(100, seed)))

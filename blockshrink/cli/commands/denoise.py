@@ -1,6 +1,7 @@
 """`blockshrink denoise`."""
 
 import math
+import os
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -13,7 +14,7 @@ from blockshrink.cli.commands import options
 from blockshrink.cli.commands.completion import one_of, some_of
 from blockshrink.cli.commands.options import option
 from blockshrink.cli.running.batch import run_tasks
-from blockshrink.cli.running.files import STREAM
+from blockshrink.cli.running.files import STDIN, STREAM
 from blockshrink.cli.running.noise_sample import NoiseSource, parse_range
 from blockshrink.cli.running.outcome import Request
 from blockshrink.cli.running.plan import Destinations, plan_tasks
@@ -141,7 +142,7 @@ def denoise(
     blockshrink denoise 'runs/**/*.npy' --out-dir clean
     sensor | blockshrink denoise | plotter
     """
-    if not inputs and sys.stdin.isatty():
+    if not inputs and os.isatty(STDIN):
         context.fail("Name a file to denoise, or pipe one in.")
     if quiet and verbose:
         raise SettingsError("-q and -v contradict each other. Drop one")

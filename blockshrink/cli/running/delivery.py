@@ -1,6 +1,7 @@
 """Outputs appear whole or not at all: each is written as a draft, which then takes its place."""
 
 import errno
+import os
 import shutil
 import sys
 import tempfile
@@ -85,7 +86,7 @@ def remove_leftovers(targets: Iterable[Path]) -> None:
 
 
 def refuse_binary_on_terminal(target: Path, kind: str) -> None:
-    if target == STREAM and kind != "csv" and sys.stdout.isatty():
+    if target == STREAM and kind != "csv" and os.isatty(files.STDOUT):
         raise SettingsError(f"{kind.upper()} would garble the terminal. Give -o FILE, or a pipe")
 
 

@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 import stat
-import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -59,8 +58,8 @@ def opened(source: Path, reading: Reading) -> Iterator[Document]:
         path = source
         if source == STREAM or not stat.S_ISREG(source.stat().st_mode):
             path = scratch / "input"
-            pipe = sys.stdin.buffer if source == STREAM else source.open("rb")
-            with pipe, path.open("wb") as spool:
+            inlet = STDIN if source == STREAM else source
+            with open(inlet, "rb", closefd=source != STREAM) as pipe, path.open("wb") as spool:
                 shutil.copyfileobj(pipe, spool, COPY_BYTES)
         yield formats.read(path, reading, scratch)
 

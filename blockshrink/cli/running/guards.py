@@ -5,12 +5,16 @@ import os
 import re
 import stat
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
+from blockshrink.arrays import Floats
 from blockshrink.cli.running.files import STDIN, STDOUT, STREAM, is_stream, opened, real, shown
 from blockshrink.errors import DataError, SettingsError
-from blockshrink.formats.document import Reading
+from blockshrink.formats.document import BLOCK, Reading
 
 REPORT_KEYS = (
     {"input", "name", "column"},
@@ -22,6 +26,11 @@ REPORT_KEYS = (
 PICTURE = re.compile(rb"\x89PNG|%PDF|\s*<.*?svg", re.DOTALL)
 LOOKED_AT = 2**20
 """The bytes at the start of a file from which its kind is told."""
+JUDGED_SIGNALS = 16
+LARGEST_OFFSET = 0.5
+"""The share of a residual's power that may lie in its mean."""
+LARGEST_CORRELATION = 0.5
+"""Between neighbouring samples of a residual of white noise, with a wide margin."""
 
 
 class Output(NamedTuple):
@@ -70,18 +79,38 @@ def refuse_unless_picture(path: Path | None) -> None:
         raise _other_kind(path, "--plot", "picture")
 
 
-def refuse_unless_signals(path: Path | None, option: str, reading: Reading) -> None:
-    """Refuse to replace a file that holds no numbers, read plainly or as the input is."""
-    if path and _start_of(path) and not any(_is_data(path, way) for way in (reading, Reading())):
-        raise _other_kind(path, option, "table, array or sound")
+def refuse_unless_residual(path: Path | None, reading: Reading, *, is_rerun: bool) -> None:
+    """A residual has its input's layout, so only its values tell it from a recording.
+
+    They scatter around zero. They are also rough, unless the noise was colored. That is allowed
+    for if the denoised file exists too, so that this `is_rerun` of the run that made both.
+    """
+
+    def is_residual(values: Floats) -> bool:
+        power = np.mean(values**2)
+        is_centred = np.mean(values) ** 2 <= LARGEST_OFFSET * power
+        is_rough = np.mean(values[1:] * values[:-1]) <= LARGEST_CORRELATION * power
+        return bool(is_centred and (is_rough or is_rerun))
+
+    if path and _start_of(path) and not any(map(is_residual, _excerpts(path, reading))):
+        raise _other_kind(path, "--residual", "residual")
 
 
-def _is_data(path: Path, reading: Reading) -> bool:
-    try:
-        with opened(path, reading) as document:
-            return bool(document.columns)
-    except DataError:
-        return False
+def refuse_unless_errors(path: Path | None, reading: Reading) -> None:
+    """Standard errors are known by never being negative."""
+    if path and _start_of(path) and not any(each.min() >= 0 for each in _excerpts(path, reading)):
+        raise _other_kind(path, "--errors", "file of standard errors")
+
+
+def _excerpts(path: Path, reading: Reading) -> list[Floats]:
+    """The first values of the first signals, scaled to at most 1. Empty for a file without any."""
+    for way in (reading, Reading()):  # it is laid out like the input, or it was converted
+        with suppress(DataError), opened(path, way) as document:
+            signals = (document.signals or document.columns)[:JUDGED_SIGNALS]
+            excerpts = (signal.samples[:BLOCK].astype(float) for signal in signals)
+            present = (values[np.isfinite(values)] for values in excerpts)
+            return [values / (np.abs(values).max() or 1) for values in present if len(values) > 1]
+    return []
 
 
 def _start_of(path: Path) -> bytes:
@@ -94,8 +123,8 @@ def _start_of(path: Path) -> bytes:
 
 def _other_kind(path: Path, option: str, kind: str) -> SettingsError:
     return SettingsError(
-        f"{option} would replace {path}, which is no {kind}. Give it another name, "
-        "or delete that file first"
+        f"{option} would replace {path}, which looks like no {kind}. "
+        "Give another name, or delete that file first"
     )
 
 

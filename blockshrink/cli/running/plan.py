@@ -1,7 +1,6 @@
 """Decide where everything goes, and refuse before any work if something would be lost."""
 
 import os
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -148,10 +147,10 @@ def _refuse_replacements(tasks: list[Task], where: Destinations, reading: Readin
     if where.force:
         return
     if not where.out_dir:
-        reading = replace(reading, columns=())
         for task in tasks:
-            guards.refuse_unless_signals(task.residual, "--residual", reading)
-            guards.refuse_unless_signals(task.errors, "--errors", reading)
+            is_rerun = not is_stream(task.target) and task.target.exists()
+            guards.refuse_unless_residual(task.residual, reading, is_rerun=is_rerun)
+            guards.refuse_unless_errors(task.errors, reading)
         return
     remedy = "Give --skip-existing to resume, or --force to replace"
     if where.skip_existing:
