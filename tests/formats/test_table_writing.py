@@ -5,19 +5,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import gaussian, wave, write
+from support import gaussian, wave
+from table_support import opened
 
-from blockshrink.formats import read
-from blockshrink.formats.document import Reading, Writing
+from blockshrink.formats.document import Writing
 from blockshrink.formats.table.splice import insertions, splice
 
 N = 60
 NEW = 1e-3 * np.cos(np.arange(N) / 7)
 ERRORS = 2e-5 * (2 + np.sin(np.arange(N)))
-
-
-def opened(content):
-    return read(write("in.txt", content), Reading(), Path())
 
 
 def written(content, **writing):

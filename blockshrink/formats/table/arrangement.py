@@ -98,7 +98,8 @@ def _is_twin(ruler: Ruler, best: Ruler) -> bool:
     """Whether a ruler is of the same kind as the best one, and is named like it."""
     ours, theirs = (set(names.words(each.columns[0].name).split()) for each in (ruler, best))
     named_alike = bool(ours & theirs) or not (ours or theirs)
-    return ruler is best or (ruler.rank == best.rank and ruler.trend.onward == 1 and named_alike)
+    same_kind = ruler.rank == best.rank or (ruler.trend.is_ramp and best.trend.is_ramp)
+    return ruler is best or (same_kind and ruler.trend.onward == 1 and named_alike)
 
 
 def _panel(

@@ -1,6 +1,7 @@
 """Find the delimiter and the decimal mark: those under which the most of the text is numbers."""
 
 import re
+import string
 
 import numpy as np
 
@@ -16,6 +17,7 @@ DELIMITERS = {b"\t": "tabs", b";": "semicolons", b"|": "bars", b",": "commas", S
 WINDOW = 4096
 WINDOWS = 3
 """The dialect is judged on this many runs of WINDOW bytes."""
+WINDOWS_SCORED = 256
 TIE = 0.98
 """A dialect that explains this share of what the best one does is its rival."""
 NUDGE = 0.01
@@ -23,6 +25,9 @@ NUDGE = 0.01
 LEAP = 100
 """Neighbours that differ by this factor show a misread mark for thousands."""
 COLUMNS_JUDGED = 50
+_NOT_DIGITS = bytes(range(256)).translate(None, string.digits.encode())
+_NOT_LETTERS = bytes(range(256)).translate(None, string.ascii_letters.encode())
+_WORD = re.compile(rb"[A-Za-z]{4}")
 
 
 def find_dialect(text: Text, reading: Reading) -> Dialect:
@@ -51,22 +56,30 @@ def find_dialect(text: Text, reading: Reading) -> Dialect:
 
 
 def _sample(text: Text) -> bytes:
-    """Whole lines from where digits are densest, and so away from preambles and empty rows."""
+    """Whole lines from where it is most like a table, and so away from preambles and empty rows."""
     data, newline = text.data, text.newline
-    count = (len(data) - text.start) // WINDOW
-    if count <= WINDOWS:
-        return data[text.start :]
-    windows = np.frombuffer(data, np.uint8, count * WINDOW, text.start).reshape(count, WINDOW)
-    looked_at = windows[:, : WINDOW if count < WINDOW // SHORTEST else WINDOW // SHORTEST]
-    digits = np.count_nonzero(looked_at - np.uint8(ord("0")) < 10, axis=1)
-    dense = np.flatnonzero(digits >= MOSTLY * digits.max())
-    parts = []
-    for part in np.array_split(dense, min(WINDOWS, len(dense))):
-        at = text.start + WINDOW * int(part[len(part) // 2])
-        window = data[at : at + WINDOW]
-        whole = window[window.find(newline) + 1 : window.rfind(newline) + 1]
-        parts.append(whole if whole.strip() else window + newline)
-    return b"".join(parts)
+    sample = data[text.start : text.start + WINDOWS * WINDOW]
+    if len(data) - text.start > len(sample):
+        count = min(len(data) // WINDOW + 1, WINDOWS_SCORED)
+        starts = np.linspace(text.start, len(data) - WINDOW, count).astype(int).tolist()
+        scores = np.array([_numeracy(data[start : start + WINDOW]) for start in starts])
+        good = np.flatnonzero(scores >= MOSTLY * scores.max())
+        parts = []
+        for some in np.array_split(good, min(WINDOWS, len(good))):
+            window = data[(start := starts[some[len(some) // 2]]) : start + WINDOW]
+            whole = window[window.find(newline) + 1 : window.rfind(newline) + 1]
+            parts.append(whole if whole.strip() else window + newline)
+        sample = b"".join(parts)
+    # Numbers in sentences may be spelled in another way than those in the table.
+    lines = sample.split(newline)
+    plain = [line for line in lines if line.translate(None, _NOT_DIGITS) and not _WORD.search(line)]
+    return newline.join([*plain, b""]) if len(plain) >= max(SHORTEST, len(lines) / 4) else sample
+
+
+def _numeracy(text: bytes) -> float:
+    """The number of digits, times their share among the digits and letters."""
+    digits, letters = (len(text.translate(None, others)) for others in (_NOT_DIGITS, _NOT_LETTERS))
+    return digits**2 / (digits + letters or 1)
 
 
 def _explained(cells: Cells) -> float:

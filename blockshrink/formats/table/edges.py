@@ -109,6 +109,10 @@ def _is_heading(cells: Cells, line: int, rows: Integers, dense: Integers) -> boo
     top, below = np.array(cells.line(line)), np.array(cells.line(rows[0]))
     if _units(cells, top) > _units(cells, below):
         return True
+    if any(shape.grouped for shape in cells.shapes_in(top)):  # "0 255" is two numbers, not 255
+        every = cells.column(rows[:ROWS_JUDGED, None], dense[:COLUMNS_JUDGED]).ravel()
+        if not any(shape.grouped for shape in cells.shapes_in(every)):
+            return True
     above = cells.filled_above(line)
     named = above >= 0 and np.count_nonzero(cells.kinds[cells.line(above)]) >= len(dense)
 

@@ -20,8 +20,8 @@ UNIT = re.compile(
 )
 NUMERIC = re.compile(r"[-+]?\d[\d.,:/eE+ -]*")
 DECORATION = re.compile(rb"[-=_*+~#|\s\0,;]*")
-COMMENT_MARK = re.compile(rb"\s*([#%!]+|~\w+)\s")
-SPACED_LABELS = tuple(map(re.compile, (rb'"[^"]*"|\S+', rb"\S+(?: \S+)*", rb"\S+(?:\s+[(\[]\S*)*")))
+COMMENT_MARK = rb"\s*([#%!]+|~\w+)\s"
+SPACED_LABELS = (rb'"[^"]*"|\S+', rb"\S+(?: \S+)*", rb"\S+(?:\s+[(\[]\S*)*")
 """A label among spaces is a word, or words up to a wider gap, or a word with its unit."""
 LINES_TRIED = 4
 LINES_BESIDE_KEYS = 24
@@ -144,9 +144,11 @@ def _headings(table: Table, line: int) -> list[Heading]:
     splits = [filled]
     if cells.dialect.delimiter == SPACES:
         start = int(cells.starts[cells.lines[line]])
-        if mark := COMMENT_MARK.match(cells.data, start, stops[-1]):
+        if mark := re.compile(COMMENT_MARK).match(cells.data, start, stops[-1]):
             start = mark.end()
-        matches = (form.finditer(cells.data, start, stops[-1]) for form in SPACED_LABELS)
+        matches = (
+            re.compile(form).finditer(cells.data, start, stops[-1]) for form in SPACED_LABELS
+        )
         splits = [[Heading(match[0], match.end()) for match in each] for each in matches]
         splits.append(_placed_units(table, line, splits[0]))
     elif len(found) > table.dense[-1] and not len(found) > len(filled) == table.width:

@@ -1,56 +1,65 @@
-"""What a column's name says about it. All vocabulary is here."""
+"""What a column's name says about it. All vocabulary is here, in lower case."""
 
 import re
 from enum import IntEnum
 from functools import lru_cache
+from itertools import pairwise
 
 from blockshrink.formats.table.units import seconds_in, split_unit
 
-_TIME = re.compile(r"\b(time\w*|zeit\w*|temps|tiempo|date\w*|datum|epoch|utc|elapsed|[bhm]?jd)\b")
-_TIME_SPAN = re.compile(
-    r"year|month|week|days?|hours?|minutes?|(milli|micro)s|(m|milli|micro)?se[ck](ond|unde)?[sn]?"
+
+def _phrases(text: str) -> frozenset[str]:
+    """Words parted by spaces. A hyphen joins the words of one phrase."""
+    return frozenset(phrase.replace("-", " ") for phrase in text.split())
+
+
+TIME_STEMS = ("time", "zeit", "date")
+TIMES = _phrases("temps tiempo datum epoch utc elapsed jd mjd hjd bjd")
+TIME_SPANS = _phrases(
+    "year month week day days hour hours minute minutes sec secs second seconds sekunden"
+    " msec millis milliseconds micros microseconds"
 )
-_AXIS = re.compile(
-    r"\b(wave|wave(length|number)\w*|wellen\w+|lambda|freq\w*|m z|(2|two) ?theta|raman ?shift)\b"
+AXIS_STEMS = ("wavelength", "wavenumber", "wellen", "freq")
+AXES = _phrases("wave lambda m-z 2theta 2-theta two-theta twotheta raman-shift ramanshift")
+AXES_OR_MEASUREMENTS = _phrases(
+    "x q nm hz shift ppm mass energy angle theta dept depth distance position"
+    " channel sample pixel bin frame scan"
 )
-_AXIS_OR_MEASUREMENT = re.compile(
-    r"\b(x|q|nm|hz|shift|ppm|mass|energy|angle|theta|dept|depth|distance|position"
-    r"|channel|sample|pixel|bin|frame|scan)\b"
-)
-_QUALIFIER = re.compile(r"\b(stamp|point|step|local|unix|x|\d+)\b")
-_DATE_PARTS = {
-    "year": r"year|yr|yy+|jahr",
-    "month": r"month|mon?|mm|monat",
-    "day": r"day|dd?|dy|tag|day of month",
-    "day of year": r"doy|day of year|yday|jday|julian day",
-    "hour": r"hour|hr?h|hr|hh|stunde",
-    "minute": r"minute|min|mn|mm",
-    "second": r"second|sec|ss",
-    "other": r"week|weekday|day of week|quarter|season|(hh|hr) ?m[mn]( ?ss)?",
+QUALIFIERS = _phrases("stamp point step local unix x") | TIME_SPANS
+DATE_PARTS = {
+    "year": _phrases("year yr yy yyyy jahr"),
+    "month": _phrases("month mo mon mm monat"),
+    "day": _phrases("day d dd dy tag day-of-month"),
+    "day of year": _phrases("doy yday jday day-of-year julian-day"),
+    "hour": _phrases("hour hr hh stunde"),
+    "minute": _phrases("minute min mn mm"),
+    "second": _phrases("second sec ss"),
+    "other": _phrases("week weekday day-of-week quarter season hhmm hrmn hh-mm hr-mn hhmmss"),
 }
-_KEY = re.compile(
-    r"(.* )?(id|name|sensor|channel|device|station|site|location|subject|participant|patient"
-    r"|node|probe|variable|parameter|metric|series|band|filter|well|trial|run|sweep|replicate"
-    r"|group|key|symbol|ticker|country)( (no|nr|number))?"
+NUMBERINGS = _phrases("no nr number")
+KEYS = _phrases(
+    "id name sensor channel device station site location subject participant patient node probe"
+    " variable parameter metric series band filter well trial run sweep replicate group key symbol"
+    " ticker country"
 )
-_IDENTIFIER = re.compile(
-    r"(?!adc)(.* )?(id|uid|serial|code|zip|(tele)?phone|number|no|nr|index|version)( n[or]\w*)?"
-    r"|subject|station|trial|run"
+IDENTIFIERS = NUMBERINGS | _phrases(
+    "id uid serial code zip phone telephone index version subject station trial run"
 )
-_STATE = re.compile(
-    r"(.* )?(flags?|status|state|mode|label|class|marker|event|qc|quality|annotation|bits"
-    r"|(n|num)? ?(sats?|satellites|svs?)( \w+)?|n ?(days|obs))"
-    r"|(num|number of|n) (?!.*(count|phot)).*"
+STATES = _phrases(
+    "flag flags status state mode label class marker event qc quality annotation bits"
 )
-_SET_POINT = re.compile(r"\b(set ?points?|soll\w*|target|commanded|program(med)?)\b")
-_COUNTS = re.compile(r"\b(counts?|cts|cps|photons?|events|intensity|hits)\b")
-_SPREAD = r"unc|uncert\w*|esd|sdev|st?d ?(?:dev\w*|err\w*)|stdev|standard (?:dev|err)\w*"
-_SPREAD_IN_CONTEXT = r"err|errors?|sigma|sig|sd|std|sem"
-_SPREAD_OF_ANOTHER = (
-    re.compile(rf"(?:{_SPREAD}|{_SPREAD_IN_CONTEXT}|delta|e|d|u) ?(?:of |in )?(?P<of>.+)"),
-    re.compile(rf"(?P<of>.+?) ?(?:{_SPREAD}|{_SPREAD_IN_CONTEXT}| se| e)"),
+TALLIES = _phrases("sat sats satellites nsat nsats numsv num number-of ndays nobs")
+SET_POINTS = _phrases("setpoint setpoints set-point sollwert soll target commanded program")
+COUNTS = _phrases("count counts cts cps photon photons events intensity hits")
+SPREADS = _phrases(
+    "unc uncert uncertainty uncertainties esd sdev stdev stddev stderr std-dev std-err std-error"
+    " standard-deviation standard-error"
 )
-_DERIVATIVE = re.compile(r"d2?\(.*\)/d\(")
+"""Words that mean an uncertainty wherever they stand."""
+BARE_SPREADS = SPREADS | _phrases("err error errors sigma sig sd std sem")
+"""Words that mean one alone, or with another column's name."""
+SPREAD_PREFIXES = BARE_SPREADS | _phrases("delta d e u")
+SPREAD_SUFFIXES = BARE_SPREADS | {" se", " e"}
 
 
 class Claim(IntEnum):
@@ -62,79 +71,99 @@ class Claim(IntEnum):
     TIME = 3
 
 
-@lru_cache(maxsize=2**12)
+@lru_cache(maxsize=2**16)
 def words(name: str) -> str:
     """A name without its unit, in lower case: `fluxErr (Jy)` gives `flux err`."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z][a-zD])", " ", split_unit(name)[0])
     return " ".join(re.findall(r"[^\W_]+", spaced.casefold()))
 
 
+def _mentions(name: str, phrases: frozenset[str], stems: tuple[str, ...] = ()) -> bool:
+    """Whether the name has one of the phrases in it, or a word with one of the stems."""
+    single = words(name).split()
+    pairs = map(" ".join, pairwise(single))
+    return not phrases.isdisjoint([*single, *pairs]) or any(w.startswith(stems) for w in single)
+
+
+def _last_word(name: str) -> str:
+    return words(name).rpartition(" ")[2]
+
+
 def axis_claim(name: str, unit: str = "") -> Claim:
+    """`unit` is one that is stated apart from the name."""
     quantity, unit = split_unit(name)[0], unit or split_unit(name)[1]
-    said = words(name)
-    if _DERIVATIVE.match(name):
+    if name.startswith(("d(", "d2(")):  # a derivative names its axis, but is none
         return Claim.NONE
-    if said == "t":  # a time or a temperature
+    if words(name) == "t":  # a time or a temperature
         if unit:
             return Claim.TIME if seconds_in(unit) else Claim.NONE
         return Claim.TIME if quantity == "t" else Claim.AXIS_OR_MEASUREMENT
-    if _TIME.search(said) or (_TIME_SPAN.fullmatch(said) and not unit):
+    if _mentions(name, TIMES, TIME_STEMS) or (words(name) in TIME_SPANS and not unit):
         return Claim.TIME
-    if _AXIS.search(said):
+    if _mentions(name, AXES, AXIS_STEMS):
         return Claim.AXIS
-    if _AXIS_OR_MEASUREMENT.search(said) or seconds_in(unit or name.strip("()[]")):
+    if _mentions(name, AXES_OR_MEASUREMENTS) or seconds_in(unit or name.strip("()[]")):
         return Claim.AXIS_OR_MEASUREMENT
     return Claim.NONE
 
 
 def is_only_an_axis(name: str) -> bool:
     """True of `time`, `timestamp (ms)` or `x`, but not of `reaction time`."""
-    rest = _QUALIFIER.sub("", _AXIS.sub("", _TIME.sub("", words(name)))).strip()
-    return axis_claim(name) > Claim.NONE and (not rest or axis_claim(rest) == Claim.TIME)
+    return words(name) in AXES or all(
+        word in QUALIFIERS or word.isdigit() or axis_claim(word) >= Claim.AXIS
+        for word in words(name).split() or [""]
+    )
 
 
 def is_time(name: str) -> bool:
     """True of `time` or `Date`, but not of `seconds`, which may be how long something took."""
-    return is_only_an_axis(name) and bool(_TIME.search(words(name)))
+    return _mentions(name, TIMES, TIME_STEMS) and is_only_an_axis(name)
 
 
 def date_parts(name: str) -> list[str]:
     """The parts of a date that the name may stand for, such as "month" or "minute" for `mm`."""
-    return [part for part, form in _DATE_PARTS.items() if re.fullmatch(form, words(name))]
+    return [part for part, phrases in DATE_PARTS.items() if words(name) in phrases]
 
 
 def is_key(name: str) -> bool:
-    return bool(_KEY.fullmatch(words(name)))
+    return _last_word(name) in KEYS or (_last_word(name) in NUMBERINGS and _mentions(name, KEYS))
 
 
 def is_identifier(name: str) -> bool:
-    return bool(_IDENTIFIER.fullmatch(words(name)))
+    return _last_word(name) in IDENTIFIERS and not words(name).startswith("adc")
 
 
 def is_state(name: str) -> bool:
-    """A flag, or a tally that is exact, such as the number of satellites in view."""
-    return bool(_STATE.fullmatch(words(name)))
+    return _last_word(name) in STATES
+
+
+def is_tally(name: str) -> bool:
+    """An exact count, such as that of the satellites in view."""
+    return _mentions(name, TALLIES) and not is_counts(name)
 
 
 def is_set_point(name: str) -> bool:
-    return bool(_SET_POINT.search(words(name)))
+    return _mentions(name, SET_POINTS)
 
 
 def is_counts(name: str) -> bool:
-    return bool(_COUNTS.search(name.casefold().replace("_", " ")))
+    """Counts of random events, which are noisy. The word may stand in the unit."""
+    return _mentions(name, COUNTS) or _mentions(split_unit(name)[1], COUNTS)
 
 
 def is_uncertainty(name: str) -> bool:
     """Whether the name says so, whichever column it belongs to."""
-    return bool(re.search(rf"\b({_SPREAD})\b", words(name)))
+    return _mentions(name, SPREADS)
 
 
 def is_bare_uncertainty(name: str) -> bool:
     """True of `Err` or `sigma`, which belong to the column before them."""
-    return bool(re.fullmatch(f"{_SPREAD}|{_SPREAD_IN_CONTEXT}", words(name)))
+    return words(name) in BARE_SPREADS
 
 
 def uncertainty_of(name: str) -> list[str]:
     """The words of the columns whose uncertainty this may be: `flux` for `flux_err`."""
-    matches = (form.fullmatch(words(name)) for form in _SPREAD_OF_ANOTHER)
-    return [match["of"] for match in matches if match]
+    said = words(name)
+    after = [said.removeprefix(each).strip().removeprefix("of ") for each in SPREAD_PREFIXES]
+    before = [said.removesuffix(each).strip() for each in SPREAD_SUFFIXES]
+    return sorted({*after, *before} - {said, ""})

@@ -9,23 +9,25 @@ from blockshrink.formats.table.arrangement import Panel, Series
 from blockshrink.formats.table.rulers import Rank
 from blockshrink.formats.table.units import seconds_in
 
-_STATEMENT = re.compile(
+_STATEMENT = (
     r"(?i:sampl(?:e|ing)[ _]?(?:(?P<rate>rate|freq\w*)|interval|period))"
     r" *(?:[(\[](?P<before>[\w/]+)[)\]])?[\"' \t]*[:=,;\t ][\"'=,;\t ]*"
     r"(?P<number>\d+(?:\.\d*)?(?:[eE][-+]?\d+)?)(?!,\d)[\"',;\t ]*(?P<after>[\w/]*)"
 )
-_RATE_UNIT = re.compile(r"(?P<prefix>[kMG]?)(?i:hz|sa?/s|sps)|")
+_RATE_UNIT = r"(?P<prefix>[kMG]?)(?i:hz|sa?/s|sps)|"
 _PREFIXES = {"k": 1e3, "M": 1e6, "G": 1e9}
 
 
 def stated_interval(preamble: str) -> float | None:
     """The seconds between samples, if all statements agree. A rate without a unit is in Hz."""
+    if "sampl" not in preamble.lower():
+        return None
     intervals = set()
-    for found in _STATEMENT.finditer(preamble):
+    for found in re.finditer(_STATEMENT, preamble):
         number, unit = float(found["number"]), found["before"] or found["after"]
         if not found["rate"]:
             intervals.add(number * (seconds_in(unit) or 0))
-        elif number and (hertz := _RATE_UNIT.fullmatch(unit)):
+        elif number and (hertz := re.fullmatch(_RATE_UNIT, unit)):
             intervals.add(1 / (number * _PREFIXES.get(hertz["prefix"], 1)))
     interval = intervals.pop() if len(intervals) == 1 else 0
     return interval if 0 < interval < np.inf else None

@@ -27,7 +27,7 @@ SUMMARY_SHARE, LONGEST_SUMMARY = 0.1, 100
 """A table this much shorter than another, and this short, lists results such as its peaks."""
 SUMMARY = "a short table beside the data"
 WRAPPED_RECORDS = "records that run over several lines; save them one to a line"
-BESIDE_A_MATRIX = "labels the rows"
+BESIDE_A_MATRIX = "beside the matrix"
 
 
 class Sheet(NamedTuple):

@@ -8,7 +8,7 @@ from blockshrink.formats.table.cells import SPACES
 from blockshrink.formats.table.fields import Field, Heading
 from blockshrink.formats.table.units import derivative_unit, split_unit
 
-_FRAME = re.compile(rb"""(?s)([ \t\0#]*+["']*+ *+)(.*?)( *["']*[ \t\r\0]*)""")
+_FRAME = rb"""(?s)([ \t\0#]*+["']*+ *+)(.*?)( *["']*[ \t\r\0]*)"""
 """Padding, a comment mark and quotes; then the words; then quotes and padding again."""
 FORMULA_STARTS = tuple("=+-@")
 
@@ -25,7 +25,7 @@ class Renaming(NamedTuple):
 
     def heading(self, heading: Heading, *, added: bool) -> bytes:
         """The text of a new header cell, which is `added` after the old one or replaces it."""
-        framed = _FRAME.fullmatch(heading.raw)
+        framed = re.fullmatch(_FRAME, heading.raw)
         assert framed
         before, words, after = framed.groups()
         old = new = words.decode(self.encoding, "surrogateescape")

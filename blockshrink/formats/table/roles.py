@@ -25,7 +25,9 @@ SHORTEST_HOLD = 4
 CLIMBS = 2 / 3
 """An abbreviation such as `hr` or `mm` is part of a date only if this share of its steps rise."""
 SCATTERED = 100
-"""Codes lie this many times farther apart, as a rule, than the closest two of them."""
+"""A third of the gaps between codes are this many times as wide as the narrowest."""
+EXACTLY, ROUNDED_STEPS = 1e-4, 3
+"""To within this share, the steps of a computed ramp change by only this many amounts."""
 FULL_TURNS = (360, math.tau)
 SEAM_LEAPS = 0.02
 """An angle that crosses its seam in this share of its steps cannot be averaged."""
@@ -45,7 +47,8 @@ def certain_role(column: Column, values: Floats) -> str:
     if role := _named_role(column):
         return role
     moves = column.trend if values is column.head else trend(values)
-    if moves.is_ramp or column.trend.is_ramp:
+    is_ramp = moves.is_ramp or column.trend.is_ramp
+    if is_ramp and (not column.name or _is_exact(values) or _is_exact(column.head)):
         return COUNTER if column.whole else AXIS
     if column.claim >= Claim.AXIS and moves.onward == 1:
         return AXIS
@@ -81,6 +84,8 @@ def _named_role(column: Column) -> str:
         return COUNTER
     if names.is_identifier(name):
         return IDENTIFIER
+    if names.is_tally(name):
+        return CODE
     return FLAG if names.is_state(name) else ""
 
 
@@ -113,11 +118,20 @@ def _is_small(values: Floats) -> bool:
     return bool(small and is_whole(values) and _levels(values) <= FEW_LEVELS)
 
 
+def _is_exact(ramp: Floats) -> bool:
+    """Whether its steps change smoothly or by rounding, unlike those of a steady heating."""
+    steps = np.diff(ramp)
+    changes = np.rint(np.abs(np.diff(steps)) / (EXACTLY * median(np.abs(steps))))
+    commonest = np.sort(np.unique(changes, return_counts=True)[1])[::-1]
+    return bool(commonest[:ROUNDED_STEPS].sum() >= MOSTLY * len(changes))
+
+
 def _are_codes(values: Floats) -> bool:
     """Whether few whole numbers are scattered too widely to be the levels of any converter."""
     gaps = np.diff(np.sort(values))
     gaps = gaps[gaps > 0]
-    return len(gaps) <= len(values) / SHORTEST and median(gaps) >= SCATTERED * gaps.min()
+    few = len(gaps) <= len(values) / SHORTEST
+    return few and ranked(gaps, 2 * len(gaps) // 3) >= SCATTERED * gaps.min()
 
 
 def _wraps(values: Floats) -> bool:

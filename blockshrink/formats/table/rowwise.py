@@ -20,7 +20,7 @@ from blockshrink.formats.table.units import seconds_in
 
 LONG = 1 / 4
 """A long line has at least this share of the numbers of the longest."""
-_POSITION = re.compile(r"(?P<number>[-+]?\d*[.,]?\d+(?:[eE][-+]?\d+)?) ?(?P<unit>[^\W\d]*)")
+_POSITION = r"(?P<number>[-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?) ?(?P<unit>[^\W\d]*)"
 
 
 class Matrix(NamedTuple):
@@ -123,7 +123,7 @@ def matrix_rows(
 
 def _numbered_run(columns: list[Field]) -> tuple[int, Axis] | None:
     """The longest run of columns whose names are rising or falling numbers, and where it starts."""
-    names = [_POSITION.fullmatch(column.name) for column in columns]
+    names = [re.fullmatch(_POSITION, column.name) for column in columns]
     numbered = runs(np.array([name is not None for name in names], bool))
     if not len(numbered):
         return None

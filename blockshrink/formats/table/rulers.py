@@ -28,7 +28,7 @@ CALENDAR_RANGES = (times.YEARS, (30_000, 70_000), (2.4e6, 2.5e6))
 RECENT = (1e9, 2.2e9)
 """Seconds since 1970, from 2001 to 2039."""
 MOST_JITTER = 0.03
-"""The share of backward steps that an unnamed first column may have, and still be an axis."""
+"""An unnamed first column may be an axis with this share of backward steps, or of its range."""
 
 
 class Rank(IntEnum):
@@ -230,8 +230,17 @@ def _rank(column: Column, is_first: bool) -> Rank | None:
         return Rank.ROW_COUNT if moves.onward == 1 else None
     if claim and moves.onward >= MOSTLY:
         return Rank.FITTING_NAME
-    monotone = moves.onward >= (1 - MOST_JITTER if is_first else 1)
+    monotone = moves.onward == 1 or (is_first and _is_jittery_axis(column))
     return Rank.MONOTONE if monotone and not names.is_identifier(column.name) else None
+
+
+def _is_jittery_axis(column: Column) -> bool:
+    """Whether it seldom steps back, or never strays far from a straight line."""
+    head = column.head
+    if column.trend.onward >= 1 - MOST_JITTER:
+        return True
+    line = np.linspace(head[0], head[-1], len(head))
+    return bool(np.abs(head - line).mean() < MOST_JITTER * abs(head[-1] - head[0]) / 2)
 
 
 def _numeric_axis(column: Column) -> Axis:

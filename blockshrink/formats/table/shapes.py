@@ -35,10 +35,9 @@ _CLOCK = (
     rb"(?:[.,:](?P<fraction>0+))? ?(?P<half>[ap]m)?"
 )
 _OFFSET = rb"(?:Z|UTC|GMT)?(?:(?P<offset_sign>[-+])(?P<offset_hours>00):?(?P<offset_minutes>00)?)?"
-TIME = re.compile(
-    rb"\[?(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?(?P<date>%b)?"
-    rb"(?:(?(date)[-T_, ]+)(?P<clock>%b))?(?<=[0m ]) ?%b\]?" % (_DATE, _CLOCK, _OFFSET),
-    re.IGNORECASE,
+TIME = (
+    rb"(?i)\[?(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?(?P<date>%b)?"
+    rb"(?:(?(date)[-T_, ]+)(?P<clock>%b))?(?<=[0m ]) ?%b\]?" % (_DATE, _CLOCK, _OFFSET)
 )
 """The shape of a date, a time of day, or both."""
 LARGEST_POWER = 308
@@ -111,7 +110,9 @@ def parse_shape(text: bytes, decimal: bytes, labelled: bool) -> Shape:
     if _MISSING.fullmatch(core):
         return MISSING
     if not (number := _number(decimal, labelled).fullmatch(text)):
-        return Shape(Kind.TIME, text) if TIME.fullmatch(core) else TEXT
+        # The first test spares most runs the time that it takes to compile the pattern.
+        may_be_time = b":" in core or (b"0" in core and (b"," not in core or b" " in core))
+        return Shape(Kind.TIME, text) if may_be_time and re.fullmatch(TIME, core) else TEXT
 
     sign, power = number["sign"] or number["trailing"] or b"", number["power"] or b""
     mantissa_end = number.start("letter") if power else number.end("number")

@@ -39,7 +39,8 @@ class Stamps(NamedTuple):
         midnights = present[1:][np.diff(self.clock[present]) < -DAY / 2]
         if len(midnights) * SHORTEST > len(present):  # these are rows out of order
             return self.clock
-        return self.clock + DAY * np.searchsorted(midnights, np.arange(len(self.clock)), "right")
+        days = np.searchsorted(midnights, np.arange(len(self.clock)), "right")
+        return np.asarray(self.clock + DAY * days)
 
 
 def read_stamps(cells: Cells, index: Index) -> Stamps:
@@ -51,7 +52,7 @@ def read_stamps(cells: Cells, index: Index) -> Stamps:
         if (shape := cells.shapes[ids[group[0]]]).kind != Kind.TIME:
             continue
         core = shape.text.strip(PADDING)
-        form = TIME.fullmatch(core)
+        form = re.fullmatch(TIME, core)
         assert form
         forms.append(form)
         weights, constants = _weights(form)

@@ -1,43 +1,45 @@
 """Units: where a name holds one, how long a unit of time is, and the unit of a derivative."""
 
 import re
+from functools import lru_cache
 
-_SECONDS = {
-    r"s|secs?|se[ck](ond|und)e?[ns]?|segundos?": 1.0,
-    r"ms|Ms|MS|msecs?|millis|millise[ck]\w*": 1e-3,
-    r"[uµμ]s|[uµμ]secs?|micros|microse[ck]\w*": 1e-6,
-    r"ns|nsecs?|nanos|nanose[ck]\w*": 1e-9,
-    r"ps|picose[ck]\w*": 1e-12,
-    r"fs|femtose[ck]\w*": 1e-15,
-    r"mins?|minut[eo][ns]?": 60.0,
-    r"h|Hr|hrs?|hours?|stunden?": 3600.0,
-    r"d|days?|JD|[bhm]?jd": 86400.0,
+_SPELLINGS = {
+    1.0: "s sec secs second seconds sek sekunde sekunden seconde secondes segundos",
+    1e-3: "ms Ms MS msec msecs millis millisecond milliseconds",
+    1e-6: "us µs μs usec µsec micros microsecond microseconds",
+    1e-9: "ns nsec nanos nanosecond nanoseconds",
+    1e-12: "ps picoseconds",
+    1e-15: "fs femtoseconds",
+    60.0: "min mins minute minutes minuten minutos",
+    3600.0: "h hr Hr hrs hour hours stunden",
+    86400.0: "d day days jd JD mjd hjd bjd",
 }
-_BRACKETED = re.compile(r"(?P<quantity>.*?\S)\s*(?:\((?P<unit>[^()]+)\)|\[(?P<square>[^\[\]]+)\])")
-_AFTER_A_SLASH = re.compile(
-    r"(?P<quantity>[^/\s]+|[^/]*\w{3}[^/\w\s]?)\s*/\s*(?P<unit>%|°|°?[a-zA-Zµμ]{1,3})"
-)
+_SECONDS = {unit: length for length, units in _SPELLINGS.items() for unit in units.split()}
+_BRACKETED = r"(?P<quantity>.*?\S)\s*(?:\((?P<unit>[^()]+)\)|\[(?P<square>[^\[\]]+)\])"
+_AFTER_A_SLASH = r"(?P<quantity>[^/\s]+|[^/]*\w{3}[^/\w\s]?)\s*/\s*(?P<unit>%|°|°?[a-zA-Zµμ]{1,3})"
 """As in `Mass/mg`, but not in `speed m/s`."""
-_AFTER_A_TIME = re.compile(
-    r"(?P<quantity>t|.*(?i:time|zeit|elapsed|stamp))(?:[_ ]in[_ ]|[_ .,/]+)(?P<unit>\w+)"
-)
+_AFTER_A_TIME = r"(?P<quantity>t|.*?(?i:time|zeit|elapsed|stamp))(?:[_ ]in)?[_ .,/]+(?P<unit>\w+)"
+LONGEST_NAME = 200
+"""A longer name is a sentence, and searching it for a unit would be slow."""
 
 
 def seconds_in(unit: str) -> float | None:
     """The length of a unit of time. None for any other unit."""
     # Letter case tells seconds from siemens, and hours from henries.
     unit = unit.strip(" .")
-    unit = unit if len(unit) <= len("ms") else unit.lower()
-    return next((length for form, length in _SECONDS.items() if re.fullmatch(form, unit)), None)
+    return _SECONDS.get(unit if len(unit) <= len("ms") else unit.lower())
 
 
+@lru_cache(maxsize=2**16)
 def split_unit(name: str) -> tuple[str, str]:
     """The quantity and the unit in `position (m)`, `t [ms]`, `Mass/mg` or `time_s`."""
-    if found := _BRACKETED.fullmatch(name):
+    if name.isalnum() or len(name) > LONGEST_NAME:
+        return name, ""
+    if found := re.fullmatch(_BRACKETED, name):
         return found["quantity"], (found["unit"] or found["square"]).strip()
-    if found := _AFTER_A_SLASH.fullmatch(name):
+    if found := re.fullmatch(_AFTER_A_SLASH, name):
         return found["quantity"], found["unit"]
-    if (found := _AFTER_A_TIME.fullmatch(name)) and seconds_in(found["unit"]):
+    if (found := re.fullmatch(_AFTER_A_TIME, name)) and seconds_in(found["unit"]):
         return found["quantity"], found["unit"]
     return name, ""
 

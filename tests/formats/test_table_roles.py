@@ -1,0 +1,261 @@
+"""Only measurements change: which columns, lines and cells those are."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+from support import gaussian, treat
+from table_support import ROW, N, block, changed_cells, curve, only_signal, opened, reasons, table
+
+from blockshrink.errors import DataError
+
+
+def integers(low, high, size=N):
+    return np.random.default_rng(0).integers(low, high, size)
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("D0", 3.3 * (gaussian(N) > 0)),
+        ("heater", np.take([20, 35.5, 22, 40], ROW // 50)),
+        ("valve", np.repeat(np.abs(10 * gaussian(10)).round(1), 20)),
+        ("Setpoint", np.minimum(ROW / 7, 20)),
+        ("satellites", integers(4, 13)),
+        ("fix", np.take([7, 8, 9, 8, 7, 8], ROW // 35)),
+        (
+            "weather",
+            np.take([999999999, 999999099, 999999919, 909999999], integers(0, 4, 70))[ROW // 3],
+        ),
+    ],
+)
+def test_exact_levels_are_left_alone(name, values):
+    assert not opened(table(f"time,{name}", ROW, values)).signals
+
+
+def test_small_whole_numbers_are_codes_beside_a_measurement_unless_they_are_counts():
+    small = np.random.default_rng(0).poisson(2, N)
+    found = reasons(table("time,v,gear,counts", ROW, curve(), small, small))
+    assert found["gear"] and not found["counts"]
+    assert only_signal(table("time,ch1", ROW, small))
+
+
+@pytest.mark.parametrize(
+    ("header", "values"),
+    [
+        ("time,T", 100 - 80 * np.exp(-ROW / 100) + 0.01 * gaussian(N)),
+        ("t,T", 20 + ROW / 2 + 0.002 * gaussian(N)),
+        ("time,mass", np.rint(np.sin(ROW / 150) / 0.0234) * 0.0234),
+        ("time,field", np.repeat(curve(4 * ROW[:50]), 4)),
+        ("time,hr", np.rint(70 + curve())),
+        ("time,level", 5 + gaussian(N)),
+    ],
+)
+def test_measurements_that_look_like_something_else(header, values):
+    assert only_signal(table(header, ROW, values)).column == 2
+
+
+@pytest.mark.parametrize("numbered", [False, True])
+def test_numbers_with_no_axis_and_no_order_are_left_and_the_option_is_named(numbered):
+    columns = {"id": ROW + 1} if numbered else {}
+    columns |= {"age": integers(18, 90), "tel": integers(10**9, 10**10)}
+    text = table(",".join(columns), *columns.values())
+    outcome, output = treat(text)
+    assert output == text.encode() and "--column" in dict(outcome.left_alone)["age"]
+    assert only_signal(text, columns=("age",)).name == "age"
+    assert len(opened(text, only_noise=True).signals) == 2
+
+
+@pytest.mark.parametrize(
+    "values", [curve(noise=8), np.sin(np.pi * ROW / 2) + gaussian(N), curve() + 900 * (ROW == 50)]
+)
+def test_order_shows_in_a_weak_curve_a_fast_tone_and_around_a_spike(values):
+    assert only_signal(table("v", values))
+
+
+def test_cases_sorted_by_kind_and_lists_of_named_things_are_no_series():
+    kinds = np.take(["setosa", "virginica"], ROW // 100)
+    assert not opened(table("length,kind", ROW // 100 + 0.1 * gaussian(N), kinds)).signals
+    names = ["".join(map(chr, each)) for each in integers(97, 123, (N, 6))]
+    assert not opened(table("model,weight", names, curve())).signals
+
+
+def test_named_columns_that_were_read_in_turn_stay_apart():
+    text = table("time,left,mid,right", ROW, *curve(np.arange(3 * N)).reshape(N, 3).T)
+    assert [signal.name for signal in opened(text).signals] == ["left", "mid", "right"]
+    assert only_signal(text, columns=("mid",)).column == 3
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "time,flux,flux_err",
+        "#MJD,Mag,Err",
+        "t,mag,magerr",
+        "q,I,sigma_I",
+        "x,y,dy",
+        "time,Vmag,e_Vmag",
+        "time,Flux (Jy),Flux Error (Jy)",
+    ],
+)
+def test_a_column_of_uncertainties_is_untouched_and_used(header):
+    errors = np.where(ROW % 10, 0.1, 1)
+    signal = only_signal(table(header, ROW, curve(noise=errors), errors))
+    np.testing.assert_array_equal(signal.uncertainties[:], errors)
+
+
+def test_uncertainties_follow_their_rows_and_a_gap_in_them_is_filled():
+    errors = (0.1 + ROW / 1000).round(4)
+    cells = ["" if k == 7 else error for k, error in enumerate(errors)]
+    order = np.random.default_rng(0).permutation(N)
+    signal = only_signal(table("time,y,err", ROW, curve(noise=errors), cells, order=order))
+    np.testing.assert_array_equal(np.delete(signal.uncertainties[:], 7), np.delete(errors, 7))
+    assert signal.uncertainties[:][7] > 0
+
+
+def test_a_tolerance_far_above_the_scatter_is_used_only_when_named():
+    text = table("time,y,y_err", ROW, curve(), np.full(N, 2.0))
+    assert only_signal(text).uncertainties is None
+    assert only_signal(text, uncertainty="3").uncertainties[:][0] == 2
+
+
+def test_a_control_error_is_a_measurement_and_an_unnamed_uncertainty_is_left():
+    assert len(opened(table("time,output,error", ROW, curve(), curve(seed=1))).signals) == 2
+    counts = np.random.default_rng(0).poisson(1000 + 100 * curve(noise=0))
+    assert "--uncertainty" in reasons(table("", ROW / 10, counts, counts**0.5))["column 3"]
+
+
+@pytest.mark.parametrize("form", ["{:8.1f}", "{:8.0f}"])
+def test_errors_that_follow_wrapped_counts_are_untouched(form):
+    counts = np.random.default_rng(0).poisson(8000 + 1000 * np.sin(np.arange(600) / 9))
+    lines = [("{:8.0f}" * 10).format(*row) for row in counts.reshape(-1, 10)]
+    lines += [(form * 10).format(*row) for row in counts.reshape(-1, 10) ** 0.5]
+    text = "Run 7\n  2.9  0.05  162.9\n" + "\n".join(lines)
+    assert changed_cells(text, None) == block(range(2, 62), range(10))
+
+
+def test_an_axis_and_four_values_to_a_line_are_one_signal():
+    at = np.arange(4 * N)
+    values = np.rint(5 * gaussian(4 * N) + 3000 / (1 + (at % 160 - 80.3) ** 2 / 4))
+    text = table("##DATA", 900 - ROW * 2.0, *values.reshape(N, 4).T, delimiter=" ")
+    signal = only_signal(text)
+    np.testing.assert_array_equal(signal.samples[:], values)
+    np.testing.assert_allclose(signal.axis.positions[:], 900 - at / 2)
+
+
+def test_records_that_run_over_several_lines_are_left_alone():
+    records = (
+        f"{k / 4}\n{v:.3f} 560.1 {v:.3f}\n0.45 1831.9 {v:.3f}\n" for k, v in enumerate(curve())
+    )
+    assert not opened("".join(records)).signals
+
+
+WAVELENGTHS, SECONDS = 400 + 2.5 * np.arange(40), np.arange(30) / 2
+SPECTRA = np.outer(np.exp(-SECONDS / 20), 10 * np.exp(-((WAVELENGTHS - 450) ** 2) / 400))
+SPECTRA += 0.1 * gaussian(SPECTRA.shape)
+
+
+@pytest.mark.parametrize("axis", [None, 0, 1])
+@pytest.mark.parametrize("corner", ["", "0", "time"])
+@pytest.mark.parametrize(("rows", "columns"), [(30, 40), (5, 40), (30, 5)])
+def test_a_matrix_keeps_both_axes(rows, columns, corner, axis):
+    header = ",".join([corner, *map(str, WAVELENGTHS[:columns])])
+    text = table(header, SECONDS[:rows], *SPECTRA[:rows, :columns].T)
+    assert changed_cells(text, axis=axis) == block(range(1, rows + 1), range(1, columns + 1))
+
+
+def test_spectra_in_rows_are_read_along_their_wavelengths():
+    header = ",".join(["id", "protein", *map(str, WAVELENGTHS)])
+    document = opened(table(header, [f"s{k}" for k in range(30)], gaussian(30), *SPECTRA.T))
+    assert len(document.signals) == 30 and "one signal per row" in document.description
+    np.testing.assert_array_equal(document.signals[0].axis.positions[:], WAVELENGTHS)
+
+
+def test_a_stack_with_no_axis_is_read_in_the_direction_of_its_order():
+    stack = np.outer(1 + np.abs(gaussian(N)), SPECTRA[0]) + 0.1 * gaussian((N, 40))
+    assert len(opened(table("", *stack.T)).signals) == N
+
+
+@pytest.mark.parametrize(
+    ("above", "below"),
+    [
+        ("", ";\n" * 20_000),
+        (";\n" * 20_000, ""),
+        ("".join(f"Setting {k};{k % 7}.5\n" for k in range(1000)), ""),
+        ("".join(f"# note {k} at 12.5 V, gain 3.25\n" for k in range(1000)), ""),
+    ],
+    ids=["empty rows below", "empty rows above", "settings", "notes"],
+)
+def test_long_preambles_and_empty_rows_change_nothing(above, below):
+    values = (1 + curve() / 50).round(3)
+    rows = "".join(f"{k};{value:.3f}\n" for k, value in enumerate(values)).replace(".", ",")
+    np.testing.assert_array_equal(only_signal(above + rows + below).samples[:], values)
+
+
+def test_settings_between_two_tables_are_untouched():
+    first = table("\tPt\tT\tVf\n\t#\ts\tV", [""] * N, ROW, ROW / 4, curve(), delimiter="\t")
+    settings = "EOC\tQUANT\t0.28\tOpen circuit\nSERIAL\tLABEL\t05069\tSerial\n" * 10
+    second = table("\tPt\tT\tIm\tVu", [""] * N, ROW, ROW / 4, curve(), curve(), delimiter="\t")
+    expected = block(range(2, N + 2), [3]) | block(range(N + 23, 2 * N + 23), [3, 4])
+    assert changed_cells(first + settings + second, "\t") == expected
+
+
+def test_blocks_whose_axis_starts_again_after_text_are_tables_of_their_own():
+    text = "".join(f"##TITLE {k}\n" + table("", ROW / 2, curve(seed=k)) for k in range(3))
+    assert [len(signal.samples) for signal in opened(text).signals] == [N] * 3
+
+
+@pytest.mark.parametrize("above", ["0 199\n", "$DATA:\n0 199\n", "0 1023\n", "0,199\n"])
+def test_a_line_of_another_shape_is_no_sample(above):
+    counts = np.random.default_rng(0).poisson(150 + 20 * curve(noise=0))
+    np.testing.assert_array_equal(only_signal(above + table("", counts)).samples[:], counts)
+
+
+def test_a_row_without_numbers_does_not_hide_the_header():
+    lines = table("site,note,v", ["north"] * N, ["ok"] * N, curve()).splitlines()
+    lines.insert(4, "north,lost,")
+    assert only_signal("\n".join(lines)).name == "v"
+
+
+@pytest.mark.parametrize("offset", [15_000, 0])
+def test_a_customary_marker_is_missing_whatever_the_range(offset):
+    values = offset + 2900 * curve(noise=0.01)
+    values[[5, 50, 51, 100, 150, 170]] = -9999
+    assert np.isnan(only_signal(table("time,v", ROW, values)).samples[:]).sum() == 6
+
+
+@pytest.mark.parametrize("spread", [5, 90])
+def test_one_count_of_7777_is_data(spread):
+    values = np.where(ROW == 9, 7777, np.rint(8000 + spread * gaussian(N)))
+    assert np.isfinite(only_signal(table("time,v", ROW, values)).samples[:]).all()
+
+
+@pytest.mark.parametrize("rows", [20, 20_000])
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [("Δx (µm)", "utf-8"), ("Ω", "utf-8"), ("T (°C)", "cp1252"), ("平均気温(℃)", "cp932")],
+)
+def test_names_are_readable(name, encoding, rows):
+    at = np.arange(rows)
+    text = table(f"t,{name},note", at, curve(at), [name] * rows)
+    assert only_signal(text.encode(encoding)).name == name
+
+
+def test_units_above_only_some_aligned_columns():
+    rows = "".join(f"{k:8}{k / 2:8.1f}{value:10.4f}\n" for k, value in enumerate(curve()))
+    signal = only_signal("   Index       t     Value\n             [s]      [mg]\n" + rows)
+    assert (signal.name, signal.unit, signal.axis.seconds) == ("Value", "mg", 1)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [b"," * 5_000_000, (b"," * 99 + b"\n") * 50_000, b"1" + b"," * 5_000_000 + b"2"],
+    ids=["one line", "many lines", "between numbers"],
+)
+def test_a_flood_of_commas_is_refused_in_little_memory(content):
+    tracemalloc.start()
+    with pytest.raises(DataError, match=r"are empty|no rows of numbers"):
+        opened(content)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 5 * len(content)
