@@ -59,12 +59,3 @@ class Variance(NamedTuple):
         if self.profile is None:
             return 1.0
         return np.asarray(self.profile[..., :length].mean(-1, keepdims=True))
-
-    def concentration(self) -> Floats | float:
-        """The spectrum's mean, weighted by itself: the variance where the noise is. Shape (..., 1).
-
-        It is 1 for white noise, and larger the narrower the band that holds the noise.
-        """
-        if self.spectrum is None:
-            return 1.0
-        return np.asarray(np.mean(self.spectrum**2, axis=-1, keepdims=True), np.float32)

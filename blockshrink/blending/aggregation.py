@@ -72,7 +72,10 @@ def _by_cell(estimates: list[Estimate]) -> Floats:
 
 def _risk_unit(padded: PaddedSignal) -> Floats | float:
     """The scale on which risks differ by chance, per cell: the variance where the noise is."""
-    unit, profile = padded.variance.concentration(), padded.variance.profile
+    spectrum, profile = padded.variance
+    unit: Floats | float = 1.0
+    if spectrum is not None:
+        unit = np.mean(spectrum**2, axis=-1, keepdims=True).astype(np.float32)
     if profile is None:
         return unit
     return unit * moving_mean(group_sums(profile[..., : padded.length]) / CELL, 3, axis=-1)

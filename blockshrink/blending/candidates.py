@@ -16,12 +16,12 @@ from blockshrink.bases.stft import stft_expansion
 from blockshrink.bases.undecimated import wavelet_expansion
 from blockshrink.bases.variance import Variance
 from blockshrink.bases.wavelet import depth
-from blockshrink.rules.blockwise import PROTECTED, SOFT, BlockRule, Tuning, shrink_blocks
+from blockshrink.rules.blockwise import BlockRule, Tuning, shrink_blocks
+from blockshrink.rules.invariant import shrink_invariant
 from blockshrink.rules.james_stein import Estimate
 from blockshrink.rules.jumps import shrink_between_jumps
 from blockshrink.rules.repeats import shrink_repeats
 from blockshrink.rules.sliding import shrink_sliding
-from blockshrink.rules.thresholds import universal_threshold
 from blockshrink.rules.wiener import shrink_like
 
 Run = Callable[[PaddedSignal, Floats], Estimate]
@@ -61,15 +61,14 @@ def wavelet(name: str, *, block: int, threshold: float, power: float = 2) -> Can
     def expand(padded: PaddedSignal) -> Expansion:
         return wavelet_expansion(name, block, depth(padded.length, coarse=2), padded)
 
-    cost = 1 + len(filter_pair(name)[0].taps) / 8 + block.bit_length() / 5
+    cost = 1.7 + len(filter_pair(name)[0].taps) / 20 + block.bit_length() / 5
     return Candidate(name, _sliding(expand, threshold, power), cost=cost)
 
 
 def stft(size: int, *, frames: int, bins: int = 1, threshold: float, power: float = 2) -> Candidate:
     """Sliding blocks of `frames` by `bins` in a short-time Fourier transform, for oscillations."""
     run = _sliding(partial(stft_expansion, size, (frames, bins)), threshold, power)
-    # Priced below its time, since an excerpt understates what one more frame size is worth.
-    return Candidate(f"stft {size}", run, min_length=size, cost=0.4)
+    return Candidate(f"stft {size}", run, min_length=size)
 
 
 def frequencies(name: str, *, block: int, threshold: float, power: float = 2) -> Candidate:
@@ -89,10 +88,10 @@ def lines(*, threshold: float) -> Candidate:
     return Candidate("fourier", at_own_length(_sliding(line_expansion, threshold, 2)), cost=0)
 
 
-def stretches(size: int, *, frame: int) -> Candidate:
+def stretches(size: int, *, frame: int, drift: int) -> Candidate:
     """Prediction from similar stretches of `size` samples, for whatever repeats."""
-    run = partial(shrink_repeats, size=size, frame=frame)
-    return Candidate("similar stretches", run, min_length=4 * size, cost=8, guide="blend")
+    run = partial(shrink_repeats, size=size, frame=frame, drift=drift)
+    return Candidate("similar stretches", run, min_length=4 * size, cost=5.5, guide="blend")
 
 
 def wiener(name: str) -> Candidate:
@@ -104,22 +103,17 @@ def wiener(name: str) -> Candidate:
         expand = partial(wavelet_expansion, name, 0, depth(padded.length, coarse=2))
         return shrink_like(expand(padded), expand(guiding))
 
-    return Candidate(name, run, cost=6, guide="blend")
+    return Candidate(name, run, cost=3, guide="blend")
 
 
 def jumps(*, edges: Candidate) -> Candidate:
     """Polynomials between the jumps that the candidate `edges` shows."""
-    return Candidate("jumps", shrink_between_jumps, cost=5, guide=edges)
+    return Candidate("jumps", shrink_between_jumps, cost=3.5, guide=edges)
 
 
 def translation_invariant(name: str) -> Candidate:
-    """Coifman and Donoho's average of VisuShrink over all shifts."""
-
-    def run(padded: PaddedSignal, _: Floats) -> Estimate:
-        expansion = wavelet_expansion(name, 0, depth(padded.length, coarse=PROTECTED), padded)
-        return shrink_sliding(expansion, universal_threshold(padded.length), power=SOFT)
-
-    return Candidate(name, run)
+    """Thresholding, averaged over the shifts of a wavelet."""
+    return Candidate(name, lambda padded, _: shrink_invariant(name, padded))
 
 
 def blockwise(basis: str, rule: BlockRule, tuning: Tuning) -> Candidate:

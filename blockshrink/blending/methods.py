@@ -40,8 +40,8 @@ DEFAULT = (
     kinds.jumps(edges=EDGES),
     UNCHANGED,
     kinds.wiener("sym4"),
-    kinds.stretches(96, frame=32),
-    kinds.stretches(384, frame=256),
+    kinds.stretches(120, frame=32, drift=61),
+    kinds.stretches(384, frame=256, drift=767),
 )
 """Short blocks with high thresholds suit sparse signals; long ones with low thresholds, dense."""
 TRIED_BASES = ("haar", "db2", "sym4", "sym8", "fourier", "cosine", "stft")

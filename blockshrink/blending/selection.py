@@ -17,8 +17,13 @@ from blockshrink.rules.james_stein import Estimate
 
 TOLERANCE = 0.012
 """A candidate goes if that moves the blend by less than this share of its risk, per unit cost."""
-PATIENCE = 2**20
-"""Below this many samples time matters less, and the tolerance shrinks in proportion."""
+USUAL_COST = 6
+"""The tolerance grows with the cost of the candidates kept, and is `TOLERANCE` at this total.
+
+So a signal that is cheap to denoise keeps small gains, and a costly one gives them up.
+"""
+PATIENCE = 10**6
+"""Below this many samples time matters less, and the tolerance shrinks with the length squared."""
 GUIDE_SLACK = 4
 """An error in the guide matters this many times less than one in the result."""
 POOLED_CELLS = 8
@@ -36,37 +41,44 @@ def narrow(method: Method, estimates: list[Estimate], padded: PaddedSignal, leng
         best = int(method.combine(estimates, padded)[1].argmax())
         return replace(method, candidates=(candidates[best],))
 
-    tolerance = TOLERANCE * min(length / PATIENCE, 1)
-    kept = _needed(candidates, estimates, padded, tolerance)
+    tolerance = TOLERANCE * min(length / PATIENCE, 1) ** 2
+    kept = _needed(candidates, estimates, padded, tolerance, chosen=set())
     if any(candidate.guide == "blend" for candidate in kept):
         guides = [each for each in candidates if each.guide != "blend"]
-        kept |= _needed(guides, estimates[: len(guides)], padded, GUIDE_SLACK * tolerance)
+        kept |= _needed(guides, estimates[: len(guides)], padded, GUIDE_SLACK * tolerance, kept)
     return replace(method, candidates=tuple(each for each in candidates if each in kept))
 
 
 def _needed(
-    candidates: list[Candidate], estimates: list[Estimate], padded: PaddedSignal, tolerance: float
+    candidates: list[Candidate],
+    estimates: list[Estimate],
+    padded: PaddedSignal,
+    tolerance: float,
+    chosen: set[Candidate],
 ) -> set[Candidate]:
     """Drop the candidate that is missed least for its cost, until any other would be missed.
 
     A candidate is missed by the squared distance that the blend moves when its weight is shared
     among the others. In each pool, that is a quadratic form in the change of the weights.
+    Candidates that are already `chosen` stay.
     """
     estimate, weights = blend(estimates, padded)
     removed = _pooled(np.array([each.removed for each in estimates]), POOLED_CELLS * CELL)
     products = removed @ removed.swapaxes(1, 2)
     weights = _pooled(weights, POOLED_CELLS).sum(axis=2, dtype=float)
     weights = weights / weights.sum(axis=1, keepdims=True) + 1e-20
-    costs = np.array([candidate.cost for candidate in candidates])
+    costs = np.array([0 if each in chosen else each.cost for each in candidates])
+    spent = sum(each.cost for each in chosen)
     allowance = tolerance * float(estimate.weighted_divergence.sum())
     kept, distance = np.ones(len(candidates), bool), 0.0
-    while len(optional := np.flatnonzero(kept & (costs > 0))) > 1:
+    fewest = 1 if chosen.isdisjoint(candidates) else 0
+    while len(optional := np.flatnonzero(kept & (costs > 0))) > fewest:
         # Row r holds the weights that would remain without the r-th optional candidate.
         trials = weights[:, None, :] * (kept & (np.arange(len(kept)) != optional[:, None]))
         changes = trials / trials.sum(axis=2, keepdims=True) - weights[:, None, :]
         distances = np.einsum("prk,prk->r", changes @ products, changes)
         prices = (distances - distance) / costs[optional]
-        if prices.min() > allowance:
+        if prices.min() > allowance * (spent + costs[kept].sum()) / USUAL_COST:
             break
         kept[optional[prices.argmin()]], distance = False, distances[prices.argmin()]
     return {candidates[k] for k in np.flatnonzero(kept)}

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from blockshrink.arrays import Samples
+from blockshrink.arrays import Floats, Samples
 from blockshrink.blending.methods import Method
 from blockshrink.blending.selection import narrow
 from blockshrink.estimator.fitting import FittedChannel
@@ -12,12 +12,19 @@ from blockshrink.estimator.record import Window
 from blockshrink.estimator.scaling import scale
 
 PART = 8192
+"""Samples in each of the parts of which the excerpt is made."""
 MOST_PARTS = 8
 RANKS = (0.5, 0.85)
-"""Of busyness. Most of the error is made where the signal is, so calm windows tell little."""
+"""The quantiles of busyness at which parts are taken.
+
+Most of the error is made where the signal is, so calm parts tell little.
+"""
 PHASE = 8
-"""Windows in a phase: enough to average over syllables and notes."""
+"""Consecutive parts that make a phase: enough to average over syllables and notes."""
 LAGS = (1, 4, 16, 64, 256, 1024)
+"""A part is described by how far the signal moves, on average, over each of these lags."""
+STRIDE = 13
+"""Only one sample in so many enters that average. A prime seldom falls in step with a signal."""
 UNLIKE = 1.6
 """Two phases differ if the signal moves this many times further in one, over any of `LAGS`."""
 
@@ -45,26 +52,38 @@ def narrowed(
 
 
 def _trial_starts(samples: Samples, section: range) -> list[int]:
-    """A typical, a busy and the sharpest window of a section, and one of each unlike phase."""
+    """Where the parts start: a typical, a busy and the sharpest one, and one per unlike phase."""
     starts = range(section.start, section.stop - PART + 1, PART)
-    sharpness, energies = np.zeros(len(starts)), np.zeros((len(starts), len(LAGS)))
-    for index, first in enumerate(starts):
-        window = samples[first : first + PART]
-        if len(window := window[np.isfinite(window)]) > LAGS[-1]:
-            sharpness[index] = np.abs(np.diff(window)).max()
-            moves = window[np.add.outer(LAGS, at := np.arange(0, len(window) - LAGS[-1], 13))]
-            energies[index] = np.abs(moves - window[at]).mean(axis=1)
-    busyness = energies.sum(axis=1)
+    described = np.array([_describe(samples[start : start + PART]) for start in starts])
+    sharpness, moves = described[:, 0], described[:, 1:]
+    busyness = moves.sum(axis=1)
     ranked = [int(index) for index in np.argsort(busyness) if busyness[index]]
     chosen = {int(sharpness.argmax()), *(ranked[int(len(ranked) * k)] for k in RANKS if ranked)}
 
+    # Add the phase that is least like any that has been seen, for as long as it is unlike them.
     phases = np.array_split(np.arange(len(starts)), max(len(starts) // PHASE, 1))
-    looks = np.log([np.maximum(energies[phase].mean(axis=0), 1e-300) for phase in phases])
-    unlike = np.abs(looks[:, None] - looks).max(axis=2)
+    log_moves = np.log([np.maximum(moves[phase].mean(axis=0), 1e-300) for phase in phases])
+    differences = np.abs(log_moves[:, None] - log_moves).max(axis=2)
     while len(chosen) < MOST_PARTS:
         seen = [not chosen.isdisjoint(phase.tolist()) for phase in phases]
-        if (novelty := unlike[seen].min(axis=0)).max() < math.log(UNLIKE):
+        novelty = differences[seen].min(axis=0)
+        if novelty.max() < math.log(UNLIKE):
             break
         phase = phases[novelty.argmax()]
         chosen.add(int(phase[np.argsort(busyness[phase])[len(phase) // 2]]))
     return [starts[index] for index in sorted(chosen)]
+
+
+def _describe(part: Floats) -> Floats:
+    """The largest step between neighbours, and then the mean absolute move over each of `LAGS`.
+
+    A part that is mostly missing gets zeros.
+    """
+    present = np.isfinite(part)
+    values = part if present.all() else part[present]
+    if len(values) <= LAGS[-1]:
+        return np.zeros(1 + len(LAGS))
+    stop = len(values) - LAGS[-1]
+    later = np.array([values[lag : stop + lag : STRIDE] for lag in LAGS])
+    moves = np.abs(later - values[:stop:STRIDE]).mean(axis=1)
+    return np.concatenate(([np.abs(values[1:] - values[:-1]).max()], moves))

@@ -68,7 +68,7 @@ def geometric(transform: OrthonormalCoefficients, tuning: Tuning) -> BlockThresh
 def truncated(transform: OrthonormalCoefficients, tuning: Tuning) -> BlockThresholds:
     """Equation (3) to the letter: like `geometric`, but the last block is set to zero."""
     blocks = geometric(transform, tuning)
-    return BlockThresholds(blocks.ends, np.append(blocks.thresholds[:-1], 1e30))
+    return BlockThresholds(blocks.ends, np.concatenate((blocks.thresholds[:-1], [1e30])))
 
 
 def aligned(transform: OrthonormalCoefficients, tuning: Tuning) -> BlockThresholds:

@@ -12,6 +12,7 @@ MIN_BLOCK = 3
 
 
 def paper_base(n: int) -> float:
+    """The ratio b by which blocks grow for n coefficients, in Cai, Low and Zhao's Theorem 1."""
     return 1 + 1 / math.log(n)
 
 
@@ -37,7 +38,7 @@ def geometric(n: int, base: float) -> Integers:
 
 
 def aligned(levels: list[int], base: float) -> Integers:
-    """Geometric blocks, cut so that none straddles two resolution levels (their section 6)."""
+    """Geometric blocks, cut so that none straddles two levels (the paper's section 6)."""
     ends = geometric(levels[-1], base)
     clear = np.abs(ends[:, None] - levels).min(axis=1) >= MIN_BLOCK
     return np.sort(np.concatenate((ends[clear], levels)))

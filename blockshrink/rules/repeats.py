@@ -24,7 +24,7 @@ from blockshrink.arrays import (
 )
 from blockshrink.bases.ends import close_loop, mirrored
 from blockshrink.bases.expansion import PaddedSignal
-from blockshrink.bases.stft import overlap_add, stft_expansion
+from blockshrink.bases.stft import hann, overlap_add, spectra, stft_expansion
 from blockshrink.bases.stretches import match_stretches
 from blockshrink.bases.variance import Variance
 from blockshrink.rules.james_stein import TINY, Estimate, removed_share
@@ -41,7 +41,7 @@ FIT_FREEDOM = 2.5
 LEAST_NOISE = 1e-3
 """No prediction is trusted beyond this share of the noise's variance."""
 BASELINE_FREEDOM = 0.6
-"""Degrees of freedom per stretch in the baseline, which is taken from the guide."""
+"""Degrees of freedom in each `drift` samples of the baseline."""
 COMMON_THRESHOLD, OWN_THRESHOLD = 3.0, 5.0
 """Thresholds for the two parts. The second is higher, since that part holds little but noise."""
 GATHERED = 2**17
@@ -62,7 +62,9 @@ class Prediction(NamedTuple):
     divergence: Floats
 
 
-def shrink_repeats(padded: PaddedSignal, guide: Floats, *, size: int, frame: int) -> Estimate:
+def shrink_repeats(
+    padded: PaddedSignal, guide: Floats, *, size: int, frame: int, drift: int
+) -> Estimate:
     """Estimate a signal with the help of its repeats.
 
     Parameters
@@ -73,22 +75,25 @@ def shrink_repeats(padded: PaddedSignal, guide: Floats, *, size: int, frame: int
         Samples in a stretch.
     frame
         Samples in a frame of the short-time Fourier transform in which the two parts are shrunk.
+    drift
+        Samples over which the guide is averaged, twice, to give the baseline. That is kept apart,
+        since stretches can be alike although the level drifts.
     """
     n, (spectrum, profile) = padded.length, padded.variance
     signal, guide = padded.signal.reshape(-1, n), guide.reshape(-1, n)
     noise = np.ones_like(signal) if profile is None else profile[..., :n].reshape(-1, n)
-    # Stretches can be alike although the level drifts.
-    baseline = moving_mean(moving_mean(guide, 2 * size, axis=1), 2 * size, axis=1)
-    signal = signal - baseline
-    concentration = padded.variance.concentration()
-    prediction = _predict(signal, guide - baseline, noise, concentration, size)
+    baseline = moving_mean(moving_mean(guide, drift, axis=1), drift, axis=1)
+    signal, guide = signal - baseline, guide - baseline
+    in_band = _noise_under(guide, padded.variance)
+    prediction = _predict(signal, guide, noise, in_band, size)
 
     # The common part is the mean of signal and prediction, weighted by their precisions.
     own_weight = prediction.noise / (prediction.noise + noise)
     own = (1 - own_weight) * (signal - prediction.samples)
     removed = np.zeros_like(signal)
-    weighted_divergence = group_sums((prediction.divergence + BASELINE_FREEDOM / size) * noise)
-    weighted_divergence *= concentration
+    in_baseline = padded.variance.at(np.array([1 / (4 * drift)])) * BASELINE_FREEDOM / drift
+    through_guide = (prediction.divergence * in_band + in_baseline) * noise
+    weighted_divergence = group_sums(through_guide).astype(signal.dtype)
     for part, share, threshold in (
         (signal - own, own_weight, COMMON_THRESHOLD),
         (own, 1 - own_weight, OWN_THRESHOLD),
@@ -102,19 +107,30 @@ def shrink_repeats(padded: PaddedSignal, guide: Floats, *, size: int, frame: int
     return Estimate(removed.reshape(*rows, n), weighted_divergence.reshape(*rows, -1))
 
 
+def _noise_under(guide: Floats, variance: Variance) -> Floats | float:
+    """The noise's spectrum, averaged over the frequencies of each guide: shape (signals, 1)."""
+    if variance.spectrum is None:
+        return 1.0
+    size = 256
+    power = (np.abs(spectra(guide, size, hop=size)) ** 2).sum(axis=1) + TINY
+    noise = power * variance.through(hann(size, guide.dtype))
+    return np.asarray(noise.sum(axis=1, keepdims=True) / power.sum(axis=1, keepdims=True))
+
+
 def _predict(
-    signal: Floats, guide: Floats, noise: Floats, concentration: Floats | float, size: int
+    signal: Floats, guide: Floats, noise: Floats, in_band: Floats | float, size: int
 ) -> Prediction:
     """Predict each half-overlapping frame of `size` samples, and cross-fade the predictions.
 
-    `signal`, `guide` and the variance `noise` are shaped (signals, samples).
+    `signal`, `guide` and the variance `noise` are shaped (signals, samples). `in_band` tells how
+    many times stronger the noise is at the guide's frequencies.
     """
     n, hop = signal.shape[1], size // 2
     frames = np.arange(-hop, round_up(n, hop), hop)
     starts = match_stretches(guide, size, wanted=frames)
     levels = noise[np.arange(len(signal))[:, None, None], starts + hop]
     products = _on_stretches(lambda found, _: found[:, 1:] @ found.mT, guide, starts, size)
-    products /= size * (levels[..., 0] * concentration)[..., None, None]
+    products /= size * (levels[..., 0] * in_band)[..., None, None]
     weights, freedom = _fit_weights(products, size)
 
     # A matched stretch lies a little off its frame, so its look-alikes are read as far off.

@@ -3,6 +3,8 @@
 Judging a coefficient by its neighbours is the idea of NeighCoeff (Cai and Silverman 2001).
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from blockshrink.arrays import Floats, moving_mean
@@ -12,12 +14,20 @@ from blockshrink.rules.james_stein import TINY, Estimate, divergence, removed_sh
 
 def shrink_sliding(expansion: Expansion, threshold: float, power: float) -> Estimate:
     """Apply the gain (1 - (threshold / S)^power)+, S being the block's mean of |c|^2 / variance."""
-    shrunk = [_shrink_band(band, threshold, power) for band in expansion.bands]
+    return shrink_bands(expansion, [threshold] * len(expansion.bands), power)
+
+
+def shrink_bands(
+    expansion: Expansion, thresholds: Sequence[Floats | float], power: float
+) -> Estimate:
+    """The same, with a threshold for each band."""
+    pairs = zip(expansion.bands, thresholds, strict=True)
+    shrunk = [_shrink_band(band, threshold, power) for band, threshold in pairs]
     removed, weighted_divergence = map(list, zip(*shrunk, strict=True))
     return Estimate(expansion.synthesise(removed), expansion.locate(weighted_divergence))
 
 
-def _shrink_band(band: Band, threshold: float, power: float) -> tuple[Floats, Floats]:
+def _shrink_band(band: Band, threshold: Floats | float, power: float) -> tuple[Floats, Floats]:
     """The part of each coefficient that is removed, and the noise that each lets through."""
     unit_variance = isinstance(band.variance, float) and band.variance == 1
     if band.coefficients.dtype.kind == "c":

@@ -13,7 +13,10 @@ def universal_threshold(n: int) -> float:
 
 
 def sliding_threshold(block: int) -> float:
-    """A smooth curve through the best thresholds, on the look-alike signals, of each block size."""
+    """The threshold for the mean energy of a sliding block of that many coefficients.
+
+    This is a smooth curve through the best threshold of each block size on the look-alike signals.
+    """
     return float(1 + 6.5 / block**0.72)
 
 
@@ -21,12 +24,13 @@ def sure_threshold(squares: Floats) -> float:
     """SureShrink's hybrid choice for one level (Donoho and Johnstone 1995).
 
     The minimiser of Stein's risk, unless the level is so sparse that this would be unreliable.
+    `squares` are the level's squared coefficients over their variance, shaped (coefficients,).
     """
     n = len(squares)
     universal = universal_threshold(n)
     if squares.mean() - 1 <= math.log2(n) ** 1.5 / math.sqrt(n):
         return universal
-    trials = np.append(0.0, np.sort(squares[squares <= universal]))
+    trials = np.concatenate(([0.0], np.sort(squares[squares <= universal])))
     below = np.arange(len(trials))
     risks = n - 2 * below + np.cumsum(trials) + (n - below) * trials
     return float(trials[risks.argmin()])

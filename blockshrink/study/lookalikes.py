@@ -1,4 +1,7 @@
-"""Random signals in the manner of real instruments: what the default's constants are tuned on."""
+"""Random signals in the manner of real instruments: what the default's constants are tuned on.
+
+Each public function draws `n` samples, of arbitrary scale, from the generator `rng`.
+"""
 
 from collections.abc import Callable
 
@@ -8,15 +11,21 @@ from numpy.random import Generator
 from blockshrink.arrays import Floats
 
 
-def _drift(n: int, rng: Generator, cycles: float, decay: float = 3.0) -> Floats:
-    """A unit Gaussian process whose amplitude falls as frequency^-decay past `cycles`."""
+def _wander(n: int, rng: Generator, *, cycles: float, decay: float = 3.0) -> Floats:
+    """A Gaussian process of unit variance.
+
+    Its amplitude spectrum is flat up to `cycles` cycles per signal, and then falls as
+    frequency^-decay.
+    """
     frequency = np.arange(n + 1) / 2
     gain = (1 + (frequency / cycles) ** 2) ** (-decay / 2)
     wander = np.fft.irfft(np.fft.rfft(rng.normal(size=2 * n)) * gain)[:n]
     return np.asarray((wander - wander.mean()) / (wander.std() or 1.0))
 
 
-def _train(n: int, onsets: Floats, heights: Floats, shape: Callable[[Floats], Floats]) -> Floats:
+def _pulse_train(
+    n: int, onsets: Floats, heights: Floats, shape: Callable[[Floats], Floats]
+) -> Floats:
     """One pulse at each onset; `shape` takes the samples since the onset, up to a few thousand."""
     signal = np.zeros(n)
     for onset, height in zip(onsets, heights, strict=True):
@@ -25,30 +34,31 @@ def _train(n: int, onsets: Floats, heights: Floats, shape: Callable[[Floats], Fl
     return signal
 
 
-def _events(n: int, rng: Generator) -> int:
+def _event_count(n: int, rng: Generator) -> int:
+    """Between 4 and 15 events for every 4,096 samples."""
     return int(rng.integers(4, 16)) * max(1, n // 4096)
 
 
 def steps(n: int, rng: Generator) -> Floats:
     """Levels that switch, as from a logic line or an ion channel."""
-    edges = np.sort(rng.integers(0, n, _events(n, rng)))
+    edges = np.sort(rng.integers(0, n, _event_count(n, rng)))
     return rng.normal(size=len(edges) + 1)[np.searchsorted(edges, np.arange(n))]
 
 
 def drift(n: int, rng: Generator) -> Floats:
     """A slow trend with a few small jumps, as from a temperature logger."""
     jumps = np.zeros(n)
-    jumps[rng.integers(0, n, max(1, _events(n, rng) // 4))] = 0.7
+    jumps[rng.integers(0, n, max(1, _event_count(n, rng) // 4))] = 0.7
     signs = rng.choice([-1, 1], n)
-    trend = _drift(n, rng, rng.uniform(2, 6) * max(1, n / 4096), 5)
+    trend = _wander(n, rng, cycles=rng.uniform(2, 6) * max(1, n / 4096), decay=5)
     return np.asarray(trend + np.cumsum(jumps * signs))
 
 
 def peaks(n: int, rng: Generator) -> Floats:
     """Lines of several widths on a baseline, as in a spectrum."""
-    signal = 0.03 * _drift(n, rng, 2)
+    signal = 0.03 * _wander(n, rng, cycles=2)
     tail = rng.uniform(1, 4)
-    for centre in rng.uniform(0, n, _events(n, rng)):
+    for centre in rng.uniform(0, n, _event_count(n, rng)):
         width = np.exp(rng.uniform(np.log(0.001), np.log(0.015))) * min(n, 4096)
         near = np.arange(max(int(centre) - 4096, 0), min(int(centre) + 4096, n))
         signal[near] += rng.uniform(0.2, 1) * (1 + ((near - centre) / width) ** 2 / tail) ** -tail
@@ -57,15 +67,16 @@ def peaks(n: int, rng: Generator) -> Floats:
 
 def decays(n: int, rng: Generator) -> Floats:
     """Sudden rises that relax, as from a photodetector or a synapse."""
-    count, lifetime = _events(n, rng), rng.uniform(0.004, 0.04) * min(n, 4096)
+    count, lifetime = _event_count(n, rng), rng.uniform(0.004, 0.04) * min(n, 4096)
     onsets, heights = rng.uniform(0, n, count), rng.uniform(0.3, 1, count)
-    return _train(n, onsets, heights, lambda t: (t >= 0) * np.exp(-np.abs(t) / lifetime))
+    return _pulse_train(n, onsets, heights, lambda t: (t >= 0) * np.exp(-np.abs(t) / lifetime))
 
 
 def heartbeat(n: int, rng: Generator) -> Floats:
     """A sharp complex that repeats a little irregularly, on a wandering baseline."""
     period = rng.uniform(80, 320)
     onsets = np.cumsum(period * (1 + 0.04 * rng.normal(size=int(n / period) + 1))) - period / 2
+    # The P, Q, R, S and T waves: (time and width in periods, height).
     waves = [(-0.2, 0.03, 0.15), (-0.03, 0.01, -0.15), (0, 0.012, 1), (0.03, 0.01, -0.25)]
     waves.append((0.3, 0.06, rng.uniform(0.1, 0.4)))
 
@@ -73,15 +84,15 @@ def heartbeat(n: int, rng: Generator) -> Floats:
         bumps = [size * np.exp(-0.5 * ((t / period - at) / span) ** 2) for at, span, size in waves]
         return np.asarray(np.sum(bumps, axis=0))
 
-    beats = _train(n, onsets, 1 + 0.05 * rng.normal(size=len(onsets)), beat)
-    return beats + 0.05 * _drift(n, rng, n / period / 4, 1.5)
+    beats = _pulse_train(n, onsets, 1 + 0.05 * rng.normal(size=len(onsets)), beat)
+    return beats + 0.05 * _wander(n, rng, cycles=n / period / 4, decay=1.5)
 
 
 def ringing(n: int, rng: Generator) -> Floats:
     """A resonance struck again and again, as in a worn bearing."""
     period, pitch = rng.uniform(100, 400), rng.uniform(0.03, 0.3)
     onsets = np.cumsum(period * (1 + 0.02 * rng.normal(size=int(n / period) + 1))) - period
-    return _train(
+    return _pulse_train(
         n,
         onsets,
         rng.uniform(0.5, 1, len(onsets)),
@@ -92,7 +103,7 @@ def ringing(n: int, rng: Generator) -> Floats:
 def sweep(n: int, rng: Generator) -> Floats:
     """A tone whose pitch glides and whose level swells."""
     pitch = np.geomspace(rng.uniform(0.05, 0.4), rng.uniform(1, 20) / min(n, 4096), n)
-    swell = 1 + 0.3 * _drift(n, rng, 2, 5)
+    swell = 1 + 0.3 * _wander(n, rng, cycles=2, decay=5)
     return swell * np.sin(2 * np.pi * np.cumsum(pitch[:: rng.choice([-1, 1])]))
 
 
@@ -107,7 +118,8 @@ def tones(n: int, rng: Generator) -> Floats:
 def terrain(n: int, rng: Generator) -> Floats:
     """Rough at every scale and rougher in places, as in a borehole log."""
     cycles = 4 * max(1, n / 4096)
-    return _drift(n, rng, cycles, rng.uniform(1.1, 1.8)) * np.exp(0.6 * _drift(n, rng, cycles))
+    rough = _wander(n, rng, cycles=cycles, decay=rng.uniform(1.1, 1.8))
+    return np.asarray(rough * np.exp(0.6 * _wander(n, rng, cycles=cycles)))
 
 
 def melody(n: int, rng: Generator) -> Floats:

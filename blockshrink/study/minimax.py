@@ -23,7 +23,17 @@ BEYOND = 20
 
 @dataclass(frozen=True)
 class Parameters:
-    """`base` is the constant one where a theorem has one; `q` is the Besov ball's."""
+    """The classes of signals, and the estimator's blocks.
+
+    Attributes
+    ----------
+    alpha, bound
+        The smoothness of a class, and the bound B on its size.
+    base
+        The ratio by which blocks grow, in the theorems that hold it constant.
+    q
+        The exponent with which a Besov ball sums over levels.
+    """
 
     alpha: float = 1.0
     bound: float = 1.0
@@ -33,7 +43,17 @@ class Parameters:
 
 @dataclass(frozen=True)
 class Theorem:
-    """`risks` gives the estimator's risk and the benchmark's. `limit` bounds their ratio."""
+    """One of the paper's claims.
+
+    Attributes
+    ----------
+    family, source, estimator
+        The class of signals, where the claim is made, and the blocks that it is about.
+    limit
+        The bound on the ratio of the two risks as n grows, if the paper gives a number.
+    risks
+        From the sample size n to the estimator's risk and the linear minimax risk.
+    """
 
     family: str
     source: str
@@ -43,19 +63,28 @@ class Theorem:
 
 
 def theorems(given: Parameters) -> list[Theorem]:
+    """The claims that can be checked in numbers, for the `given` classes."""
     alpha, base, q = given.alpha, given.base, given.q
 
-    def over(
-        log_c: Callable[[Floats], Floats], r: float, ends: Callable[[int], list[int]]
+    def risks(
+        log_c: Callable[[Floats], Floats], *, r: float, ends: Callable[[int], list[int]]
     ) -> Callable[[int], tuple[float, float]]:
         return lambda n: _risks(n, log_c, r, given.bound, ends(n))
 
+    # Each class, as the logarithm of its weight c_i at the index i.
     def sobolev(index: Floats) -> Floats:
         return np.asarray(2 * alpha * np.log(index))
 
     def besov(index: Floats) -> Floats:
         return np.asarray(np.floor(np.log2(index + 1)) * math.log(2) * (q * (alpha + 0.5) - 1))
 
+    def analytic(index: Floats) -> Floats:
+        return 2 * alpha * index
+
+    def quartic(index: Floats) -> Floats:
+        return 2 * sobolev(index)
+
+    # Each estimator, as the ends of its blocks for the sample size n.
     def shrinking(n: int) -> list[int]:
         return paper_ends(n, paper_base(n))
 
@@ -68,20 +97,19 @@ def theorems(given: Parameters) -> list[Theorem]:
     def euclidean(n: int) -> tuple[float, float]:
         return james_stein_risk(n, n * given.bound) / n, given.bound / (1 + given.bound)
 
-    def quartic(index: Floats) -> Floats:
-        return 2 * sobolev(index)
-
     fixed, varying = f"b = {base:g}", "b = 1 + 1/ln n"
-    remark, fifth = (base ** (k * alpha / (1 + k * alpha)) for k in (2, 4))
-    fourth = base + 4 * alpha / math.log(base)
+    sobolev_limit, quartic_limit = (base ** (k * alpha / (1 + k * alpha)) for k in (2, 4))
+    analytic_limit = base + 4 * alpha / math.log(base)
     return [
-        Theorem("sobolev", "Theorem 1", varying, 1, over(sobolev, 1, shrinking)),
-        Theorem("sobolev", "Remark", fixed, remark, over(sobolev, 1, constant)),
-        Theorem("besov", "Theorem 2", "levels", 1, over(besov, q / 2, levels)),
-        Theorem("besov", "Theorem 3", varying, None, over(besov, q / 2, shrinking)),
-        Theorem("analytic", "Theorem 4", fixed, fourth, over(lambda i: 2 * alpha * i, 1, constant)),
-        Theorem("quartic", "Theorem 5", fixed, fifth, over(quartic, 2, constant)),
-        Theorem("quartic", "Theorem 5", varying, 1, over(quartic, 2, shrinking)),
+        Theorem("sobolev", "Theorem 1", varying, 1, risks(sobolev, r=1, ends=shrinking)),
+        Theorem("sobolev", "Remark", fixed, sobolev_limit, risks(sobolev, r=1, ends=constant)),
+        Theorem("besov", "Theorem 2", "levels", 1, risks(besov, r=q / 2, ends=levels)),
+        Theorem("besov", "Theorem 3", varying, None, risks(besov, r=q / 2, ends=shrinking)),
+        Theorem(
+            "analytic", "Theorem 4", fixed, analytic_limit, risks(analytic, r=1, ends=constant)
+        ),
+        Theorem("quartic", "Theorem 5", fixed, quartic_limit, risks(quartic, r=2, ends=constant)),
+        Theorem("quartic", "Theorem 5", varying, 1, risks(quartic, r=2, ends=shrinking)),
         Theorem("euclidean", "Pinsker", "single", 1, euclidean),
     ]
 
@@ -94,6 +122,7 @@ def _level_ends(levels: int) -> list[int]:
 def _risks(
     n: int, log_c: Callable[[Floats], Floats], r: float, bound: float, ends: list[int]
 ) -> tuple[float, float]:
+    """The risk of James-Stein on the blocks with these `ends`, and the linear minimax risk."""
     index, counts = _nodes(sorted({0, *ends, *_level_ends(n.bit_length() + BEYOND)}))
     ratios = _least_favourable(log_c(index), counts, r, math.log(bound) + r * math.log(n))
     blocks = np.searchsorted(np.array(ends, float), index)
@@ -112,7 +141,11 @@ def _nodes(cuts: list[int]) -> tuple[Floats, Floats]:
 
 
 def _least_favourable(log_c: Floats, counts: Floats, r: float, log_bound: float) -> Floats:
-    """Each s = n theta^2. By Lagrange, s^(r - 1) (1 + s)^2 = mu / c, with mu set by the bound."""
+    """The signal-to-noise ratio s = n theta^2 of the hardest signal, at each node.
+
+    It maximises the sum of s / (1 + s) within the class. With a Lagrange multiplier mu, that gives
+    s^(r - 1) (1 + s)^2 = mu / c. Bisection finds the mu at which the bound is just met.
+    """
     grid = np.linspace(-150, 150, 60_001)
     left_side = (r - 1) * grid + 2 * np.logaddexp(0, grid)
     low, high = -300.0, 600.0

@@ -18,10 +18,12 @@ WAVELAB = (
     *("ramp", "hisine", "losine", "linchirp", "twochirp", "quadchirp", "mishmash", "wernersorrows"),
     *("hypchirps", "linchirps", "chirps", "piece-regular", "piece-polynomial", "riemann"),
 )
+"""The test signals of WaveLab, as PyWavelets makes them."""
 NAMES = (*WAVELAB, *LOOKALIKES)
 
 
 def clean_signal(name: str, n: int, rng: Generator) -> Floats:
+    """The test signal of that name, with `n` samples and a standard deviation of `DEVIATION`."""
     if name not in NAMES:
         raise SettingsError(f"there is no signal {name!r}. Use {', '.join(NAMES)}")
     try:
@@ -38,6 +40,8 @@ def clean_signal(name: str, n: int, rng: Generator) -> Floats:
 
 
 def _shaped(gain: Callable[[Floats], Floats]) -> Callable[[int, Generator], Floats]:
+    """A source of noise of unit power, whose amplitude at each frequency follows `gain`."""
+
     def make(n: int, rng: Generator) -> Floats:
         gains = gain(np.fft.rfftfreq(n))
         unit = gains / np.sqrt(np.mean(gains**2))
@@ -51,6 +55,7 @@ ADDITIVE: dict[str, Callable[[int, Generator], Floats]] = {
     "white": lambda n, rng: rng.normal(size=n),
     "colored": _shaped(lambda f: 1 / np.abs(1 - 0.7 * np.exp(2j * np.pi * f))),
     "pink": _shaped(lambda f: np.maximum(f, 0.002) ** -0.5),
+    # 0.37 is the mean square of the ramp.
     "varying": lambda n, rng: rng.normal(size=n) * np.linspace(0.1, 1, n) / 0.37**0.5,
 }
 """Noise of unit power."""

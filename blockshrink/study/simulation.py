@@ -1,4 +1,4 @@
-"""Table 1 of Cai, Low and Zhao, run again."""
+"""The Monte Carlo study in Table 1 of Cai, Low and Zhao, run again."""
 
 import zlib
 from dataclasses import dataclass
@@ -21,6 +21,7 @@ WAVELET, SNR = "sym8", 3.0
 SIZES = (512, 1024, 2048, 4096, 8192)
 PAPER_RULES = ("geometric", "visushrink", "ti", "blockjs")
 NORMAL_MAD = 0.6745
+"""The median of the absolute value of a standard normal variable."""
 TABLE_1 = {
     "doppler": (
         (2.25, 1.26, 0.87, 0.46, 0.31),
@@ -52,6 +53,11 @@ TABLE_1 = {
 
 @dataclass(frozen=True)
 class Experiment:
+    """`replications` noisy copies of one test signal, each to be denoised by all the `rules`.
+
+    `snr` is the signal's standard deviation over the noise's.
+    """
+
     signal: str
     n: int
     snr: float
@@ -62,6 +68,8 @@ class Experiment:
 
 @dataclass(frozen=True)
 class Score:
+    """A rule's mean squared error, the standard error of that mean, and the paper's figure."""
+
     signal: str
     n: int
     rule: str
@@ -91,10 +99,9 @@ def _estimate(noisy: Floats, rule: str) -> Floats:
     if rule == "auto":
         return denoise_in_memory([Channel(values=noisy)], Settings(), jobs=1)[0].values
     n = len(noisy)
-    finest = wavelet_coefficients(WAVELET, PaddedSignal(noisy, n, Variance())).coefficients[
-        n // 2 :
-    ]
-    sigma = float(np.median(np.abs(finest))) / NORMAL_MAD
+    transform = wavelet_coefficients(WAVELET, PaddedSignal(noisy, n, Variance()))
+    finest_level = transform.coefficients[n // 2 :]
+    sigma = float(np.median(np.abs(finest_level))) / NORMAL_MAD
     (candidate,) = method_for(Settings(basis=WAVELET, rule=rule)).candidates
     if rule == "geometric":
         candidate = candidates.blockwise(WAVELET, truncated, Tuning())
@@ -103,6 +110,7 @@ def _estimate(noisy: Floats, rule: str) -> Floats:
 
 
 def _published(experiment: Experiment, rule: str) -> float | None:
+    """The entry of Table 1 for this experiment and rule, if it has one."""
     name, n = experiment.signal, experiment.n
     if experiment.snr != SNR or name not in TABLE_1 or rule not in PAPER_RULES or n not in SIZES:
         return None
