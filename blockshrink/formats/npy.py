@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from blockshrink.arrays import Floats
+from blockshrink.arrays import Floats, Samples
 from blockshrink.direction import choose_axis
 from blockshrink.errors import DataError
 from blockshrink.formats import codings, writes_samples
@@ -24,7 +24,11 @@ EXACT_INTEGERS = 2**53
 NOISE_IN_STEPS = 1000
 """Noise of this many of float64's steps makes that rounding negligible."""
 LONGEST_AXIS = 2**22
-"""A longer axis would take too much memory to search for breaks, and is taken as even."""
+"""A longer axis would take too much memory to search for breaks, and is not used."""
+TABLE_LIKE = 16
+"""With more lanes than this, an array is a stack of like signals."""
+LEAST_REPEATS = 0.25
+"""A flag repeats its last value at least this often. A random one does so half of the time."""
 
 
 class Layout(NamedTuple):
@@ -47,6 +51,7 @@ def read(path: Path, reading: Reading, scratch: Path) -> Document:
         for number, (name, lane) in enumerate(lanes.items(), 1)
     ]
     columns = _with_axis(columns, layout)
+    columns = _without_switches(columns)
     columns = _with_uncertainties(columns, reading.uncertainty)
     columns = [
         each if each.left_alone else without_markers(each, reading.missing)
@@ -146,6 +151,32 @@ def _with_axis(columns: list[Signal], layout: Layout) -> list[Signal]:
         replace(each, left_alone="an axis") if at in layout.axis_lanes else replace(each, axis=axis)
         for at, each in enumerate(columns)
     ]
+
+
+def _without_switches(columns: list[Signal]) -> list[Signal]:
+    """Among a few columns of measurements, flags and settings are left alone, as in a table."""
+    if not 1 < len(columns) <= TABLE_LIKE:
+        return columns
+    judged = [replace(each, left_alone=each.left_alone or _role(each.samples)) for each in columns]
+    return columns if all(each.left_alone for each in judged) else judged
+
+
+def _role(samples: Samples) -> str:
+    """What samples are that only ever switch between exact levels; "" for any others."""
+    role = ""
+    for start in range(0, len(samples), BLOCK):
+        values = samples[start : start + BLOCK]
+        values = values[np.isfinite(values)]
+        repeats = np.count_nonzero(values[1:] == values[:-1])
+        if repeats >= len(values) - 1:
+            continue
+        if repeats < LEAST_REPEATS * len(values):  # which spares most arrays the import
+            return ""
+        from blockshrink.formats.table.roles import discrete_role
+
+        if not (role := discrete_role(values)):
+            return ""
+    return role
 
 
 def _with_uncertainties(columns: list[Signal], key: str | None) -> list[Signal]:

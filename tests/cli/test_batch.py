@@ -95,3 +95,9 @@ def test_looping_links_and_pipes_do_not_stop_a_search(search):
     done = run("denoise", search, "--out-dir", "runs/clean", "-q", status=1)
     assert done.stderr.count("\n") == 1 and "runs/loop.csv: too many levels" in done.stderr
     assert sorted(contents("runs/clean")) == NAMES
+
+
+def test_a_bare_column_of_noise_serves_as_the_sample():
+    np.savetxt("floor.txt", sample := np.random.default_rng(0).normal(0, 0.4, 500))
+    run("denoise", "runs/a.csv", "--noise-from", "floor.txt", "--report", "report.jsonl")
+    assert report()[0]["sigma"] == pytest.approx(sample.std(ddof=1))

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
-from support import gaussian, run, wave
+from support import gaussian, run, wave, write
 
 from blockshrink import formats
 from blockshrink.formats.document import Reading, Writing
@@ -65,3 +65,16 @@ def test_a_writer_tells_how_it_will_round(subtype):
     writer.put(document.signals[0], 0, 3 * SOUND, None)
     writer.finish()
     np.testing.assert_array_equal(as_stored(writer)(3 * SOUND), soundfile.read("out.wav")[0])
+
+
+def test_a_long_table_becomes_an_array_in_the_order_of_its_rows():
+    rows = [
+        (at, key, 100 * key + value) for key in (1, 2) for at, value in enumerate(wave(99, key))
+    ]
+    np.random.default_rng(0).shuffle(rows)
+    write("in.csv", "time,sensor,temp\n" + "".join(f"{t},{key},{v:.4f}\n" for t, key, v in rows))
+    for name in ("out.csv", "out.npy"):
+        run("denoise", "in.csv", "--by", "sensor", "-o", name)
+    table = np.loadtxt("out.csv", delimiter=",", skiprows=1)
+    np.testing.assert_allclose(np.load("out.npy"), table, atol=0.01)
+    assert np.abs(table[:, 2] - 100 * table[:, 1]).max() < 8

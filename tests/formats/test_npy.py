@@ -167,3 +167,10 @@ def test_an_array_too_large_to_hold_gives_the_same_bytes(order, monkeypatch):
     monkeypatch.setattr("blockshrink.formats.grid.HELD_BYTES", 0)
     monkeypatch.setattr("blockshrink.formats.grid.MAPPED_BYTES", 1000)
     assert treat(content, ".npy")[1] == held != content
+
+
+def test_a_logic_line_beside_a_measurement_is_left_alone():
+    array = np.column_stack((wave(), 3.3 * (gaussian(400, 1) > 0)))
+    outcome, result = through(array)
+    assert outcome.left_alone == [("[:, 1]", "a flag")]
+    np.testing.assert_array_equal(result[:, 1], array[:, 1])

@@ -158,7 +158,7 @@ def recorded(settings: Settings, reading: Reading, others: dict[str, object]) ->
 
 def for_companion(reading: Reading) -> Reading:
     """How to read a truth or a noise sample, which need not have the input's format or columns."""
-    return replace(reading, columns=(), uncertainty=None, format=None)
+    return replace(reading, columns=(), uncertainty=None, format=None, only_noise=True)
 
 
 def format_name(kind: str | None) -> str | None:

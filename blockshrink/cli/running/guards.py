@@ -6,6 +6,7 @@ import re
 import stat
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -105,7 +106,7 @@ def refuse_unless_errors(path: Path | None, reading: Reading) -> None:
 def _excerpts(path: Path, reading: Reading) -> list[Floats]:
     """The first values of the first signals, scaled to at most 1. Empty for a file without any."""
     for way in (reading, Reading()):  # it is laid out like the input, or it was converted
-        with suppress(DataError), opened(path, way) as document:
+        with suppress(DataError), opened(path, replace(way, only_noise=True)) as document:
             signals = (document.signals or document.columns)[:JUDGED_SIGNALS]
             excerpts = (signal.samples[:BLOCK].astype(float) for signal in signals)
             present = (values[np.isfinite(values)] for values in excerpts)
