@@ -50,6 +50,7 @@ def blend(estimates: list[Estimate], padded: PaddedSignal) -> tuple[Estimate, Fl
     squares = np.einsum("ks...,ks...->k...", removed, removed)
     cost = _sum_nearby((squares + NOISE_PRICE * divergences) / unit)
     cost += PARSIMONY * np.log(_sum_nearby(divergences / unit).clip(0, np.inf) + NEGLIGIBLE)
+    np.moveaxis(cost, 0, -1)[...] -= np.log([each.prior for each in estimates], dtype=cost.dtype)
     weights = softmin(cost)
     for _ in range(ROUNDS):
         # Squared distance from the mix, less a term that is the same for every estimate.

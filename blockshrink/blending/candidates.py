@@ -1,5 +1,6 @@
 """Single estimates of a signal: one basis with one rule."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -22,6 +23,7 @@ from blockshrink.rules.james_stein import Estimate
 from blockshrink.rules.jumps import shrink_between_jumps
 from blockshrink.rules.repeats import shrink_repeats
 from blockshrink.rules.sliding import shrink_sliding
+from blockshrink.rules.trend import shrink_trend
 from blockshrink.rules.wiener import shrink_like
 
 Run = Callable[[PaddedSignal, Floats], Estimate]
@@ -38,8 +40,8 @@ class Candidate:
         The label under which its weight is reported.
     run
         Makes the estimate.
-    min_length
-        The fewest samples that it is used for.
+    min_length, max_length
+        The fewest and the most samples that it is used for.
     cost
         Its running time, in units of one short-time Fourier candidate's. Long signals drop the
         candidates that are not worth their cost, and never those of cost 0.
@@ -51,6 +53,7 @@ class Candidate:
     basis: str
     run: Run
     min_length: int = 0
+    max_length: float = math.inf
     cost: float = 1
     guide: "Candidate | Literal['blend'] | None" = None
 
@@ -109,6 +112,11 @@ def wiener(name: str) -> Candidate:
 def jumps(*, edges: Candidate) -> Candidate:
     """Polynomials between the jumps that the candidate `edges` shows."""
     return Candidate("jumps", shrink_between_jumps, cost=3.5, guide=edges)
+
+
+def trend(*, max_length: int) -> Candidate:
+    """One smooth curve through the whole signal, which few long signals are."""
+    return Candidate("trend", lambda padded, _: shrink_trend(padded), max_length=max_length)
 
 
 def translation_invariant(name: str) -> Candidate:

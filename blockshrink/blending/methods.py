@@ -38,6 +38,7 @@ DEFAULT = (
     *FRAMES,
     TONES,
     kinds.jumps(edges=EDGES),
+    kinds.trend(max_length=4096),
     UNCHANGED,
     kinds.wiener("sym4"),
     kinds.stretches(120, frame=32, drift=61),
@@ -112,7 +113,7 @@ class Method:
         # A named rule's thresholds and blocks follow from the exact length.
         width = common_width if self.blended else int
         results: dict[int, Blended] = {}
-        for batch in batches(signals, width=width, kind=lambda n: len(self.fitting(n))):
+        for batch in batches(signals, width=width, kind=lambda n: tuple(self.fitting(n))):
             padded = self.pad(batch.signals, batch.variance, inner=inner, lengths=batch.lengths)
             results.update(zip(batch.indices, self._estimate_batch(padded, threads), strict=True))
         return [results[index] for index in range(len(signals))]
@@ -143,7 +144,8 @@ class Method:
 
     def fitting(self, length: int) -> list[Candidate]:
         """The candidates that suit a signal of `length` samples."""
-        return [each for each in self.candidates if each.min_length <= length] or [UNCHANGED]
+        fitting = [each for each in self.candidates if each.min_length <= length <= each.max_length]
+        return fitting or [UNCHANGED]
 
     def estimates(self, padded: PaddedSignal, threads: int | None) -> list[Estimate]:
         """One estimate for each fitting candidate."""

@@ -64,7 +64,7 @@ def _needed(
     """
     estimate, weights = blend(estimates, padded)
     removed = _pooled(np.array([each.removed for each in estimates]), POOLED_CELLS * CELL)
-    products = removed @ removed.swapaxes(1, 2)
+    products = (removed @ removed.mT).astype(float)
     weights = _pooled(weights, POOLED_CELLS).sum(axis=2, dtype=float)
     weights = weights / weights.sum(axis=1, keepdims=True) + 1e-20
     costs = np.array([0 if each in chosen else each.cost for each in candidates])

@@ -58,11 +58,14 @@ class Estimate(NamedTuple):
         The covariance of each sample's noise with its estimate, summed per cell: (..., cells).
     blocks
         The blocks, if the rule has disjoint ones.
+    prior
+        Its weight in a blend before the risks are known, relative to the other estimates'.
     """
 
     removed: Floats
     weighted_divergence: Floats
     blocks: Blocks | None = None
+    prior: float = 1.0
 
     def cost(self) -> float:
         """Stein's risk, but for the noise's total, which is the same for every estimate."""
@@ -76,6 +79,7 @@ class Estimate(NamedTuple):
             self.removed[row, :length],
             self.weighted_divergence[row, : cell_count(length)],
             self.blocks and self.blocks.row(row),
+            self.prior,
         )
 
 

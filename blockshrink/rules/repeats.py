@@ -23,12 +23,12 @@ from blockshrink.arrays import (
     zero_padded,
 )
 from blockshrink.bases.ends import close_loop, mirrored
-from blockshrink.bases.expansion import PaddedSignal
+from blockshrink.bases.expansion import Expansion, PaddedSignal
 from blockshrink.bases.stft import hann, overlap_add, spectra, stft_expansion
 from blockshrink.bases.stretches import match_stretches
 from blockshrink.bases.variance import Variance
 from blockshrink.rules.james_stein import TINY, Estimate, removed_share
-from blockshrink.rules.sliding import shrink_sliding
+from blockshrink.rules.sliding import shrink_bands
 
 RIDGE = 0.5
 """The penalty on squared weights, in noise variances: large weights would let in more noise."""
@@ -90,21 +90,34 @@ def shrink_repeats(
     # The common part is the mean of signal and prediction, weighted by their precisions.
     own_weight = prediction.noise / (prediction.noise + noise)
     own = (1 - own_weight) * (signal - prediction.samples)
-    removed = np.zeros_like(signal)
+    parts = [(signal - own, own_weight * noise), (own, (1 - own_weight) * noise)]
+    expansion = _expand_parts(parts, spectrum, frame)
+    shrunk = shrink_bands(expansion, [COMMON_THRESHOLD, OWN_THRESHOLD], power=2)
+
     in_baseline = padded.variance.at(np.array([1 / (4 * drift)])) * BASELINE_FREEDOM / drift
     through_guide = (prediction.divergence * in_band + in_baseline) * noise
-    weighted_divergence = group_sums(through_guide).astype(signal.dtype)
-    for part, share, threshold in (
-        (signal - own, own_weight, COMMON_THRESHOLD),
-        (own, 1 - own_weight, OWN_THRESHOLD),
-    ):
-        variance = Variance(spectrum, close_loop(share * noise, n + 2 * frame, mirrored))
-        between_zeros = PaddedSignal(zero_padded(part, 0, 2 * frame), n, variance)
-        estimate = shrink_sliding(stft_expansion(frame, BLOCK, between_zeros), threshold, power=2)
-        removed += estimate.removed
-        weighted_divergence += estimate.weighted_divergence
+    weighted_divergence = shrunk.weighted_divergence + group_sums(through_guide).astype(own.dtype)
     rows = padded.signal.shape[:-1]
-    return Estimate(removed.reshape(*rows, n), weighted_divergence.reshape(*rows, -1))
+    return Estimate(shrunk.removed.reshape(*rows, n), weighted_divergence.reshape(*rows, -1))
+
+
+def _expand_parts(
+    parts: list[tuple[Floats, Floats]], spectrum: Floats | None, frame: int
+) -> Expansion:
+    """One short-time Fourier band for each of the two parts, given with its noise profile."""
+    expansions = []
+    for samples, profile in parts:
+        n = samples.shape[1]
+        variance = Variance(spectrum, close_loop(profile, n + 2 * frame, mirrored))
+        between_zeros = PaddedSignal(zero_padded(samples, 0, 2 * frame), n, variance)
+        expansions.append(stft_expansion(frame, BLOCK, between_zeros))
+    common, own = expansions
+    # The way back is linear, so it is taken once, for the sum of the parts.
+    return Expansion(
+        common.bands + own.bands,
+        synthesise=lambda bands: common.synthesise([bands[0] + bands[1]]),
+        locate=lambda amounts: common.locate([amounts[0] + amounts[1]]),
+    )
 
 
 def _noise_under(guide: Floats, variance: Variance) -> Floats | float:

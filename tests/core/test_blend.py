@@ -80,6 +80,15 @@ def test_similar_stretches_keep_what_happens_only_once():
     assert (noisy - removed - truth) @ event > 0.8 * event @ event
 
 
+def test_the_trend_follows_a_parabola_to_its_ends():
+    truth = 30 * np.linspace(-1, 0.6, 200) ** 2
+    noisy = truth + gaussian((50, 200))
+    trend = candidates.trend(max_length=200).run(pad(noisy, Variance()), noisy)
+    # Least squares with the true degree would leave 3 of the 200 degrees of freedom.
+    assert left(noisy - trend.removed, truth, noisy) < 2 * 3 / 200
+    assert 3 < trend.weighted_divergence.sum(axis=1).mean() < 7
+
+
 def test_ti_does_not_round_off_peaks_where_the_noise_is_strong():
     truth, noisy = (each / 2 for each in pair("peaks", 8192, 5, "colored"))
     spectrum = 1 / np.abs(1 - 0.7 * np.exp(2j * np.pi * FREQUENCIES)) ** 2
