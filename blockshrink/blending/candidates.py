@@ -106,7 +106,7 @@ def wiener(name: str) -> Candidate:
         expand = partial(wavelet_expansion, name, 0, depth(padded.length, coarse=2))
         return shrink_like(expand(padded), expand(guiding))
 
-    return Candidate(name, run, cost=3, guide="blend")
+    return Candidate(name, run, cost=4, guide="blend")
 
 
 def jumps(*, edges: Candidate) -> Candidate:

@@ -18,12 +18,12 @@ from blockshrink.rules.james_stein import Estimate
 TOLERANCE = 0.012
 """A candidate goes if that moves the blend by less than this share of its risk, per unit cost."""
 USUAL_COST = 6
-"""The tolerance grows with the cost of the candidates kept, and is `TOLERANCE` at this total.
+"""Once the candidates kept cost more than this, the tolerance grows with their cost squared.
 
-So a signal that is cheap to denoise keeps small gains, and a costly one gives them up.
+So a signal that is costly to denoise gives up its smaller gains, which evens out the speed.
 """
 PATIENCE = 10**6
-"""Below this many samples time matters less, and the tolerance shrinks with the length squared."""
+"""Below this many samples time matters less, and the tolerance shrinks with the length cubed."""
 GUIDE_SLACK = 4
 """An error in the guide matters this many times less than one in the result."""
 POOLED_CELLS = 8
@@ -41,7 +41,7 @@ def narrow(method: Method, estimates: list[Estimate], padded: PaddedSignal, leng
         best = int(method.combine(estimates, padded)[1].argmax())
         return replace(method, candidates=(candidates[best],))
 
-    tolerance = TOLERANCE * min(length / PATIENCE, 1) ** 2
+    tolerance = TOLERANCE * min(length / PATIENCE, 1) ** 3
     kept = _needed(candidates, estimates, padded, tolerance, chosen=set())
     if any(candidate.guide == "blend" for candidate in kept):
         guides = [each for each in candidates if each.guide != "blend"]
@@ -78,7 +78,8 @@ def _needed(
         changes = trials / trials.sum(axis=2, keepdims=True) - weights[:, None, :]
         distances = np.einsum("prk,prk->r", changes @ products, changes)
         prices = (distances - distance) / costs[optional]
-        if prices.min() > allowance * (spent + costs[kept].sum()) / USUAL_COST:
+        pressure = max((spent + costs[kept].sum()) / USUAL_COST, 1) ** 2
+        if prices.min() > allowance * pressure:
             break
         kept[optional[prices.argmin()]], distance = False, distances[prices.argmin()]
     return {candidates[k] for k in np.flatnonzero(kept)}
