@@ -1,8 +1,25 @@
-"""Hum and spikes: found before the noise is fitted, and then removed or put back."""
+"""Hum and spikes: found before the noise is fitted, and then removed or put back.
 
+| Task | Modules |
+|---|---|
+| Hum | `hum`, over `clock`, `hum_search` and `hum_fit`, which uses `harmonics` and `slow_curves` |
+| Spikes in measurements | `spikes`, over `spike_search`, `narrow_runs` and `heavy_tails` |
+| Clicks in sound | `clicks`, over `prediction`, `click_search` and `click_wave` |
+"""
+
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
-from blockshrink.arrays import Floats, Samples
+import numpy as np
+
+from blockshrink.arrays import Floats, Integers, Samples
+from blockshrink.interference.clicks import locate_clicks, repair_clicks
+from blockshrink.interference.clock import Timing, timing_of
+from blockshrink.interference.hum import HumModel, WithoutHum, find_hum, model_hum
+from blockshrink.interference.patches import Patched
+from blockshrink.interference.spikes import repair_spikes
 
 
 @dataclass(frozen=True)
@@ -16,23 +33,56 @@ class Hum:
 
 @dataclass(frozen=True)
 class Spikes:
-    """How many spikes there are, the indices of their samples, and whether they were removed."""
+    """How many spikes there are, the indices of their samples, and whether they were removed.
+
+    Of a click in sound, only the peak's index is listed.
+    """
 
     count: int
     indices: tuple[int, ...]
     removed: bool
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Interference:
-    """`rest` is the signal without hum and spikes: the very same object if it has neither."""
+    """What was found in a signal, and how to go on without it.
+
+    Attributes
+    ----------
+    rest
+        The signal without hum and spikes: the very same object if it has neither. A recording's
+        hum and clicks stay in it unless they are to be removed.
+    hum, spikes
+        What was found of each; None if nothing was.
+    added_error
+        The root mean square error that taking them out adds to the output, in the signal's units.
+    hum_model
+        The hum that is missing from `rest`.
+    kept_spikes
+        The ascending indices of the spikes that are missing from `rest` but stay in the output.
+    """
 
     rest: Samples
     hum: Hum | None = None
     spikes: Spikes | None = None
+    added_error: float = 0.0
+    hum_model: HumModel | None = None
+    kept_spikes: Integers | None = None
 
     def put_back(self, start: int, original: Floats, denoised: Floats) -> Floats:
         """Add what is kept to `denoised`, the estimate of `rest` from index `start` on."""
+        stop = start + len(denoised)
+        keeps_hum = self.hum is not None and not self.hum.removed
+        if self.hum_model and keeps_hum:
+            hum = self.hum_model.wave(start, stop)
+            # Where nothing was denoised, rounding must not change the sample either.
+            denoised = np.where(denoised == original - hum, original, denoised + hum)
+        if self.kept_spikes is not None:
+            if self.hum_model and not keeps_hum:
+                original = original - self.hum_model.wave(start, stop)
+            at = self.kept_spikes[slice(*self.kept_spikes.searchsorted((start, stop)))] - start
+            denoised = denoised.copy()
+            denoised[at] = original[at]
         return denoised
 
 
@@ -46,5 +96,70 @@ def find_interference(
     is_sound: bool,
     remove: tuple[str, ...],
     hum_frequency: float | None,
+    uncertainties: Samples | None = None,
 ) -> Interference:
-    return Interference(values)
+    """Look for hum and spikes in a signal, whether or not they are named in `remove`.
+
+    The other arguments are those of `estimator.record.Channel` and `estimator.settings.Settings`.
+    Raises `DataError` if hum is to be removed and the sample rate is unknown.
+    """
+    segments = [range(*ends) for ends in pairwise((0, *breaks, len(values)))]
+    remove_hum, remove_spikes = "hum" in remove, "spikes" in remove
+    timing = timing_of(times, seconds=seconds, rate=rate, needed=remove_hum)
+
+    hum, model = None, None
+    if timing:
+        hum, model = _hum_of(
+            values, segments, timing, asked=remove_hum, frequency=hum_frequency, is_sound=is_sound
+        )
+    rest: Samples = WithoutHum(values, model) if model else values
+
+    spikes, repair = None, None
+    if not (is_sound and rate):
+        repair = repair_spikes(
+            rest, segments, asked=remove_spikes, times=times, uncertainties=uncertainties
+        )
+    elif remove_spikes:
+        repair = repair_clicks(rest, segments, rate)
+    elif (peaks := locate_clicks(values, segments, rate)) is not None:
+        spikes = Spikes(len(peaks), tuple(peaks.tolist()), removed=False)
+    if repair:
+        rest = Patched(rest, repair.indices, repair.values)
+        spikes = Spikes(repair.count, tuple(repair.listed.tolist()), removed=remove_spikes)
+
+    # The fit of hum takes up some noise. That reaches the output only if the hum is put back.
+    hum_error = model.error(len(values)) if model and not remove_hum else 0.0
+    spike_error = repair.error_norm / math.sqrt(len(values)) if repair else 0.0
+    return Interference(
+        rest=rest,
+        hum=hum,
+        spikes=spikes,
+        added_error=math.hypot(hum_error, spike_error),
+        hum_model=model,
+        kept_spikes=repair.indices if repair and not remove_spikes else None,
+    )
+
+
+def _hum_of(
+    values: Samples,
+    segments: Sequence[range],
+    timing: Timing,
+    *,
+    asked: bool,
+    frequency: float | None,
+    is_sound: bool,
+) -> tuple[Hum | None, HumModel | None]:
+    """The account of a signal's hum, and the model to subtract, if there is to be one."""
+    found = find_hum(values, segments, timing, asked=asked, frequency=frequency)
+    if found is None:
+        return None, None
+    if not asked:
+        glimpsed = found.fit(rounds=2)
+        if glimpsed is None or found.is_all(glimpsed):
+            return None, None
+        if is_sound:
+            return Hum(glimpsed.frequency, glimpsed.rms, removed=False), None
+    model = model_hum(values, segments, timing, found.sighting.nominal)
+    if model is None:
+        return None, None
+    return Hum(model.frequency(), model.rms(len(values)), removed=asked), model

@@ -1,0 +1,99 @@
+"""When each sample was really taken, which a phase-true subtraction of hum depends on."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from blockshrink.arrays import Floats, Samples, median
+from blockshrink.errors import DataError
+
+EXACT = 1e-3
+"""Stamps that stay within this share of a step of a straight line are evenly spaced."""
+
+
+class Clock(NamedTuple):
+    """Seconds from a section's first sample, as straight lines between `indices` and `seconds`.
+
+    `rate` is the number of samples per second where none are left out, and `is_even` tells that
+    all samples lie on a grid of that rate.
+    """
+
+    indices: Floats
+    seconds: Floats
+    rate: float
+    is_even: bool
+
+    def at(self, span: range) -> Floats:
+        return np.interp(np.arange(span.start, span.stop), self.indices, self.seconds)
+
+
+class Timing(NamedTuple):
+    """A channel's stamps with the `seconds` in one unit of them, or else its `rate`."""
+
+    stamps: Samples | None
+    seconds: float
+    rate: float
+
+    def rate_in(self, span: range) -> float:
+        """The mean number of samples per second; 0 if time stands still."""
+        if self.stamps is None:
+            return self.rate
+        first, last = (float(self.stamps[at : at + 1][0]) for at in (span.start, span.stop - 1))
+        duration = abs(last - first) * self.seconds
+        return (len(span) - 1) / duration if 0 < duration < np.inf else 0.0
+
+    def clocks(self, span: range) -> list[Clock]:
+        """Each way to read the stamps. The hum itself shows which one is true.
+
+        Stamps may be exact, or rounded or jittered versions of an even clock, from which rows may
+        also have been dropped.
+        """
+        n = len(span)
+        if self.stamps is None:
+            return [_even(span, self.rate)]
+        stamps = np.asarray(self.stamps[span.start : span.stop], float)
+        stamps = np.abs(stamps - stamps[0]) * self.seconds
+        if not (np.isfinite(stamps).all() and stamps[-1] > 0):
+            return []
+        step, misfit = _straight_line(np.arange(n, dtype=float), stamps)
+        clocks = [_even(span, 1 / step)]
+        if misfit < EXACT * step:
+            return clocks
+
+        indices, intervals = np.arange(span.start, span.stop, dtype=float), np.diff(stamps)
+        ordinary = intervals[intervals < 1.6 * median(intervals)]
+        if len(ordinary) and ordinary.min() > 0:
+            ticks = np.cumsum(np.rint(intervals / ordinary.mean()).clip(1))
+            ticks = np.concatenate(([0], ticks))
+            tick, misfit = _straight_line(ticks, stamps)
+            if ticks[-1] >= n and misfit < 2 * tick:
+                clocks.append(Clock(indices, ticks * tick, 1 / tick, is_even=True))
+        return [*clocks, Clock(indices, np.maximum.accumulate(stamps), 1 / step, is_even=False)]
+
+
+def timing_of(
+    stamps: Samples | None, *, seconds: float | None, rate: float | None, needed: bool
+) -> Timing | None:
+    """What is known of a channel's times; None, or an error if they are `needed`, if too little."""
+    if rate:
+        return Timing(None, 1.0, rate)
+    if stamps is not None and seconds:
+        return Timing(stamps, seconds, 0.0)
+    if needed:
+        raise DataError(
+            "hum cannot be found without the sample rate, and no time axis in a known unit gives "
+            "it. Give the samples per second with --rate (in Python, rate=)"
+        )
+    return None
+
+
+def _even(span: range, rate: float) -> Clock:
+    ends = np.array([span.start, span.stop], float)
+    return Clock(ends, (ends - span.start) / rate, rate, is_even=True)
+
+
+def _straight_line(ticks: Floats, stamps: Floats) -> tuple[float, float]:
+    """The slope of the least-squares line through `stamps`, and their largest distance from it."""
+    ticks, stamps = ticks - ticks.mean(), stamps - stamps.mean()
+    slope = float(ticks @ stamps / (ticks @ ticks))
+    return slope, float(np.abs(stamps - slope * ticks).max())
