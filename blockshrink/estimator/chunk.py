@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from blockshrink.arrays import Floats, Mask
+from blockshrink.arrays import Floats, Integers, Mask
 from blockshrink.estimator.windows import FADE
 from blockshrink.rules.james_stein import Blocks
 
@@ -62,9 +62,19 @@ class Chunk:
         return self.restored if self.derivative is None else self.derivative
 
     def part(self, within: slice) -> Self:
-        """The same for some of the samples, counted from the chunk's first."""
-        arrays = {k: v[within] for k, v in vars(self).items() if isinstance(v, np.ndarray)}
-        return replace(self, start=self.start + within.start, **arrays)  # type: ignore[arg-type]
+        """The same for consecutive samples, counted from the chunk's first."""
+        if within.start == 0 and within.stop == len(self.original):
+            return self
+        return replace(self.at(within), start=self.start + within.start)
+
+    def at(self, places: slice | Integers) -> Self:
+        """The same with each array reduced to the entries at `places`."""
+        arrays = {k: v[places] for k, v in vars(self).items() if isinstance(v, np.ndarray)}
+        return replace(self, **arrays)  # type: ignore[arg-type]
+
+    def repeated(self, counts: Integers) -> Self:
+        """The same with each sample repeated, as often as `counts` says."""
+        return self.at(np.repeat(np.arange(len(counts)), counts))
 
     def faded_in_from(self, earlier: Self) -> Self:
         """This chunk, starting as a cross-fade from the `FADE` samples of `earlier`."""

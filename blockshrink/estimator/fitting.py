@@ -8,9 +8,11 @@ import numpy as np
 from blockshrink.estimator.excerpts import noise_excerpt
 from blockshrink.estimator.record import Channel
 from blockshrink.estimator.settings import Settings
+from blockshrink.estimator.windows import WINDOW
 from blockshrink.interference import Interference, find_interference
-from blockshrink.noise import learn
 from blockshrink.noise.background import with_background
+from blockshrink.noise.fit import fit_noise
+from blockshrink.noise.held import Readings, readings_of
 from blockshrink.noise.model import NONE, SHORTEST, NoiseModel
 from blockshrink.noise.uneven import with_sampling
 
@@ -27,10 +29,21 @@ class FittedChannel:
 
 
 def fit_channels(channels: Sequence[Channel], settings: Settings) -> list[FittedChannel]:
-    return [_fit_channel(channel, settings) for channel in channels]
+    """Fit every channel. Short ones are fitted many at a time, which spreads the fixed cost."""
+    fitted: list[FittedChannel] = []
+    waiting: list[tuple[FittedChannel, Readings | None]] = []
+    waiting_samples = 0
+    for number, channel in enumerate(channels, 1):
+        waiting.append(_prepare(channel, settings))
+        waiting_samples += len(channel)
+        if waiting_samples >= WINDOW or number == len(channels):
+            fitted += _fit_together(waiting, settings)
+            waiting, waiting_samples = [], 0
+    return fitted
 
 
-def _fit_channel(original: Channel, settings: Settings) -> FittedChannel:
+def _prepare(original: Channel, settings: Settings) -> tuple[FittedChannel, Readings | None]:
+    """Take out hum and spikes. Gives the readings to fit the noise to, unless it is settled."""
     interference = find_interference(
         original.values,
         times=original.times,
@@ -42,29 +55,52 @@ def _fit_channel(original: Channel, settings: Settings) -> FittedChannel:
         hum_frequency=settings.hum_frequency,
     )
     channel = replace(original, values=interference.rest)
-    warnings: list[str] = []
-    noise = _find_noise(channel, settings, warnings)
-    return FittedChannel(original, channel, interference, noise, tuple(warnings))
+    fitted = FittedChannel(original, channel, interference, noise=NONE, warnings=())
 
-
-def _find_noise(channel: Channel, settings: Settings, warnings: list[str]) -> NoiseModel:
-    """The noise that `settings` give or ask for. Adds to `warnings` if it cannot be had."""
     given = channel.known_noise
     if settings.sigma is not None and settings.noise in ("auto", "white"):
         given = NoiseModel("white", settings.sigma, 0.0, "white, at the level given")
     if given and len(channel) >= SHORTEST:
-        return given
+        return replace(fitted, noise=given), None
     excerpt = noise_excerpt(channel)
-    if len(excerpt.values) < SHORTEST:
-        head = channel.values[: 8 * SHORTEST]
-        if np.isfinite(head).sum() < SHORTEST and len(channel) < 8 * SHORTEST:
-            warnings.append(f"too short to judge (under {SHORTEST} values), so left unchanged")
-            return replace(NONE, finding="not judged")
-        return NONE
-    noise = learn(excerpt.values, settings.noise)
-    if settings.noise not in ("auto", noise.name) and noise.sigma:
-        warnings.append(f"the {settings.noise} model does not fit, so white noise was assumed")
-    noise = with_sampling(noise, excerpt, trust_uncertainties=channel.uncertainties_are_exact)
+    if len(excerpt.values) >= SHORTEST:
+        return fitted, Readings(excerpt, hold=1.0) if channel.is_sound else readings_of(excerpt)
+    if len(channel) < 8 * SHORTEST and np.isfinite(channel.values[:]).sum() < SHORTEST:
+        warning = f"too short to judge (under {SHORTEST} values), so left unchanged"
+        fitted = replace(fitted, noise=replace(NONE, finding="not judged"), warnings=(warning,))
+    return fitted, None
+
+
+def _fit_together(
+    prepared: list[tuple[FittedChannel, Readings | None]], settings: Settings
+) -> list[FittedChannel]:
+    signals = [readings.excerpt.values for _, readings in prepared if readings]
+    is_sound = any(fitted.original.is_sound for fitted, _ in prepared)
+    models = iter(fit_noise(signals, settings.noise, may_depend=not is_sound))
+    return [
+        _with_noise(fitted, readings, next(models), settings) if readings else fitted
+        for fitted, readings in prepared
+    ]
+
+
+def _with_noise(
+    fitted: FittedChannel, readings: Readings, noise: NoiseModel, settings: Settings
+) -> FittedChannel:
+    """Add what the channel's times, uncertainties or pauses say to the fit of its values."""
+    channel, warnings = fitted.without_interference, fitted.warnings
+    if settings.noise not in ("auto", noise.name):
+        instead = f"the noise was taken as {noise.name}" if noise.sigma else "nothing was removed"
+        warnings += (f"the {settings.noise} model does not fit, so {instead}",)
+    noise = with_sampling(
+        noise, readings.excerpt, trust_uncertainties=channel.uncertainties_are_exact
+    )
     if channel.is_sound and channel.rate and settings.noise in ("auto", "colored"):
         noise = with_background(noise, channel.values, channel.rate)
-    return noise if settings.sigma is None else replace(noise, sigma=settings.sigma, error=0.0)
+    if settings.sigma is not None:
+        noise = replace(
+            noise, sigma=settings.sigma, error=0.0, stabiliser=None, doubtful=None, missed=0.0
+        )
+    if readings.hold > 1 and noise.sigma:
+        finding = f"{noise.finding}; each reading is held for {readings.hold:.2g} samples"
+        noise = replace(noise, hold=readings.hold, finding=finding)
+    return replace(fitted, noise=noise, warnings=warnings)

@@ -8,8 +8,8 @@ from blockshrink.arrays import Floats, Samples
 from blockshrink.blending.methods import Method
 from blockshrink.blending.selection import narrow
 from blockshrink.estimator.fitting import FittedChannel
+from blockshrink.estimator.preparing import stabilise_and_scale
 from blockshrink.estimator.record import Window
-from blockshrink.estimator.scaling import scale
 
 PART = 8192
 """Samples in each of the parts of which the excerpt is made."""
@@ -44,7 +44,7 @@ def narrowed(
         values=np.concatenate([part.values for part in parts]),
         uncertainties=np.concatenate(uncertainties) if uncertainties else None,
     )
-    scaled = scale(excerpt, fitted.noise, strength)
+    scaled = stabilise_and_scale(excerpt, fitted.noise, strength)
     if scaled is None:
         return method
     padded = method.pad(scaled.signal, scaled.variance, inner=True)

@@ -8,12 +8,9 @@ import numpy as np
 
 from blockshrink.arrays import Floats, Integers, Mask
 from blockshrink.bases.variance import Variance
-from blockshrink.noise.floor import Floor
 
 SHORTEST = 16
 """Fewer samples than this say too little about what is signal and what is noise."""
-QUIETEST = 1e-4
-"""No sample's variance is taken to be less than this share of the mean."""
 
 
 class Excerpt(NamedTuple):
@@ -50,12 +47,52 @@ class DoubtfulNoise:
 
 
 @dataclass(frozen=True)
-class NoiseModel:
-    """A noise model, in the signal's units.
+class Stabiliser:
+    """Turns noise in proportion to the signal into the steady `noise` of asinh(value / knee).
 
-    `error` is the relative standard error of `sigma` squared. `spectrum` is as in `Variance`.
-    `local` gives the noise in a window, if that depends on the window. `missed` is the variance,
-    over sigma squared, of the noise that is expected to lie outside the model.
+    That is the logarithm for values far above the `knee`, below which a constant noise takes over.
+    """
+
+    knee: float
+    noise: "NoiseModel"
+
+    @staticmethod
+    def forward(values: Floats, knee: float) -> Floats:
+        return np.asarray(np.arcsinh(values / knee))
+
+    def backward(self, stabilised: Floats) -> Floats:
+        return np.asarray(self.knee * np.sinh(stabilised))
+
+    def slope(self, stabilised: Floats) -> Floats:
+        """The derivative of `backward`, which is how far it magnifies noise."""
+        return np.asarray(self.knee * np.cosh(stabilised))
+
+
+@dataclass(frozen=True)
+class NoiseModel:
+    """A signal's noise, as parts that combine.
+
+    Attributes
+    ----------
+    name, finding
+        The leading part in one word, and all parts in plain words.
+    sigma, error
+        The noise's root mean square in the signal's units, and the relative standard error of its
+        square.
+    spectrum
+        Its relative power at `FREQUENCIES`, averaging 1; None if it is white.
+    local
+        Gives the noise in a window, if that depends on the window.
+    never_negative
+        Whether the signal is a count.
+    doubtful
+        What was left out of the model, since it may be signal.
+    missed
+        The variance, over sigma squared, of the noise that is expected to lie outside the model.
+    stabiliser
+        For noise in proportion to the signal, which is removed from the stabilised values.
+    hold
+        The number of samples for which each reading is repeated. The other parts describe readings.
     """
 
     name: str
@@ -67,6 +104,8 @@ class NoiseModel:
     never_negative: bool = False
     doubtful: DoubtfulNoise | None = None
     missed: float = 0.0
+    stabiliser: Stabiliser | None = None
+    hold: float = 1.0
 
     def in_window(
         self, values: Floats, *, start: int, noisy: Mask | None, uncertainties: Floats | None
@@ -74,35 +113,6 @@ class NoiseModel:
         if self.local is None:
             return LocalNoise(1.0, Variance(self.spectrum))
         return self.local(NoisyWindow(start, values, noisy, uncertainties))
-
-
-def from_values(profile_of: Callable[[Floats], Floats]) -> Callable[[NoisyWindow], LocalNoise]:
-    """White noise whose profile follows from a window's noisy values."""
-
-    def local(window: NoisyWindow) -> LocalNoise:
-        noisy = window.noisy
-        profile = np.maximum(
-            profile_of(window.values if noisy is None else window.values[noisy]), QUIETEST
-        )
-        if noisy is not None:
-            profile = np.interp(np.arange(len(noisy)), np.flatnonzero(noisy), profile)
-        return LocalNoise(1.0, Variance(None, profile))
-
-    return local
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """What every model starts from.
-
-    `values` are samples as recorded. `unit` are the same, centred and divided by `scale`, and
-    `floor` is the level of white noise in those.
-    """
-
-    values: Floats
-    unit: Floats
-    scale: float
-    floor: Floor
 
 
 NONE = NoiseModel("none", 0.0, 0.0, "no noise was found")

@@ -1,0 +1,82 @@
+"""Fit the weights of the noise model, in about a quarter of an hour: python fit.py"""
+
+import numpy as np
+from examples import examples
+from perceptron import fit_perceptron
+
+from blockshrink.arrays import softmin
+from blockshrink.noise.dependence import KINDS
+from blockshrink.noise.features import BAND_EDGES, LOW_OCTAVES
+from blockshrink.noise.judgement import OUTPUTS
+from blockshrink.noise.network import WEIGHTS, probability
+
+SEEDS = 8000
+WIDTHS = np.diff(BAND_EDGES) / np.ptp(BAND_EDGES)
+HARM = 3
+"""Taking a restless signal for noise costs this many times as much as leaving noise."""
+
+
+def soft_sign(misses, width):
+    """The slope of a loss that is quadratic within `width`, and linear beyond."""
+    return misses / np.hypot(misses, width)
+
+
+def spectrum_gradient(data):
+    true, removable, restless = data["true bands"], data["removable"], data["restless"]
+    shares = np.exp(true - data["true variance"][:, None])
+    colored = (np.abs(np.log(shares)) @ WIDTHS).clip(0.15, 0.35) * 5 - 0.75
+    audible = data["true variance"] > np.log(1e-9)
+
+    band_targets = (true - data["bands"]).clip(-9, 3)
+    # A band matters by the noise that it holds, and low ones also by the signal at stake.
+    band_weights = 0.03 + 0.5 * np.sqrt(shares * WIDTHS.clip(0.02))
+    band_weights *= (audible * (0.3 + 0.7 * colored))[:, None]
+    white_target = np.where(
+        colored < 1, data["true variance"], true[:, LOW_OCTAVES + 1 :].min(axis=1)
+    )
+    white_target = (white_target - data["white"]).clip(-5, 3)
+    white_weight = np.where((colored < 1) | ~removable, 2.0, 0.5)
+    varying = (data["swell"].clip(0.15, 0.35) * 5 - 0.75) * (removable | (colored == 0))
+    labels = np.column_stack((colored * removable, np.maximum(colored, restless), varying))
+    label_weights = np.where(restless[:, None] & (labels == 0), HARM, 1) * [2, 0.5, 2]
+
+    def gradient(rows, predicted):
+        slope = np.empty_like(predicted)
+        bands, white, odds, octaves = (predicted[:, place] for place in OUTPUTS)
+        slope[:, OUTPUTS.bands] = band_weights[rows] * soft_sign(bands - band_targets[rows], 0.1)
+        misses = white - white_target[rows, None]
+        slope[:, OUTPUTS.white] = white_weight[rows, None] * soft_sign(misses, 0.04)
+        slope[:, OUTPUTS.odds] = label_weights[rows] * (probability(odds) - labels[rows])
+        best = data["octave"][rows, None]
+        slope[:, OUTPUTS.octaves] = (softmin(-octaves, 1) - (np.arange(3) == best)) * (best >= 0)
+        return slope
+
+    return gradient
+
+
+def fit(data, epochs=60):
+    def law_gradient(rows, predicted):
+        return softmin(-predicted, 1) - np.eye(len(KINDS))[data["law"][rows]]
+
+    networks = {
+        "spectrum": fit_perceptron(
+            data["features"],
+            spectrum_gradient(data),
+            hidden=(160, 96),
+            outputs=OUTPUTS.octaves.stop,
+            epochs=epochs,
+        ),
+        "dependence": fit_perceptron(
+            data["law features"], law_gradient, hidden=(48, 32), outputs=len(KINDS), epochs=40
+        ),
+    }
+    arrays = {}
+    for name, (limits, layers) in networks.items():
+        arrays |= {f"{name} range": limits} | {f"{name} {k}": m for k, m in enumerate(layers)}
+    fields = [(name, "<f4", array.shape) for name, array in arrays.items()]
+    np.save(WEIGHTS, np.array(tuple(arrays.values()), fields))
+
+
+if __name__ == "__main__":
+    parts = [examples(seed) for seed in range(SEEDS)]
+    fit({key: np.concatenate([part[key] for part in parts]) for key in parts[0]})

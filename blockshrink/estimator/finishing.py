@@ -1,0 +1,119 @@
+"""After the estimate: back to the channel's own units and samples, with what was asked for."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from blockshrink.arrays import CELL, Floats, Mask, moving_mean
+from blockshrink.blending.methods import Blended
+from blockshrink.estimator.chunk import Chunk
+from blockshrink.estimator.derivative import differentiate
+from blockshrink.estimator.preparing import Prepared
+from blockshrink.estimator.scaling import ScaledWindow
+from blockshrink.estimator.settings import Settings
+from blockshrink.estimator.standard_error import standard_errors
+from blockshrink.noise.constant_runs import noisy_samples
+from blockshrink.noise.model import NoiseModel
+
+NEAR_NEGATIVE = 65
+"""Within this many samples around a negative value, the signal is not taken to be a count."""
+
+
+def finish(prepared: Prepared, blended: Blended | None, settings: Settings) -> Chunk:
+    """The chunk for a whole window. `blended` is its estimate; None if it was not scaled."""
+    fitted, window, readings, starts, scaled = prepared
+    values, noise = readings.values, fitted.noise
+    chunk = Chunk(
+        start=window.start,
+        original=values,
+        without_interference=values,
+        denoised=values,
+        restored=values,
+    )
+    if scaled and blended:
+        chunk = _with_estimate(chunk, noise, scaled, blended, settings)
+    else:
+        errors = (
+            np.where(np.isfinite(values), noise.sigma, np.nan) if settings.needs_errors else None
+        )
+        chunk = replace(chunk, noisy=noisy_samples(values), treated=False, errors=errors)
+
+    n, original = len(window.values), window.values
+    if fitted.original.values is not fitted.without_interference.values:
+        original = np.asarray(fitted.original.values[window.start : window.start + n], float)
+    whole = chunk if starts is None else chunk.repeated(np.diff(starts, append=n))
+    restored = fitted.interference.put_back(window.start, original, whole.denoised)
+    whole = replace(whole, original=original, restored=restored)
+    return _with_derivative(whole, prepared, blended, settings) if settings.derivative else whole
+
+
+def _with_estimate(
+    chunk: Chunk, noise: NoiseModel, scaled: ScaledWindow, blended: Blended, settings: Settings
+) -> Chunk:
+    values, estimate = chunk.without_interference, blended.estimate
+    noisy = np.isfinite(values) if scaled.noisy is None and noise.never_negative else scaled.noisy
+    in_noise_units = estimate.removed if scaled.noisy is None else estimate.removed * scaled.noisy
+    removed = np.multiply(in_noise_units, scaled.unit, dtype=float)
+    unit: Floats | float = scaled.unit
+    if stabiliser := noise.stabiliser:
+        stabilised = stabiliser.forward(values, stabiliser.knee) - removed
+        # The mean of a logarithm lies below the logarithm of the mean, by half the variance.
+        unbiased = stabiliser.backward(stabilised) * (1 + removed.var() / 2)
+        denoised = np.where(removed != 0, unbiased, values)
+        unit = unit * np.nan_to_num(stabiliser.slope(stabilised), posinf=0)
+    else:
+        denoised = values - removed
+    if noise.never_negative and noisy is not None:
+        _keep_counts(values, denoised, noisy)
+
+    errors = None
+    if settings.needs_errors:
+        errors = np.multiply(standard_errors(scaled, blended), unit, dtype=float)
+        if scaled.present is not None:
+            errors[~scaled.present] = np.nan
+    level, profile = (unit / settings.strength / noise.sigma) ** 2, scaled.variance.profile
+    return replace(
+        chunk,
+        denoised=denoised,
+        errors=errors,
+        noisy=scaled.noisy,
+        variance=level if profile is None else level * profile,
+        weighted_divergence=level * _per_noisy_sample(estimate.weighted_divergence, scaled),
+        shares={label: float(weights.mean()) for label, weights in blended.shares.items()},
+        blocks=estimate.blocks,
+    )
+
+
+def _with_derivative(
+    chunk: Chunk, prepared: Prepared, blended: Blended | None, settings: Settings
+) -> Chunk:
+    """Held readings are differentiated as readings, and each result is then held in turn."""
+    fitted, window, readings, starts, scaled = prepared
+    rate, order = fitted.original.rate, settings.derivative
+    if starts is None:
+        derivative, errors = differentiate(chunk, window, scaled, blended, order=order, rate=rate)
+        return replace(chunk, derivative=derivative, errors=errors)
+    n = len(window.values)
+    first, last = (0, (n - 1) / (rate or 1)) if window.times is None else window.times[[0, -1]]
+    readings = readings._replace(times=np.linspace(first, last, len(starts) + 1)[:-1])
+    found = differentiate(chunk.at(starts), readings, scaled, blended, order=order, rate=rate)
+    derivative, errors = (np.repeat(each, np.diff(starts, append=n)) for each in found)
+    return replace(chunk, derivative=derivative, errors=errors)
+
+
+def _per_noisy_sample(per_cell: Floats, scaled: ScaledWindow) -> Floats:
+    """Share each cell's amount among its noisy samples."""
+    n = len(scaled.signal)
+    counts = np.minimum(n - np.arange(0, n, CELL), CELL)
+    if scaled.noisy is not None:
+        counts = np.add.reduceat(scaled.noisy, np.arange(0, n, CELL), dtype=int).clip(1)
+    return np.repeat((per_cell / counts).astype(np.float32), CELL)[:n]
+
+
+def _keep_counts(values: Floats, denoised: Floats, noisy: Mask) -> None:
+    """Raise negative estimates of counts to zero, and restore the total that was counted."""
+    counted = noisy
+    if (negative := noisy & (values < 0)).any():
+        counted = noisy & (moving_mean(negative.astype(float), NEAR_NEGATIVE) == 0)
+    kept = np.maximum(denoised[counted], 0)
+    denoised[counted] = kept * (values[counted].sum() / (kept.sum() or 1))

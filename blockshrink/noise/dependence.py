@@ -1,0 +1,151 @@
+"""Noise that depends on the signal: that of counts, and noise in proportion to the signal."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from blockshrink.arrays import Floats, moving_mean
+from blockshrink.bases.variance import Variance
+from blockshrink.noise.network import predict
+from blockshrink.noise.views import tile_means, wavelet_octaves
+from blockshrink.rules.pilot import pilot
+
+Kind = Literal["none", "poisson", "counts", "proportional"]
+KINDS: tuple[Kind, ...] = ("none", "poisson", "counts", "proportional")
+"""Poisson's counts are whole numbers with a known variance; other counts have been scaled."""
+TILE = 16
+MOST_TILES = 1024
+KNEES = np.array([1e-18, 1e-6, 1e-4, 1e-3, 0.01, 0.03, 0.1, 0.3])
+"""Levels, over the highest, below which a constant noise may take over."""
+KNEE_PRICE = 2.0
+"""The fall in the tiles' total misfit that a knee must bring, so that chance does not add one."""
+WORST_MISFIT = 1.5
+"""A tile whose log variance lies further from the law holds an event, and counts as this far."""
+GROUPS = (0, 0.25, 0.5, 0.75, 0.94, 1)
+"""Tiles are ranked by their mean, and compared in the groups between these quantiles."""
+LEAST_RATE = 0.02
+"""Counts per sample assumed where there seem to be none, so that no variance is zero."""
+ANSCOMBE = 3 / 8
+
+
+class Dependence(NamedTuple):
+    """The variance at the level m: gain (m + knee) for counts, gain (m^2 + knee^2) in proportion.
+
+    `knee` is in the signal's units. It is 0 for counts that have no other noise.
+    """
+
+    kind: Kind
+    gain: float
+    knee: float
+
+    @property
+    def is_count(self) -> bool:
+        return self.kind in ("poisson", "counts")
+
+
+NO_DEPENDENCE = Dependence("none", gain=0.0, knee=0.0)
+
+
+class Laws(NamedTuple):
+    """The best law of each power, 1 and 2, for several signals; and the evidence for it.
+
+    `gains` and `knees` are shaped (signals, 2), and `features` (signals, features).
+    """
+
+    gains: Floats
+    knees: Floats
+    features: Floats
+
+
+def find_dependence(signals: Floats, *, counts: bool = False) -> list[Dependence]:
+    """How the noise depends on each row of `signals`. With `counts`, they are known to be such."""
+    laws = fit_laws(signals)
+    log_odds = predict("dependence", laws.features)
+    whole = (signals == np.rint(signals)).all(axis=1)
+    log_odds[~whole, KINDS.index("poisson")] = -np.inf
+    if counts:
+        log_odds[:, [KINDS.index("none"), KINDS.index("proportional")]] = -np.inf
+    found = []
+    for best, gains, knees in zip(log_odds.argmax(axis=1), laws.gains, laws.knees, strict=True):
+        kind = KINDS[best]
+        power = int(kind == "proportional")
+        law = (1.0, 0.0) if kind == "poisson" else (float(gains[power]), float(knees[power]))
+        found.append(Dependence(kind, *law))
+    return found
+
+
+def fit_laws(signals: Floats) -> Laws:
+    """Compare the variance of short tiles with their mean, in float64 rows of equal length."""
+    count, n = signals.shape
+    highest = np.abs(signals).max(axis=1, keepdims=True)
+    scaled, size = signals / highest, TILE if n >= 8 * TILE else 4
+    fine, coarse = wavelet_octaves(scaled, None, 2)
+    some = slice(None, None, -(-n // size // MOST_TILES) or 1)
+    means, variances = tile_means(scaled, size)[:, some], tile_means(fine, size)[:, some]
+    tiles = means.shape[1]
+    colours = tile_means(coarse, size // 2)[:, some][:, :tiles]
+    # Rounding can leave a tile without any detail.
+    least = np.where(variances > 0, variances, np.inf).min(axis=1, keepdims=True).clip(1e-60, 1)
+    logs = np.log(variances + least / 2)
+
+    knees = KNEES[:, None]
+    laws = np.stack((means.clip(0)[:, None] + knees, means[:, None] ** 2 + knees**2), axis=1)
+    offsets, misfits = _misfit(logs[:, None, None] - np.log(laws))
+    best = (misfits + KNEE_PRICE / tiles * (KNEES > KNEES[0])).argmin(axis=2, keepdims=True)
+    offset, misfit = (np.take_along_axis(each, best, 2)[..., 0] for each in (offsets, misfits))
+    knee = KNEES[best[..., 0]]
+
+    constant = _misfit(logs)[1][:, None]
+    chance = np.minimum(np.abs(np.diff(logs)), WORST_MISFIT).mean(axis=1, keepdims=True)
+    whole = (signals == np.rint(signals)).all(axis=1, keepdims=True)
+    order = np.argsort(np.abs(means), axis=1)
+    figures = np.array([np.abs(means), variances, logs, np.log(colours + least / 2) - logs])
+    ranked = np.take_along_axis(figures, order[None], axis=2)
+    starts = (np.array(GROUPS[:-1]) * tiles).astype(int)
+    level, variance, log_variance, colour = np.add.reduceat(ranked, starts, axis=2) / np.maximum(
+        np.diff(starts, append=tiles), 1
+    )
+    level = np.log(level + 1e-18)
+    # For whole numbers, the variance over the mean is 1 if they are Poisson's counts.
+    dispersion = (np.log((variance + least / 2) * highest) - level).clip(-4, 4) * whole
+    parts = [
+        constant,
+        chance,
+        constant - misfit,
+        constant - misfits[..., 0],
+        np.log(knee.clip(1e-4)),
+        (offset[:, 1:] / 4).clip(-6),
+        np.arcsinh(level[:, 1:] - level[:, :-1]),
+        np.arcsinh(log_variance[:, 1:] - log_variance[:, :-1]),
+        colour.clip(-3, 6),
+        dispersion,
+        np.abs(dispersion).clip(0, 1),
+        whole,
+        (level[:, [0, 2]] + np.log(highest)).clip(-5, 12) * whole,
+        np.sqrt((signals < 0).mean(axis=1, keepdims=True)),
+        np.full((count, 1), np.log(tiles * size)),
+    ]
+    gains = np.exp(offset) * np.column_stack((highest, np.ones(count)))
+    knee[knee[:, 0] == KNEES[0], 0] = 0
+    return Laws(gains, knee * highest, np.concatenate(parts, axis=1, dtype=np.float32))
+
+
+def count_rates(values: Floats, dependence: Dependence) -> Floats:
+    """Each sample's expected count, which is also its variance in counts.
+
+    It is estimated where the root of Anscombe (1948) has made the variance constant.
+    """
+    counts = np.maximum((values + dependence.knee) / dependence.gain, 0)
+    roots = 2 * np.sqrt(counts + ANSCOMBE)
+    rate = pilot((roots - roots.mean()).astype(np.float32), Variance()) + roots.mean()
+    rate = (rate / 2) ** 2 - 1 / 8
+    # The root is biased below a few counts, where a plain average does better.
+    rate = np.where(rate > 2, rate, np.minimum(moving_mean(counts, 65), rate))
+    return np.asarray(np.maximum(rate, max(LEAST_RATE, dependence.knee / dependence.gain)))
+
+
+def _misfit(residuals: Floats) -> tuple[Floats, Floats]:
+    """Along the last axis: the median, and the mean of the bounded distances from it."""
+    half = residuals.shape[-1] // 2
+    middle = np.partition(residuals, half)[..., half]
+    return middle, np.minimum(np.abs(residuals - middle[..., None]), WORST_MISFIT).mean(axis=-1)

@@ -1,0 +1,197 @@
+"""Measurements of a signal from which its noise's spectrum and steadiness are predicted.
+
+None of them depends on the signal's scale or offset. Most are logarithms of ratios of powers.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from blockshrink.arrays import Floats
+from blockshrink.noise.floor import Floor
+from blockshrink.noise.views import OCTAVES, Views, band_tiles, tile_means, view
+from blockshrink.noise.white import white_floors
+
+EQUAL_BANDS = 16
+BAND_EDGES = np.concatenate((0.5 ** np.arange(9, 5, -1), np.arange(1, 17) / 32))
+"""In cycles per sample: four octaves, then the upper fifteen of `EQUAL_BANDS` equal bands."""
+LOW_OCTAVES = len(BAND_EDGES) - EQUAL_BANDS
+LEVEL_TILE = 16
+LEVEL_OCTAVES = 3
+"""The level over time is measured in tiles of `LEVEL_TILE` samples, in this many top octaves."""
+LEVEL_SCALES = (4, 16, 64)
+"""Tiles over which that level is averaged, to tell short events from long changes."""
+LAGS = np.arange(1, 33)
+SEASON_SAMPLES = 256
+"""A short season is sought at each of `LAGS`, in this many samples."""
+SILENCE = 1e-14
+"""The power, over the signal's variance, below which float32 holds only its own rounding."""
+
+
+class Evidence(NamedTuple):
+    """What was measured of several signals, each of unit variance.
+
+    Attributes
+    ----------
+    features
+        Shape (signals, features).
+    white
+        The white floor of each signal, no lower than the variance of its rounding.
+    bands
+        The logarithm of the quietest view's median tile in each band, shape (signals, bands).
+    """
+
+    features: Floats
+    white: Floor
+    bands: Floats
+
+
+def measure(signals: Floats, steps: Floats, profiles: Floats | None = None) -> Evidence:
+    """Measure float32 `signals` of unit variance, shaped (signals, samples).
+
+    `steps` holds each signal's rounding step, or 0. Powers are taken relative to any noise
+    `profiles`, which are shaped like the signals and average 1.
+    """
+    views = view(signals, profiles)
+    white = white_floors(views)
+    level = np.maximum(white.level, steps**2 / 12 + SILENCE)
+    # Far below the floor, a power only says that some tiles are silent.
+    tiny = (1e-4 * level).astype(np.float32)
+    reference = np.log(level)[:, None]
+
+    bands, band_features = _bands(views, tiny)
+    parts = [
+        bands - reference,
+        band_features,
+        _octaves(views, tiny, reference),
+        _level_over_time(views, tiny),
+        _moves(signals, steps, tiny, reference),
+        np.column_stack(
+            [
+                np.full(len(signals), np.log(min(views.length, 2**15))),
+                np.log(level),
+                np.sqrt(np.minimum(level, 1)),
+                np.log(white.level / level + 1e-2),
+                white.error,
+                white.share,
+            ]
+        ),
+    ]
+    features = np.concatenate(parts, axis=1, dtype=np.float32)
+    return Evidence(features, white._replace(level=level), bands)
+
+
+def level_tiles(octaves: list[Floats]) -> Floats:
+    """Mean squares of the top octaves over time, shaped (signals, `LEVEL_OCTAVES`, tiles)."""
+    chosen = [octaves[min(k, len(octaves) - 1)] for k in range(LEVEL_OCTAVES)]
+    tiles = [tile_means(squares, LEVEL_TILE >> k) for k, squares in enumerate(chosen)]
+    count = min(each.shape[-1] for each in tiles)
+    return np.stack([each[..., :count] for each in tiles], axis=1)
+
+
+def _summary(tiles: Floats, tiny: Floats) -> Floats:
+    """The logarithms of the median, the 15% point and the mean along the last axis."""
+    ordered, count = np.sort(tiles), tiles.shape[-1]
+    middle = (ordered[..., count // 2] + ordered[..., (count - 1) // 2]) / 2
+    figures = np.stack([middle, ordered[..., count * 3 // 20], tiles.sum(axis=-1) / count], axis=-1)
+    return np.asarray(np.log(figures + tiny.reshape(-1, *[1] * (tiles.ndim - 1))))
+
+
+def _bands(views: Views, tiny: Floats) -> tuple[Floats, Floats]:
+    """The log level of each band, and how each spectrogram's tiles lie around that."""
+    by_shape = {}
+    for spectrogram in views.spectrograms:
+        if spectrogram.shape not in by_shape:
+            across = min(spectrogram.shape[2] // EQUAL_BANDS, 4)
+            tiles = band_tiles(spectrogram, bands=EQUAL_BANDS, bins=across, frames=4 // across)
+            by_shape[spectrogram.shape] = _summary(tiles, tiny)[:, 1:]
+    equal = np.stack([by_shape[each.shape] for each in views.spectrograms], axis=2)
+    equal_levels = equal[..., 0].min(axis=2)
+
+    finest = views.spectrograms[-1]
+    edges = (BAND_EDGES[: LOW_OCTAVES + 1] * 2 * finest.shape[2]).astype(int).clip(1)
+    low = np.stack(
+        [
+            _summary(finest[:, :, start : max(stop, start + 1)].reshape(len(finest), -1), tiny)
+            for start, stop in zip(edges[:-1], edges[1:], strict=True)
+        ],
+        axis=1,
+    )
+    levels = np.concatenate((low[..., 0], equal_levels), axis=1)
+
+    equal -= equal_levels[..., None, None]
+    # High bands are alike, and are summed up in threes.
+    pooled = equal[:, 6:].reshape(len(equal), 3, 3, -1).mean(axis=2)
+    parts = (low[..., 1:] - low[..., :1], equal[:, :6], pooled)
+    return levels, np.concatenate([part.reshape(len(part), -1) for part in parts], axis=1)
+
+
+def _octaves(views: Views, tiny: Floats, reference: Floats) -> Floats:
+    """The level of each wavelet octave between events, and how its tiles lie around that."""
+    found = [_summary(tile_means(squares, 4), tiny) for squares in views.octaves]
+    figures = np.stack(found + found[-1:] * (OCTAVES - len(found)), axis=1)
+    figures[..., 1:] -= figures[..., :1]
+    figures[..., 0] -= reference
+    return figures.reshape(len(figures), -1)
+
+
+def _level_over_time(views: Views, tiny: Floats) -> Floats:
+    """How far and how slowly the top octaves swell, whether together, and with what spectrum."""
+    logs = np.log(level_tiles(views.octaves) + tiny[:, None, None])
+    logs -= logs.mean(axis=2, keepdims=True)
+    parts = []
+    for scale in LEVEL_SCALES:
+        smoothed = tile_means(logs, scale)
+        count = smoothed.shape[2]
+        parts.append(np.sort(smoothed)[..., [count // 10, count // 2, count - 1 - count // 10]])
+        spreads = np.sqrt((smoothed * smoothed).sum(axis=2) + 0.01 * count)
+        together = (smoothed[:, 1:] * smoothed[:, :-1]).sum(axis=2)
+        parts.append(together / (spreads[:, 1:] * spreads[:, :-1]))
+    jitter = np.abs(np.diff(logs, append=logs[..., :1]))
+    parts.append(jitter.mean(axis=2))
+
+    # Noise that swells keeps its colour, where an event in the signal has one of its own.
+    spectrogram = np.log(views.spectrograms[0] + tiny[:, None, None])
+    loudness = tile_means(logs[:, 0] + logs[:, 1], LEVEL_SCALES[0])
+    frames = spectrogram.shape[1]
+    loudness = loudness[:, np.arange(frames) * loudness.shape[1] // frames]
+    loudness -= loudness.mean(axis=1, keepdims=True)
+    loudness /= np.abs(loudness).sum(axis=1, keepdims=True) + 0.01 * frames
+    parts.append(tile_means((loudness[:, None] @ spectrogram)[:, 0], 2))
+    return np.concatenate([part.reshape(len(part), -1) for part in parts], axis=1)
+
+
+def _moves(signals: Floats, steps: Floats, tiny: Floats, reference: Floats) -> Floats:
+    """How a signal moves from sample to sample, which shows rounding, switching and seasons."""
+    count, n = signals.shape
+    moves = np.diff(signals)
+    sizes = np.sort(np.abs(moves))[:, [n // 10, n // 3, 2 * n // 3, (n - 2) * 19 // 20]]
+
+    head = signals[:, :SEASON_SAMPLES]
+    lags = LAGS[: head.shape[1] // 2]
+    later = np.arange(head.shape[1] - lags[-1]) + lags[:, None]
+    repeats = (head[:, later] - head[:, None, : later.shape[1]]).var(axis=2) / 2
+    powers = np.column_stack((sizes * sizes, repeats.min(axis=1), repeats[:, 0]))
+
+    moved = np.count_nonzero(moves, axis=1) + 1
+    turns = [
+        np.count_nonzero(moves[:, lag:] * moves[:, :-lag] < 0, axis=1) / moved for lag in (1, 2, 4)
+    ]
+    # The sign of the latest move, carried through the runs between moves.
+    latest = np.maximum.accumulate(np.where(moves != 0, np.arange(n - 1), 0), axis=1)
+    heading = np.take_along_axis(moves, latest, axis=1) > 0
+    reversals = np.count_nonzero(heading[:, 1:] != heading[:, :-1], axis=1) / moved
+    singles = np.count_nonzero((np.abs(moves) < 1.5 * steps[:, None]) & (moves != 0), axis=1)
+    levels = np.ptp(signals, axis=1) / np.maximum(steps, 1e-6)
+    squares = signals * signals
+    shape = [
+        *turns,
+        reversals,
+        np.log(moved / n),
+        singles / moved,
+        np.log(levels.clip(1, 100)),
+        np.exp(np.log(steps**2 / 12 + SILENCE) - reference[:, 0]) * (steps > 0),
+        np.log((squares * squares).sum(axis=1) / n),
+        np.log(np.sqrt(squares).sum(axis=1) / n),
+    ]
+    return np.column_stack((np.log(powers + tiny[:, None]) - reference, *shape)).reshape(count, -1)

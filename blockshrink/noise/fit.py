@@ -1,0 +1,217 @@
+"""Fit the parts of the noise model, to many signals at once.
+
+The variance of the noise is its spectrum, times its level over time, times its dependence on the
+signal. The dependence is fitted first, then the level, and then the spectrum of what remains.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import numpy as np
+
+from blockshrink.arrays import Floats
+from blockshrink.errors import DataError
+from blockshrink.noise.dependence import NO_DEPENDENCE, Dependence, find_dependence
+from blockshrink.noise.features import measure
+from blockshrink.noise.judgement import Judgement, judge, weight_of
+from blockshrink.noise.level import LevelOverTime
+from blockshrink.noise.model import NONE, DoubtfulNoise, NoiseModel, Stabiliser
+from blockshrink.noise.profile import Profile
+from blockshrink.noise.rounding import rounding_step
+
+NEGLIGIBLE = 1e-6
+"""Noise below this share of the signal's deviation is only the rounding of stored numbers."""
+WILD = 1000
+"""Values this many ranges outside the rest would drown the noise in rounding error."""
+MOSTLY_ROUNDING = 0.2
+"""Noise is called quantized if the rounding alone explains this share of its variance."""
+WORTH_DOUBT = 1.0
+"""Doubtful noise is named if it has this many times the variance of the noise that is removed."""
+POISSON_ERROR = 0.01
+SPECTRUM_ERROR = 0.08
+"""Relative errors of the variance: of counts, and of a colored spectrum that signal partly hides."""
+
+Found = TypeVar("Found")
+
+
+@dataclass
+class Draft:
+    """One signal's model while its parts are being fitted.
+
+    `values` are as recorded, unless noise in proportion was found: then they are stabilised.
+    `variances` is the `profile` at those values, and averages 1.
+    """
+
+    values: Floats
+    scale: float
+    step: float
+    dependence: Dependence = NO_DEPENDENCE
+    profile: Profile = Profile()
+    variances: Floats | None = None
+
+
+def fit_noise(
+    signals: Sequence[Floats], part: str = "auto", *, may_depend: bool = True
+) -> list[NoiseModel]:
+    """The noise of each signal: at least 16 float64 values, none missing or in a constant run.
+
+    `part` names a part that the user knows to be there, or is "white" to leave all of them out.
+    Unless `may_depend` is set, the noise is only sought to depend on the signal if `part` says so.
+    """
+    drafts = [_draft(values) for values in signals]
+    if part == "counts":
+        for draft in drafts:
+            if (lowest := draft.values.min()) < 0:
+                raise DataError(f"counts cannot be negative, like {lowest:g}. Try --noise auto")
+    if part == "counts" or (may_depend and part in ("auto", "colored")):
+        _add_dependence(drafts, known_counts=part == "counts")
+
+    judgements = _by_length(_judge, drafts)
+    varying = []
+    for number, (draft, judgement) in enumerate(zip(drafts, judgements, strict=True)):
+        weight = {"white": 0.0, "varying": 1.0}.get(part, weight_of(judgement.varying))
+        if weight and draft.dependence.kind != "poisson":
+            level = LevelOverTime(judgement.octave_weights, weight, draft.scale)
+            _add_profile(draft, draft.profile._replace(level=level))
+            varying.append(number)
+    for number, again in zip(
+        varying, _by_length(_judge, [drafts[k] for k in varying]), strict=True
+    ):
+        judgements[number] = again
+    return [_model(*pair, part) for pair in zip(drafts, judgements, strict=True)]
+
+
+def _draft(values: Floats) -> Draft:
+    some = np.sort(values[:: 1 + len(values) // 1000])
+    low, high = some[len(some) // 50 + 1], some[-2 - len(some) // 50]
+    if high > low and np.ptp(values) > WILD * (high - low):
+        values = values.clip(low - WILD * (high - low), high + WILD * (high - low))
+    return Draft(values, scale=_deviation(values), step=rounding_step(values))
+
+
+def _deviation(values: Floats) -> float:
+    """The standard deviation, in two steps so that no square overflows."""
+    centred = values - values.mean()
+    largest = float(np.abs(centred).max())
+    centred /= largest
+    return largest * math.sqrt(centred @ centred / len(centred))
+
+
+def _by_length(work: Callable[[list[Draft]], list[Found]], drafts: list[Draft]) -> list[Found]:
+    """The result for each draft, where `work` takes drafts that can be stacked into one array."""
+    groups = defaultdict(list)
+    for number, draft in enumerate(drafts):
+        groups[len(draft.values), draft.variances is None].append(number)
+    found: dict[int, Found] = {}
+    for numbers in groups.values():
+        found.update(zip(numbers, work([drafts[number] for number in numbers]), strict=True))
+    return [found[number] for number in range(len(drafts))]
+
+
+def _add_dependence(drafts: list[Draft], *, known_counts: bool) -> None:
+    def find(group: list[Draft]) -> list[Dependence]:
+        return find_dependence(np.array([draft.values for draft in group]), counts=known_counts)
+
+    for draft, dependence in zip(drafts, _by_length(find, drafts), strict=True):
+        draft.dependence = dependence
+        if dependence.kind == "proportional":
+            draft.values = Stabiliser.forward(draft.values, dependence.knee)
+            draft.scale, draft.step = _deviation(draft.values), 0.0
+        elif dependence.kind != "none":
+            _add_profile(draft, Profile(counts=dependence))
+
+
+def _add_profile(draft: Draft, profile: Profile) -> None:
+    variances = profile._replace(mean=1.0).of(draft.values)
+    mean = float(variances.mean())
+    draft.profile, draft.variances = profile._replace(mean=mean), variances / mean
+
+
+def _judge(drafts: list[Draft]) -> list[Judgement]:
+    signals, scales = np.array([d.values for d in drafts]), np.array([d.scale for d in drafts])
+    signals = (signals - signals.mean(axis=1, keepdims=True)) / scales[:, None]
+    profiles = None
+    if drafts[0].variances is not None:
+        profiles = np.array([draft.variances for draft in drafts], np.float32)
+    steps = np.array([draft.step for draft in drafts]) / scales
+    return judge(measure(signals.astype(np.float32), steps, profiles))
+
+
+def _model(draft: Draft, judgement: Judgement, part: str) -> NoiseModel:
+    """Put the parts together."""
+    weight = {"white": 0.0, "colored": 1.0}.get(part, weight_of(judgement.colored))
+    rounding = (draft.step / draft.scale) ** 2 / 12
+    power: Floats | float = judgement.power(weight) if weight else judgement.white
+    error = math.hypot(judgement.white_error, weight * SPECTRUM_ERROR)
+    if part == "quantized" and np.mean(power) < rounding:
+        power = np.maximum(power, rounding) if weight else rounding
+    if draft.dependence.kind == "poisson" and part != "colored":
+        power, weight, error = draft.profile.mean / draft.scale**2, 0.0, POISSON_ERROR
+    variance = power if isinstance(power, float) else float(power.mean())
+
+    doubtful, missed = None, 0.0
+    if weight < 1 and judgement.random_floor > 0.5 and part != "white":
+        excess = float(judgement.power(1).mean()) - variance
+        if excess > WORTH_DOUBT * variance + NEGLIGIBLE**2:
+            doubtful = DoubtfulNoise(draft.scale * math.sqrt(excess), "--noise colored")
+            missed = judgement.colored * excess
+    if variance < NEGLIGIBLE**2:
+        return replace(NONE, doubtful=doubtful)
+
+    name, finding = _describe(draft, part, colored=weight > 0, rounding_share=rounding / variance)
+    spectrum = None if isinstance(power, float) else np.maximum(power / variance, 1e-4)
+    model = NoiseModel(
+        name=name,
+        sigma=draft.scale * math.sqrt(variance),
+        error=error,
+        finding=finding,
+        spectrum=spectrum,
+        local=None if draft.variances is None else draft.profile.with_spectrum(spectrum),
+        never_negative=draft.dependence.is_count
+        and (not draft.dependence.knee or draft.values.min() >= 0),
+        doubtful=doubtful,
+        missed=missed / variance,
+    )
+    return _in_proportion(model, draft) if draft.dependence.kind == "proportional" else model
+
+
+def _in_proportion(stabilised: NoiseModel, draft: Draft) -> NoiseModel:
+    """The model in the signal's own units, given that of its stabilised values."""
+    stabiliser = Stabiliser(draft.dependence.knee, stabilised)
+    slopes = stabiliser.slope(draft.values)
+    size = float(slopes.max()) * math.sqrt(np.mean((slopes / slopes.max()) ** 2))
+    doubtful = stabilised.doubtful and replace(
+        stabilised.doubtful, sigma=size * stabilised.doubtful.sigma
+    )
+    return replace(
+        stabilised,
+        sigma=size * stabilised.sigma,
+        finding=f"about {100 * stabilised.sigma:.2g}% of the signal, {stabilised.finding}",
+        local=None,
+        doubtful=doubtful,
+        stabiliser=stabiliser,
+    )
+
+
+def _describe(draft: Draft, part: str, *, colored: bool, rounding_share: float) -> tuple[str, str]:
+    """The name of the model's leading part, and all its parts in plain words."""
+    parts = {}
+    if draft.dependence.is_count:
+        parts["counts"] = "counts, noisier where the signal is higher"
+    if draft.dependence.kind == "proportional":
+        parts["proportional"] = "in proportion to it"
+    if draft.profile.level:
+        parts["varying"] = "changing over time"
+    if (
+        part == "quantized"
+        and draft.step
+        or (rounding_share > MOSTLY_ROUNDING and part != "white" and not draft.dependence.is_count)
+    ):
+        parts["quantized"] = f"flicker and rounding to steps of {draft.step:.3g}"
+    if colored:
+        parts["colored"] = "colored, stronger at some frequencies"
+    parts = parts or {"white": "white, the same at all frequencies"}
+    return part if part in parts else next(iter(parts)), "; ".join(parts.values())

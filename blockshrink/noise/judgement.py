@@ -1,0 +1,91 @@
+"""From measurements of a signal to its noise's spectrum, and to how sure that is."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from blockshrink.arrays import Floats, softmin
+from blockshrink.bases.variance import FREQUENCIES
+from blockshrink.noise.features import BAND_EDGES, LEVEL_OCTAVES, Evidence
+from blockshrink.noise.network import predict, probability
+
+BANDS = len(BAND_EDGES) - 1
+CENTRES = (BAND_EDGES[1:] + BAND_EDGES[:-1]) / 2
+DOUBTFUL, SURE = 0.4, 0.8
+"""A part of the model has no weight up to the first probability, and its full weight from the
+second on. In between it grows steadily, so that nearly equal signals get nearly equal models."""
+ALL_SIGNAL = -4.5
+"""The logarithm of the share of a white floor that is noise, below which it is taken for none."""
+
+
+class Outputs(NamedTuple):
+    """Where each prediction lies among the network's outputs."""
+
+    bands: slice = slice(0, BANDS)
+    white: slice = slice(BANDS, BANDS + 1)
+    odds: slice = slice(BANDS + 1, BANDS + 4)
+    octaves: slice = slice(BANDS + 4, BANDS + 4 + LEVEL_OCTAVES)
+
+
+OUTPUTS = Outputs()
+
+
+class Judgement(NamedTuple):
+    """What is believed of one signal of unit variance.
+
+    Attributes
+    ----------
+    white, white_error
+        The noise's variance if it is white, and the relative standard error of that.
+    bands
+        The logarithm of its power in each band, if it is colored.
+    colored
+        The probability that it is colored, and small enough to be told from the signal.
+    random_floor
+        The probability that something random and colored is there, be it noise or signal.
+    varying
+        The probability that its level changes over time.
+    octave_weights
+        How well each of the top octaves shows that level; they sum to 1.
+    """
+
+    white: float
+    white_error: float
+    bands: Floats
+    colored: float
+    random_floor: float
+    varying: float
+    octave_weights: Floats
+
+    def power(self, weight: float) -> Floats:
+        """The noise's power at `FREQUENCIES`, with that `weight` on its being colored."""
+        logs = np.log(self.white) + weight * (self.bands - np.log(self.white))
+        return np.asarray(np.interp(FREQUENCIES, CENTRES, np.exp(logs / 2)) ** 2)
+
+
+def judge(evidence: Evidence) -> list[Judgement]:
+    """The network corrects the measured levels, and gives the odds of each part of the model."""
+    outputs = predict("spectrum", evidence.features)
+    bands = evidence.bands + outputs[:, OUTPUTS.bands]
+    corrections = outputs[:, OUTPUTS.white][:, 0]
+    # A floor that is nearly all signal, as that of clean switching is, gives no level at all.
+    white = evidence.white.level * np.exp(corrections) * (corrections - ALL_SIGNAL).clip(1e-20, 1)
+    colored, random_floor, varying = probability(outputs[:, OUTPUTS.odds]).T.tolist()
+    octave_weights = softmin(-outputs[:, OUTPUTS.octaves], axis=1)
+    return [
+        Judgement(
+            white=float(white[row]),
+            white_error=float(evidence.white.error[row]),
+            bands=bands[row],
+            colored=colored[row],
+            random_floor=random_floor[row],
+            varying=varying[row],
+            octave_weights=octave_weights[row],
+        )
+        for row in range(len(outputs))
+    ]
+
+
+def weight_of(belief: float) -> float:
+    """The weight, from 0 to 1, of a part of the model that has the probability `belief`."""
+    return min(max((belief - DOUBTFUL) / (SURE - DOUBTFUL), 0), 1)

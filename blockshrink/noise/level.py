@@ -1,0 +1,63 @@
+"""A noise level that changes over time, followed in the octaves where the signal is weakest."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from blockshrink.arrays import Floats, median
+from blockshrink.bases.variance import Variance
+from blockshrink.noise.features import LEVEL_OCTAVES, LEVEL_TILE, level_tiles
+from blockshrink.noise.views import wavelet_octaves
+from blockshrink.rules.pilot import pilot
+
+FEWEST_TILES = 4
+NEIGHBOURS = 7
+EVENT = 2.5
+"""An edge or a spike in the signal lifts a tile this many deviations above its `NEIGHBOURS`."""
+LEAST_SCATTER = 0.35
+"""The deviation of the logarithm of a tile under steady noise, at the least."""
+STEP_THRESHOLD = 9
+"""Of the Haar shrinkage that smooths the level, yet keeps its steps sharp."""
+
+
+class LevelOverTime(NamedTuple):
+    """How to read the noise's level off any window of a signal.
+
+    Attributes
+    ----------
+    octave_weights
+        The weight of each top octave's logarithm in the level.
+    weight
+        From 0 to 1: how far the level is followed, rather than taken as steady.
+    scale
+        The signal's standard deviation, which keeps squares in range.
+    """
+
+    octave_weights: Floats
+    weight: float
+    scale: float
+
+    def profile(self, values: Floats, known: Floats | None) -> Floats:
+        """Each sample's noise variance up to a constant factor, beyond the part that is `known` already."""
+        signal = (values - values.mean()) / self.scale
+        octaves = wavelet_octaves(
+            signal[None], None if known is None else known[None], LEVEL_OCTAVES
+        )
+        tiles = level_tiles(octaves)[0]
+        logs = self.octave_weights @ np.log(
+            tiles + 1e-3 * tiles.mean(axis=0).min() + 1e-6 * median(tiles[0]) + 1e-30
+        )
+        logs = _smoothed(logs) if len(logs) >= FEWEST_TILES else np.full(len(logs), logs.mean())
+        centres = LEVEL_TILE * np.arange(0.5, len(logs))
+        return np.interp(np.arange(len(values)), centres, np.exp(self.weight * logs))
+
+
+def _smoothed(logs: Floats) -> Floats:
+    scatter = max(median(np.abs(np.diff(logs))) / (0.6745 * 2**0.5), LEAST_SCATTER)
+    scores = (logs - logs.mean()) / scatter
+    padded = np.pad(scores, NEIGHBOURS // 2, "reflect")
+    around = np.sort(np.lib.stride_tricks.sliding_window_view(padded, NEIGHBOURS))[
+        :, NEIGHBOURS // 2
+    ]
+    scores = np.where(scores > around + EVENT, around, scores)
+    return np.asarray(logs.mean() + scatter * pilot(scores, Variance(), "haar", STEP_THRESHOLD))
