@@ -150,7 +150,7 @@ def _relative_risks(fitted: FittedChannel, sums: RiskSums) -> tuple[float, float
     # Stein's estimate is a small difference of large terms, so it only counts when it clearly
     # exceeds the noise let through, as it does when signal was removed.
     risk = max(min(RISK_FACTOR * let_through, level), sure - 2 * sure_error, 0)
-    return level, risk + noise.missed, sure, sure_error
+    return level, risk + noise.missed + sums.rounding / sums.noisy, sure, sure_error
 
 
 def _shares(samples_by_candidate: dict[str, float]) -> dict[str, float]:

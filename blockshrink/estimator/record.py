@@ -1,5 +1,6 @@
 """What the estimator is given: channels that know where their samples are, and windows on them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
@@ -44,6 +45,8 @@ class Channel:
         Whether this is a recording, whose background can be heard in its pauses.
     known_noise
         A model that was learned elsewhere, such as from a sample of the noise alone.
+    as_stored
+        Rounds and clips new values as their file will, if it holds only some levels.
     """
 
     values: Samples
@@ -55,6 +58,7 @@ class Channel:
     breaks: tuple[int, ...] = ()
     is_sound: bool = False
     known_noise: NoiseModel | None = None
+    as_stored: Callable[[Floats], Floats] | None = None
 
     def __len__(self) -> int:
         return len(self.values)

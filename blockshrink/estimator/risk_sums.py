@@ -1,6 +1,7 @@
 """Running totals over the chunks of a channel, as they are written."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -18,6 +19,10 @@ class RiskSums:
     ----------
     sigma
         The noise model's standard deviation.
+    as_stored
+        Rounds and clips the output as its file will, if it does.
+    rounding
+        The squared error that this adds.
     present, noisy, untreated
         Samples that are not missing; those that carry noise; and those of them left unchanged
         because their segment is too short.
@@ -36,6 +41,8 @@ class RiskSums:
     """
 
     sigma: float
+    as_stored: Callable[[Floats], Floats] | None = None
+    rounding: float = 0.0
     present: int = 0
     noisy: int = 0
     untreated: int = 0
@@ -68,8 +75,15 @@ class RiskSums:
             self._add_noise(chunk)
 
     def _add_change(self, chunk: Chunk) -> None:
+        written = chunk.restored
         with np.errstate(invalid="ignore"):  # infinities are missing, and have no change
-            change = chunk.restored - chunk.original
+            if self.as_stored and self.sigma and chunk.derivative is None:
+                written = self.as_stored(written)
+                added = (written - chunk.restored) / self.sigma
+                self.rounding += float(
+                    added @ added if chunk.noisy is None else np.nansum(added**2)
+                )
+            change = written - chunk.original
         if chunk.noisy is not None:
             change[~np.isfinite(change)] = 0
         at = int(np.abs(change).argmax())

@@ -52,7 +52,7 @@ def denoise_record(
         chunks = apply(work, batch.method, settings, threads=threads_in_batch)
         return list(zip(batch.windows, chunks, strict=True))
 
-    sums = [RiskSums(each.noise.sigma) for each in fitted]
+    sums = [RiskSums(each.noise.sigma, each.original.as_stored) for each in fitted]
     overhangs: dict[int, Chunk] = {}
     for results in ordered_map(
         run, _batches(fitted, settings, jobs), jobs if total > WINDOW else 1

@@ -13,6 +13,7 @@ from blockshrink.estimator.level_report import blocks_by_level
 from blockshrink.estimator.record import Channel
 from blockshrink.estimator.stream import denoise_record
 from blockshrink.formats.document import Document, Signal, Writer
+from blockshrink.formats.grid import as_stored
 
 
 def treat_signals(
@@ -25,7 +26,7 @@ def treat_signals(
 ) -> list[Treated]:
     """Denoise every signal of `document` into each of the `writers`."""
     signals = document.signals
-    channels = [_channel(signal, document, request) for signal in signals]
+    channels = [_channel(signal, document, request, writers[0]) for signal in signals]
     total = sum(map(len, channels))
     plotted = PLOTTED if request.plotted or task.plot else 0
 
@@ -54,7 +55,7 @@ def treat_signals(
     return treated
 
 
-def _channel(signal: Signal, document: Document, request: Request) -> Channel:
+def _channel(signal: Signal, document: Document, request: Request, output: Writer) -> Channel:
     axis = signal.axis
     return Channel(
         values=signal.samples,
@@ -66,6 +67,7 @@ def _channel(signal: Signal, document: Document, request: Request) -> Channel:
         breaks=signal.breaks,
         is_sound=document.rate is not None,
         known_noise=request.noise.noise_of(signal, document.rate or request.rate),
+        as_stored=as_stored(output),
     )
 
 
