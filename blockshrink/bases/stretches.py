@@ -18,6 +18,7 @@ MATCHES = 16
 SLOTS_PER_STRETCH = 4
 """The signal is cut into slots, and each gives at most one match: no two are nearly the same."""
 ANCHORS_PER_SLOT = 3
+"""More anchors would line stretches up slightly better, and take longer to search."""
 SEARCHED_SLOTS = 340
 """Matches come from this many slots around a stretch, which keeps the cost linear."""
 PROBES = 32
@@ -27,6 +28,7 @@ SILENT = 0.1
 ANCHOR_TAPS = 16
 """Taps of the filter whose peaks are the anchors. They are spread over the whole stretch."""
 BESIDE = np.array([[-1], [0], [1]])
+"""A stretch's own slot and its two neighbours, which hold little more than the stretch itself."""
 NUMBER_MASK = 2**10 - 1
 """The last ten bits of a float32, which have room for the number of any searched anchor."""
 

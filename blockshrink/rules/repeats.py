@@ -32,6 +32,10 @@ from blockshrink.rules.sliding import shrink_bands
 
 RIDGE = 0.5
 """The penalty on squared weights, in noise variances: large weights would let in more noise."""
+ROUNDING_MARGIN = 10
+"""The penalty is also this many times the rounding error of the products that it is added to."""
+SOLVED = 1e-30
+"""Keeps a denominator from zero once the regression is solved exactly."""
 STEPS = 4
 """Conjugate-gradient steps of the regression: enough to match a height, a shift and a width."""
 FIT_THRESHOLD = 2.5
@@ -88,9 +92,9 @@ def shrink_repeats(
     prediction = _predict(signal, guide, noise, in_band, size)
 
     # The common part is the mean of signal and prediction, weighted by their precisions.
-    own_weight = prediction.noise / (prediction.noise + noise)
-    own = (1 - own_weight) * (signal - prediction.samples)
-    parts = [(signal - own, own_weight * noise), (own, (1 - own_weight) * noise)]
+    total = prediction.noise + noise
+    own = noise / total * (signal - prediction.samples)
+    parts = [(signal - own, prediction.noise / total * noise), (own, noise / total * noise)]
     expansion = _expand_parts(parts, spectrum, frame)
     shrunk = shrink_bands(expansion, [COMMON_THRESHOLD, OWN_THRESHOLD], power=2)
 
@@ -210,15 +214,19 @@ def _fit_weights(products: Floats, size: int) -> tuple[Floats, Floats]:
 
 def _solve_ridge(gram: Floats, target: Floats) -> Floats:
     """Approach the x of (gram + RIDGE) x = target by conjugate gradients, for many at once."""
-    solution, residual, direction = np.zeros_like(target), target, target
-    squared = _dot(residual, residual)
+    # For a tall signal, the system is scaled to keep squares in range, and the ridge grows to stay
+    # above the rounding of `gram`.
+    size = np.einsum("...kk->...", gram)[..., None] + RIDGE
+    ridge = RIDGE + ROUNDING_MARGIN * np.finfo(gram.dtype).eps * size
+    solution, residual = np.zeros_like(target), target / size
+    direction, squared = residual, _dot(residual, residual)
     for _ in range(STEPS):
-        moved = _times(gram, direction) + RIDGE * direction
-        step = squared / (_dot(direction, moved) + TINY)
+        moved = (_times(gram, direction) + ridge * direction) / size
+        step = squared / (_dot(direction, moved) + SOLVED)
         solution += step * direction
         residual = residual - step * moved
         before, squared = squared, _dot(residual, residual)
-        direction = residual + squared / (before + TINY) * direction
+        direction = residual + squared / (before + SOLVED) * direction
     return solution
 
 

@@ -80,6 +80,14 @@ def test_similar_stretches_keep_what_happens_only_once():
     assert (noisy - removed - truth) @ event > 0.8 * event @ event
 
 
+@pytest.mark.parametrize(("height", "dtype"), [(2.9e4, np.float32), (1e9, np.float64)])
+def test_a_tall_signal_that_repeats_exactly_does_not_upset_the_regression(height, dtype):
+    n = 10_450
+    signal = (height * np.sign(np.sin(np.arange(n) / 7)) + gaussian(n)).astype(dtype)
+    clean = estimate(signal, Variance(profile=np.geomspace(1e-4, 10, n)))
+    assert np.std(clean - signal) < 2
+
+
 def test_the_trend_follows_a_parabola_to_its_ends():
     truth = 30 * np.linspace(-1, 0.6, 200) ** 2
     noisy = truth + gaussian((50, 200))
