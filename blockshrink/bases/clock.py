@@ -48,6 +48,8 @@ def read_clock(times: Floats, values: Floats) -> Clock:
     if has_equal_steps(times):
         return Clock(np.linspace(0, abs(times[-1] - times[0]), len(times)), is_even=True)
     steps = np.abs(np.diff(times))
+    values = values.astype(float) - values[0]
+    values /= np.abs(values).max() or 1  # which keeps fourth powers in range
     if not steps.all():
         if not _move_within_stamps(values, steps):
             return Clock(_accumulated(steps), is_even=False)

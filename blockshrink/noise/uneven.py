@@ -33,6 +33,8 @@ MISLED = 2.0
 """Color or changes of level are put down to the spacing if that inflates the noise this much."""
 MOSTLY_SIGNAL = 0.5
 """Scatter beyond the uncertainties may be removed if it is under this share of the variance."""
+UNDERSTATED = 10
+"""Uncertainties are raised by at most this factor. Scatter beyond that is kept."""
 NEARBY = 17
 """An uncertainty is compared with the median of a group of this many."""
 SUREST, VAGUEST = 0.01, 1000
@@ -114,7 +116,7 @@ def _checked_against_values(noise: NoiseModel, excerpt: Excerpt, deviations: Flo
     residuals = pseudo_residuals(positions, values, 2, variances)
     highest = _level(residuals[precise.clip(1, len(residuals)) - 1], order=2)
     is_noise = highest.at_most(-SURE) <= floor.at_most(1)
-    if is_noise and floor.level < MOSTLY_SIGNAL * values.var():
+    if is_noise and factor < UNDERSTATED and floor.level < MOSTLY_SIGNAL * values.var():
         return _from_uncertainties(deviations, factor=factor, error=floor.error)
     excess = unit * math.sqrt(floor.level - 1)
     return replace(as_given, doubtful=DoubtfulNoise(excess, f"--sigma {unit * factor:.2g}"))

@@ -23,9 +23,9 @@ FALSE_ALARM = 0.002
 """The chance that noise alone has a peak high enough to be taken."""
 OVERSAMPLING = 4
 """Frequencies tried per width of a peak."""
-BINS_PER_SAMPLE = 256
+BINS_PER_SAMPLE = 2048
 """The periodogram's greatest length, which bounds the work whatever the gaps between samples."""
-MOST_BINS = 2**18
+MOST_BINS = 2**20
 
 
 class Sinusoids(NamedTuple):
@@ -44,7 +44,8 @@ def find_sinusoids(positions: Floats, values: Floats, weights: Floats) -> Sinuso
         return None
     span, steps = positions[-1] - positions[0], steps[steps > 0]
     places = (positions - positions[0]) / span
-    wanted = 2 * OVERSAMPLING * span / ranked(steps, len(steps) // 10)
+    # The search reaches half a cycle per step of the closest tenth of the samples.
+    wanted = 1.5 * OVERSAMPLING * span / ranked(steps, len(steps) // 10)
     size = 1 << round(math.log2(min(wanted, BINS_PER_SAMPLE * n, MOST_BINS)))
     bins = np.rint(places * (size // OVERSAMPLING)).astype(int)
     threshold = math.log(size / OVERSAMPLING / FALSE_ALARM)
@@ -53,12 +54,15 @@ def find_sinusoids(positions: Floats, values: Floats, weights: Floats) -> Sinuso
     rest = values - np.average(values, weights=weights)
     for _ in range(min(MOST_SINUSOIDS, n // SAMPLES_PER_SINUSOID)):
         weighted = weights * rest
-        power = np.abs(np.fft.rfft(np.bincount(bins, weighted, size))[: size // 4]) ** 2
+        binned = np.zeros(size, np.float32)
+        np.add.at(binned, bins, weighted / math.sqrt(weighted @ weighted))
+        # Each sample was moved to its bin, which blurs the highest frequencies.
+        power = np.abs(np.fft.rfft(binned)[: size // 3]) ** 2
         # Fewer than one cycle in all is a trend.
         peak = OVERSAMPLING + int(power[OVERSAMPLING:].argmax())
-        explained = 2 * power[peak] / weights.sum() / (weighted @ rest)
+        explained = 2 * power[peak] * (weighted @ weighted) / (weights.sum() * (weighted @ rest))
         is_minor = fit is None and explained < DOMINANT
-        if is_minor or power[peak] <= threshold * (weighted @ weighted):
+        if is_minor or power[peak] <= threshold:
             break
         frequencies = np.append(frequencies, 2 * np.pi * peak / OVERSAMPLING)
         frequencies, fit = _refit(frequencies, places - 0.5, values, weights)

@@ -20,8 +20,8 @@ FIRST_SPACING = 16
 """In typical steps between samples. The ladder grows both ways from here, as far as it helps."""
 MOST_RUNGS = 20
 """In each direction, which bounds the work whatever the gaps between samples."""
-CROWDED = 1 / 8
-"""A finer rung is tried only if this share of the samples lie three or more to an interval."""
+CROWDED = ((2, 1 / 2), (3, 1 / 8))
+"""(count, share): a rung is tried if that share of the samples lie so many to an interval."""
 NOISE_PRICE = 3.5
 """Stein's formula has 2. The excess makes up for trying many rungs in many places."""
 MARGIN = 2.5
@@ -140,7 +140,8 @@ def _ladder(positions: Floats, values: Floats, weights: Floats, variance: Varian
     rungs = [rung_on(place_knots(positions, span / RATIO**first))]
     for level in range(first + 1, first + MOST_RUNGS):
         knots = place_knots(positions, span / RATIO**level)
-        if knots.counts[knots.counts >= 3].sum() < CROWDED * len(values):
+        counts = knots.counts
+        if all(counts[counts >= many].sum() < share * len(values) for many, share in CROWDED):
             break
         rungs.append(rung_on(knots))
         misfit = np.mean(weights * (values - rungs[-1].values) ** 2)
