@@ -4,7 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blockshrink.arrays import Floats
+from blockshrink.arrays import Floats, moving_mean
+
+AGREEMENT_SAMPLES = 7
+"""Over which the cubic terms from the left and from the right are compared."""
 
 
 class Differences(NamedTuple):
@@ -26,7 +29,7 @@ class Differences(NamedTuple):
 def finite_differences(positions: Floats, values: Floats, order: int) -> Differences:
     """The first or second derivative of the polynomial through each sample and its neighbours.
 
-    That is a parabola, plus a cubic term where both sides agree on it (van Leer's limiter), so a
+    That is a parabola, plus a cubic term as far as its estimates from both sides agree, so that a
     step does not ring. With no more samples than `order`, the derivative is NaN.
     """
     n = len(values)
@@ -44,8 +47,11 @@ def finite_differences(positions: Floats, values: Floats, order: int) -> Differe
     bends = np.diff(slopes) / (steps[1:] + steps[:-1])
     cubics = with_ends(np.diff(bends) / (positions[3:] - positions[:-3])) if n > 3 else np.zeros(2)
     left, right = with_ends(cubics[:-1]), with_ends(cubics[1:])
-    sizes = np.maximum(np.abs(left) + np.abs(right), np.finfo(float).tiny)
-    cubic = left * (np.abs(right) / sizes) + right * (np.abs(left) / sizes)
+    # The two sides agree on a smooth signal, and are opposed at a step or in noise.
+    largest = float(np.abs(cubics).max()) or 1
+    products = moving_mean((left / largest) * (right / largest), AGREEMENT_SAMPLES)
+    squares = moving_mean((left / largest) ** 2 + (right / largest) ** 2, AGREEMENT_SAMPLES)
+    cubic = (left + right) * np.maximum(products, 0) / np.maximum(squares, np.finfo(float).tiny)
 
     # Each sample's distance past the first, the middle and the last of its three points.
     a, b, c = (positions - with_ends(positions[k : n - 2 + k]) for k in range(3))

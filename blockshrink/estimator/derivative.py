@@ -17,15 +17,8 @@ from blockshrink.estimator.chunk import Chunk
 from blockshrink.estimator.points import clock_of, per_sample
 from blockshrink.estimator.record import Window
 from blockshrink.estimator.scaling import ScaledWindow
-from blockshrink.rules.whittaker import (
-    NOISE_PRICE,
-    Smooth,
-    logistic,
-    mixed,
-    sample_variances,
-    smooth_adaptively,
-    totals_nearby,
-)
+from blockshrink.rules.spline_ladder import NOISE_PRICE, totals_nearby
+from blockshrink.rules.whittaker import Fit, logistic, sample_variances, smooth_adaptively
 
 NEIGHBOURHOODS = ((9, 20.0), (129, 30.0))
 """(reach in samples, margin): differences take over if they save this much risk within either."""
@@ -100,32 +93,30 @@ def _of_estimate(
     order: int,
 ) -> tuple[Floats, Floats]:
     """The derivative of `chunk.denoised` at the samples that are `present`, and its errors."""
+    assert chunk.errors is not None
     spectrum = scaled.variance.spectrum
     variances = sample_variances(scaled.variance, len(scaled.signal))
     divergences = per_sample(blended.estimate.weighted_divergence.clip(0), variances)[present]
     values, variances = scaled.signal[present].astype(float), variances[present]
-    smooth = smooth_adaptively(positions, values, Variance(spectrum, variances), derivative=order)
+    variance = Variance(spectrum, variances)
+    smooth, slope = smooth_adaptively(positions, values, variance, derivative=order)
 
-    denoised = values - blended.estimate.removed[present]
-    level = chunk.denoised[present]
-    sharp = _differences(positions, (level - level[0]) / scaled.unit, order)
-    # Noise that gets through is about as rough as what the smoother misses.
-    excess = totals_nearby((denoised - smooth.values) ** 2 * sharp.noise_gain**2, CELL + 1)
-    roughness = totals_nearby((sharp.derivative - smooth.derivative) ** 2, CELL + 1) / (
-        excess + 1e-300
-    )
-    noise = divergences * sharp.noise_gain**2 * np.minimum(roughness, 1)
+    sharp = values - blended.estimate.removed[present]
+    denoised = chunk.denoised[present]
+    differences = _differences(positions, (denoised - denoised[0]) / scaled.unit, order)
+    # The noise that gets through is about as rough as what the smoother misses.
+    missed = totals_nearby((differences.derivative - slope.values) ** 2, CELL + 1)
+    if_white = totals_nearby(((sharp - smooth.values) * differences.noise_gain) ** 2, CELL + 1)
+    roughness = missed / np.maximum(np.maximum(missed, if_white), np.finfo(float).tiny)
+    noise = (chunk.errors[present] / scaled.unit * differences.noise_gain) ** 2 * roughness
+    sharp_slope = Fit(differences.derivative, noise + differences.truncation**2)
 
-    saved = (values - smooth.values) ** 2 - (values - denoised) ** 2
-    saved = (saved + NOISE_PRICE * (smooth.variances - divergences)) / variances
-    if spectrum is not None:
-        saved /= np.mean(spectrum**2)
-    gain = np.max(
-        [totals_nearby(saved, reach) - margin for reach, margin in NEIGHBOURHOODS], axis=0
-    )
-    share = logistic(gain)
+    saved = (values - smooth.values) ** 2 - (values - sharp) ** 2
+    saved += NOISE_PRICE * (smooth.variances - divergences)
+    saved /= variances * variance.concentration()
+    gains = [totals_nearby(saved, reach) - margin for reach, margin in NEIGHBOURHOODS]
+    share = logistic(np.max(gains, axis=0))
     if scaled.noisy is not None:
         share[~scaled.noisy[present]] = 1
-    rough = Smooth(denoised, divergences, sharp.derivative, noise + sharp.truncation**2)
-    mix = mixed(smooth, rough, share)
-    return scaled.unit * mix.derivative, scaled.unit * np.sqrt(mix.derivative_variances.clip(0))
+    mix = slope.mixed_with(sharp_slope, share)
+    return scaled.unit * mix.values, scaled.unit * np.sqrt(mix.variances.clip(0))

@@ -13,7 +13,6 @@ from blockshrink.arrays import Floats, median, moving_mean
 from blockshrink.bases.variance import Variance
 from blockshrink.estimator.points import Points, per_sample
 from blockshrink.rules.james_stein import Estimate
-from blockshrink.rules.whittaker import Smooth
 
 WIDEST_STEP = 4
 """The grid's step is the points' mean step, but at most this many times their median step."""
@@ -21,6 +20,8 @@ NEARBY = 7
 """Nodes to either side over which the points' weight is averaged."""
 THINNEST = 0.2
 """That average is at least this share of the points' typical weight, even in a gap."""
+CLOSEST = 1e-3
+"""Nodes. The slope between points that are closer than this would be rounding error."""
 SLOPE_REACH = 12
 """Nodes. Across a gap much longer than this, the slopes at its two ends count for little."""
 
@@ -61,26 +62,30 @@ def shortened(steps: Floats, total: float) -> Floats:
     return np.asarray(np.minimum(steps, limits.max()))
 
 
-def regrid(points: Points, values: Floats, weights: Floats, smooth: Smooth) -> Grid:
-    """`smooth` is the fit to `values`, with its first derivative. The grid has O(points) nodes."""
+def regrid(points: Points, values: Floats, weights: Floats, smooth: Floats) -> Grid:
+    """`smooth` is the fit to `values`. The grid has O(points) nodes."""
     steps = np.diff(points.clock.positions)
     step = min(steps.mean(), WIDEST_STEP * median(steps[steps > 0]))
     places = np.concatenate(([0], np.cumsum(shortened(steps / step, 1.5 * len(steps)))))
     nearest = np.rint(places).astype(int)
-    first_fit = _hermite(places, smooth.values, step * smooth.derivative, nearest[-1] + 1)
+    first_fit = _hermite(places, smooth, nearest[-1] + 1)
 
     nearby = moving_mean(moving_mean(np.bincount(nearest, weights), NEARBY), NEARBY)
     nearby = np.maximum(nearby, THINNEST * np.interp(np.arange(len(nearby)), places, weights))
-    signal = first_fit + np.bincount(nearest, weights * (values - smooth.values)) / nearby
+    signal = first_fit + np.bincount(nearest, weights * (values - smooth)) / nearby
     variance = Variance(points.variance.spectrum, 1 / nearby)
     return Grid(signal.astype(points.values.dtype), variance, first_fit, places)
 
 
-def _hermite(places: Floats, values: Floats, slopes: Floats, count: int) -> Floats:
-    """Cubic interpolation to the first `count` nodes, from the values and slopes at `places`."""
+def _hermite(places: Floats, values: Floats, count: int) -> Floats:
+    """Cubic interpolation to the first `count` nodes, from smooth `values` at `places`."""
+    widths, rises = np.diff(places), np.diff(values)
+    # The slope at a point is that of the parabola through it and its two neighbours.
+    apart = np.maximum(widths, CLOSEST)
+    slopes = np.convolve(rises / apart**2, [1, 1]) / np.convolve(1 / apart, [1, 1])
     position = np.interp(np.arange(count), places, np.arange(len(places)))
     left = np.minimum(position.astype(int), len(places) - 2)
-    along, width, rise = position - left, np.diff(places)[left], np.diff(values)[left]
+    along, width, rise = position - left, widths[left], rises[left]
     bulge = (1 - along) * (slopes[left] * width - rise) - along * (slopes[left + 1] * width - rise)
     bulge /= 1 + (width / SLOPE_REACH) ** 2
     return np.asarray(values[left] + along * (rise + (1 - along) * bulge))

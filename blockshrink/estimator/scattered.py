@@ -37,8 +37,8 @@ def estimate_scattered(points: Points, method: Method, *, threads: int | None) -
         sinusoids = find_sinusoids(positions, values.astype(float), weights)
     sinusoids = sinusoids or Sinusoids(np.zeros(len(values)), np.zeros(len(values)))
     rest = values - sinusoids.values
-    smooth = smooth_adaptively(positions, rest, points.variance)
-    grid = regrid(points, rest, weights, smooth)
+    (smooth,) = smooth_adaptively(positions, rest, points.variance)
+    grid = regrid(points, rest, weights, smooth.values)
     in_order, on_grid = method.estimate(
         [(values, points.variance), (grid.signal, grid.variance)], threads=threads
     )

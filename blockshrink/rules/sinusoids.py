@@ -15,7 +15,7 @@ MOST_SINUSOIDS = 12
 SAMPLES_PER_SINUSOID = 12
 MOST_SAMPLES = 2**14
 """Longer signals are not searched, since the fits would cost several times all the rest."""
-UNTRACED = 0.1
+UNTRACED = 0.15
 """The search is made if neighbouring samples differ by this share of the signal's variance."""
 DOMINANT = 0.15
 """It is given up unless the first sinusoid holds this share of the variance."""
@@ -64,7 +64,7 @@ def find_sinusoids(positions: Floats, values: Floats, weights: Floats) -> Sinuso
         is_minor = fit is None and explained < DOMINANT
         if is_minor or power[peak] <= threshold:
             break
-        frequencies = np.append(frequencies, 2 * np.pi * peak / OVERSAMPLING)
+        frequencies = np.append(frequencies, peak / OVERSAMPLING)
         frequencies, fit = _refit(frequencies, places - 0.5, values, weights)
         rest = values - fit.values
     return fit
@@ -75,17 +75,19 @@ def _refit(
 ) -> tuple[Floats, Sinusoids]:
     """Fit a line and sinusoids whose amplitude and phase drift, and correct their frequencies.
 
-    `places` run from -1/2 to 1/2, and `frequencies` are in radians over that span.
+    `places` run from -1/2 to 1/2, and `frequencies` are in cycles over that span.
     """
-    count, phases = len(frequencies), frequencies[:, None] * places
+    count, turns = len(frequencies), frequencies[:, None] * places
+    phases = (2 * np.pi * (turns - np.rint(turns))).astype(np.float32)  # for faster sines
     steady = np.vstack((np.cos(phases), np.sin(phases), np.ones(len(places))))
     design = np.vstack((steady, steady * places))
-    normal = (design * weights) @ design.T
+    weighted = design * weights
+    normal = weighted @ design.T
     # Frequencies that the sampling cannot tell apart would make the matrix singular.
-    spread = np.linalg.solve(normal + 1e-9 * weights.sum() * np.eye(len(normal)), design * weights)
+    spread = np.linalg.inv(normal + 1e-9 * weights.sum() * np.eye(len(normal))) @ weighted
     coefficients = spread @ values
     level, drift = (
         row[:count] - 1j * row[count:-1] for row in coefficients.reshape(2, len(steady))
     )
     fit = Sinusoids(coefficients @ design, np.einsum("kn,kn->n", spread, design))
-    return frequencies + (drift / level).imag.clip(-1, 1), fit
+    return frequencies + (drift / level).imag.clip(-1, 1) / (2 * np.pi), fit
