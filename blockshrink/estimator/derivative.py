@@ -113,7 +113,8 @@ def _of_estimate(
 
     saved = (values - smooth.values) ** 2 - (values - sharp) ** 2
     saved += NOISE_PRICE * (smooth.variances - divergences)
-    saved /= variances * variance.concentration()
+    # Colored noise has fewer independent samples, so chance counts for more.
+    saved /= variances if spectrum is None else variances * np.mean(spectrum**2)
     gains = [totals_nearby(saved, reach) - margin for reach, margin in NEIGHBOURHOODS]
     share = logistic(np.max(gains, axis=0))
     if scaled.noisy is not None:
