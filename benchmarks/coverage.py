@@ -1,7 +1,7 @@
 """How often the truth lies within 1.96 standard errors of the output: python coverage.py
 
-A case passes if that holds for 90% to 98% of its samples. Its bends are the twentieth of the samples
-where the truth's second difference is largest.
+A case passes if that holds for 90% to 98% of its samples. Its bends are the twentieth of the
+samples where the truth's second difference is largest.
 """
 
 import zlib
