@@ -13,6 +13,7 @@ import numpy as np
 
 from blockshrink.arrays import CELL, Floats, cell_count, group_sums, moving_mean
 from blockshrink.blending.methods import Blended
+from blockshrink.estimator.cells import cell_means, per_sample
 from blockshrink.estimator.scaling import ScaledWindow
 
 NEAR, WIDE = 3, 257
@@ -66,7 +67,7 @@ def standard_errors(window: ScaledWindow, blended: Blended) -> Floats:
         + WEIGHTS.lost_overall * terms.lost_overall
         + WEIGHTS.lost_here * terms.lost_here
     )
-    squared = _per_sample(np.asarray(per_cell), len(window.signal))
+    squared = per_sample(np.asarray(per_cell), len(window.signal))
     squared += WEIGHTS.bends * terms.bends
     if window.variance.profile is not None:
         squared *= window.variance.profile
@@ -86,7 +87,7 @@ def error_terms(window: ScaledWindow, blended: Blended) -> Terms:
         counts = group_sums(window.noisy.astype(np.float32))
     divergence = blended.estimate.weighted_divergence.clip(0).astype(np.float32)
     if profile is not None:
-        divergence /= np.add.reduceat(profile, np.arange(0, n, CELL)) / _cell_lengths(n)
+        divergence /= cell_means(profile)
         deviation = np.sqrt(profile, dtype=np.float32)
         residual, bend = residual / deviation, bend / deviation[1:-1]
     divergence *= counts > 0
@@ -116,10 +117,6 @@ def error_terms(window: ScaledWindow, blended: Blended) -> Terms:
     )
 
 
-def _cell_lengths(n: int) -> Floats:
-    return np.minimum(n - np.arange(0, n, CELL), CELL)
-
-
 def _excess_in_band(residual: Floats, count: float, spectrum: Floats | None, share: float) -> float:
     """The residual's power less the noise's, in the lowest band with this `share` of the noise.
 
@@ -147,20 +144,5 @@ def _on_bends(bend: Floats, let_through: Floats) -> Floats:
     squares[0], squares[-1] = squares[1], squares[-2]
     squares /= squares + np.float32(SHARP * squares.mean() + 1e-9)
     # Where all the noise gets through, it is even again.
-    squares *= _per_sample(let_through * (1 - 0.75 * let_through.clip(0, 1)), len(squares))
+    squares *= per_sample(let_through * (1 - 0.75 * let_through.clip(0, 1)), len(squares))
     return squares
-
-
-def _per_sample(per_cell: Floats, n: int) -> Floats:
-    """Straight lines from the centre of each cell to the next, shape (n,)."""
-    around = np.empty((len(per_cell), 3), np.float32)
-    around[:, 1], around[1:, 0], around[:-1, 2] = per_cell, per_cell[:-1], per_cell[1:]
-    around[0, 0], around[-1, 2] = per_cell[0], per_cell[-1]
-    return np.asarray(around @ _TENTS).ravel()[:n]
-
-
-_TENTS = (
-    (1 - np.abs((np.arange(CELL) + 0.5) / CELL - 0.5 - np.array([[-1], [0], [1]])))
-    .clip(0)
-    .astype(np.float32)
-)

@@ -1,0 +1,56 @@
+"""Suggest joint denoising, after trying it on a small excerpt with a quick method."""
+
+import math
+
+from blockshrink.blending import candidates as kinds
+from blockshrink.blending.methods import Method
+from blockshrink.estimator.fitting import FittedChannel
+from blockshrink.estimator.joint.components import from_components
+from blockshrink.estimator.joint.groups import joint_groups
+from blockshrink.estimator.joint.mixing import parabolas
+from blockshrink.estimator.joint.stack import stacked
+from blockshrink.estimator.scaling import ScaledWindow, scale
+
+QUICK = Method((kinds.wavelet("sym4", block=1, threshold=7.5),), blended=False, ends="mirror")
+CHANNELS, SAMPLES = 8, 2048
+"""The size of the excerpt."""
+CLEAR_GAIN = 0.35
+"""The share of the error that has to go, after `DOUBT` standard errors are taken off the gain."""
+DOUBT = 2
+
+
+def joint_advice(fitted: list[FittedChannel]) -> tuple[str, ...]:
+    """A sentence for the data's owner if `--joint` would clearly help, and otherwise nothing."""
+    noisy = [each for each in fitted if each.noise.sigma]
+    if len(noisy) < 2:
+        return ()
+    group = max(joint_groups(noisy), key=len)
+    windows = _excerpt([noisy[number] for number in group[:: -(-len(group) // CHANNELS)]])
+    if len(windows) < 2 or _gain(windows) < CLEAR_GAIN:
+        return ()
+    return ("the signals have much in common, and --joint would leave less noise in them",)
+
+
+def _excerpt(group: list[FittedChannel]) -> list[ScaledWindow]:
+    """The middle of the longest segment, taken as evenly sampled."""
+    segment = max(group[0].original.segments(), key=len)
+    middle = segment[max(len(segment) - SAMPLES, 0) // 2 :][:SAMPLES]
+    windows = (
+        scale(each.without_interference.window(middle.start, middle.stop), each.noise, 1.0)
+        for each in group
+    )
+    return [window._replace(times=None, present=None) for window in windows if window]
+
+
+def _gain(windows: list[ScaledWindow]) -> float:
+    """The share of the error apart that one weight for all channels would at least remove."""
+    stack = stacked(windows, QUICK.estimate([(each.signal, each.variance) for each in windows]))
+    risk = parabolas(stack, from_components(stack, QUICK, inner=False, threads=1))
+    slope, curvature, let_through = (float(each.sum()) for each in risk)
+    slope -= DOUBT * math.sqrt(curvature)
+    if slope <= 0:
+        return 0.0
+    weight = min(slope / (curvature + 1e-9), 1)
+    # The error apart is at least the noise let through, and at least the gain.
+    gain = 2 * weight * slope - weight**2 * curvature
+    return gain / (let_through + gain / 2)
