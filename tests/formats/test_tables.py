@@ -130,7 +130,7 @@ def test_rounding_adds_no_visible_error(scale, form):
 def test_only_measurements_are_denoised_and_the_rest_is_explained():
     at = np.arange(N)
     columns = {
-        "date": np.datetime64("2024-01-01") + at,
+        "date": np.datetime64("2024-01-01") + at.astype("m8[D]"),
         "n": at + 1,
         "month": at // 10 % 12 + 1,
         "sensor_id": np.random.default_rng(0).integers(1000, 1009, N),
@@ -279,7 +279,7 @@ def test_columns_may_differ_in_length():
     "spell",
     [
         lambda second: second,
-        lambda second: np.datetime64("2024-02-29T23:58:00") + second,
+        lambda second: np.datetime64("2024-02-29T23:58:00") + np.timedelta64(second, "s"),
         lambda second: f"{second // 3600 + 1}/03/2024 {second // 60 % 60}:{second % 60:02}:00",
         lambda second: f"10:{second // 60:02}:{second % 60:02}.5",
     ],

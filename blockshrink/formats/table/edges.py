@@ -91,7 +91,7 @@ def _decimals(cells: Cells, index: Index) -> set[int]:
 
 def _outliers(cells: Cells, line: int, rows: Integers, dense: Integers, ranges: float) -> Mask:
     """Which of the line's numbers lie so many `ranges` from the middle of those in `rows`."""
-    lines = np.append(line, rows[:ROWS_JUDGED])
+    lines = np.concatenate(([line], rows[:ROWS_JUDGED]))
     values = cells.values[cells.column(lines[:, None], dense[:COLUMNS_JUDGED])]
     low, high = np.fmin.reduce(values[1:]), np.fmax.reduce(values[1:])
     return np.asarray(np.abs(values[0] - (low + high) / 2) > ranges * (high - low))

@@ -66,7 +66,7 @@ def _label_counts(cells: Cells, lines: Integers) -> Integers:
         return np.asarray(counts)
     # Below a line that is an axis, whatever stands under its corner is a label too.
     if np.all(cells.counts[lines[1:]] == len(first) + 1):
-        return np.append(0, counts[1:].clip(1))
+        return np.concatenate(([0], counts[1:].clip(1)))
     is_corner = not abs(first[1] - first[0]) <= JUMP * abs(first[2] - first[1])
     corner = max(int(np.isfinite(first).argmax()), 1 if is_corner else 0)
     return np.asarray(counts.clip(corner))

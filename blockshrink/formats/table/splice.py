@@ -42,7 +42,7 @@ def splice(data: bytes, first: int, stop: int, edits: list[Edits]) -> bytes:
     # The result alternates between what is kept and what is new, and ends with what is kept.
     run_starts, run_lengths = np.empty((2, 2 * len(starts) + 1), int)
     run_starts[0], run_starts[1::2], run_starts[2::2] = 0, origins, stops
-    run_lengths[0::2] = np.append(starts, stop - first) - run_starts[0::2]
+    run_lengths[0::2] = np.concatenate((starts, [stop - first])) - run_starts[0::2]
     run_lengths[1::2] = lengths
     return joined_runs(source, run_starts, run_lengths)
 
