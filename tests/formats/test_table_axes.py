@@ -55,6 +55,13 @@ def test_sensors_that_report_at_times_of_their_own(header):
     assert len(opened(text).signals) == 3
 
 
+def test_a_slip_in_the_spelling_of_a_key_makes_no_group():
+    keys = np.take(["north", "south", "A", "a"], SENSORS).tolist()
+    keys[8], keys[13] = "North", "south."
+    signals = opened(table("time,sensor,temp", TIMES, keys, READINGS)).signals
+    assert [len(signal.samples) for signal in signals] == [N] * 4
+
+
 def test_a_word_that_describes_the_rows_is_no_key():
     weather = np.random.default_rng(0).choice(["sun", "rain"], N)
     assert not only_signal(table("time,weather,temp", ROW, weather, curve())).group

@@ -211,6 +211,11 @@ def test_a_line_of_another_shape_is_no_sample(above):
     np.testing.assert_array_equal(only_signal(above + table("", counts)).samples[:], counts)
 
 
+def test_a_garbled_first_row_does_not_hide_the_header():
+    text = table("time,a,b", ROW / 10, curve(), curve(seed=1)).replace("\n0.0", "\nabout 0.0", 1)
+    assert [signal.name for signal in opened(text).signals] == ["a", "b"]
+
+
 def test_a_row_without_numbers_does_not_hide_the_header():
     lines = table("site,note,v", ["north"] * N, ["ok"] * N, curve()).splitlines()
     lines.insert(4, "north,lost,")

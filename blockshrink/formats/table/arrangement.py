@@ -12,7 +12,14 @@ from blockshrink.formats.table import names, roles
 from blockshrink.formats.table.axis import order_along
 from blockshrink.formats.table.cells import Cells, positions_by_key
 from blockshrink.formats.table.columns import NUMBERS, Column
-from blockshrink.formats.table.evidence import SHORTEST, has_order, judged, ratio, roughness
+from blockshrink.formats.table.evidence import (
+    SHORTEST,
+    count_distinct,
+    has_order,
+    judged,
+    ratio,
+    roughness,
+)
 from blockshrink.formats.table.keys import MIXED, Key, candidate_keys, find_keys, group_codes
 from blockshrink.formats.table.rulers import Rank, Ruler, find_rulers
 
@@ -169,7 +176,7 @@ def _holds_up(panel: Panel, ruler: Ruler, witnesses: list[Column]) -> bool:
         return False
     if not ruler.shuffled or (panel.keys and ruler.rank >= Rank.AXIS_NAME):
         return True
-    if np.count_nonzero(np.diff(np.sort(judged(ruler.positions)))) < SHORTEST - 1:
+    if count_distinct(judged(ruler.positions)) < SHORTEST:
         return False
     for column in witnesses:
         old, new = column.values, panel.arranged(column)

@@ -49,6 +49,10 @@ def judged(values: Floats) -> Floats:
     return head if np.isfinite(head).all() else values[np.isfinite(values)][:JUDGED]
 
 
+def count_distinct(values: Floats) -> int:
+    return 1 + int(np.count_nonzero(np.diff(np.sort(values))))
+
+
 def trend(values: Floats) -> Trend:
     """Of values that are all present."""
     steps = values[1:] - values[:-1]

@@ -104,13 +104,24 @@ def _header_lines(table: Table, encoding: str) -> Iterator[_Line]:
                 return
             passed_other_text = True
             continue
-        # A line with numbers is either a header of numbers or a setting, which ends the preamble.
+        # A line with numbers may be a header, a garbled first row, or a setting that ends the
+        # preamble.
         has_numbers = not beside_keys and any(map(NUMERIC.fullmatch, labels))
+        if has_numbers and not tried and _is_garbled_row(table, line):
+            continue
         if not (has_numbers and (passed_other_text or _is_setting(labels, found))):
             yield _Line(line, headings, texts)
         if has_numbers:
             return
         found = True
+
+
+def _is_garbled_row(table: Table, line: int) -> bool:
+    """Whether a line has a spoilt first number, and numbers for the others."""
+    index = table.cells.column(np.array(line), table.dense)
+    first, *others = table.cells.kinds[index].tolist()
+    is_spoilt = re.search(rb"\d[.,]\d", table.cells.text(index[0]))
+    return bool(first == Kind.TEXT and is_spoilt and set(others) == {Kind.NUMBER})
 
 
 def _is_full(labels: list[str]) -> bool:

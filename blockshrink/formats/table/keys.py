@@ -1,5 +1,6 @@
 """The key columns of a long table, such as `sensor` in `time,sensor,value`."""
 
+import unicodedata
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,14 @@ from blockshrink.arrays import Floats, Integers
 from blockshrink.formats.table import names
 from blockshrink.formats.table.cells import Cells, text_codes
 from blockshrink.formats.table.columns import NUMBERS, TEXT, Column
-from blockshrink.formats.table.evidence import MOSTLY, SHORTEST, ratio, roughness
+from blockshrink.formats.table.evidence import (
+    JUDGED,
+    MOSTLY,
+    SHORTEST,
+    count_distinct,
+    ratio,
+    roughness,
+)
 from blockshrink.formats.table.shapes import Kind
 from blockshrink.formats.table.text import unquote
 
@@ -47,9 +55,22 @@ class _Grouping(NamedTuple):
 def read_key(cells: Cells, column: Column, encoding: str) -> Key:
     codes, firsts = text_codes(cells, column.field.index)
     examples = np.asarray(column.field.cells_at(firsts)).tolist()
-    numbers: dict[str, int] = {}  # cells that differ only in padding or quotes are one label
-    merged = [numbers.setdefault(unquote(cells.text(c), encoding), len(numbers)) for c in examples]
+    texts = [unquote(cells.text(cell), encoding) for cell in examples]
+    counts = np.bincount(codes).tolist()
+    # A rare spelling that differs from a common one only in case or a final stop is a slip.
+    common = {_loosely(text): text for text, n in zip(texts, counts, strict=True) if n >= SHORTEST}
+    numbers: dict[str, int] = {}
+    merged = [
+        numbers.setdefault(
+            text if n >= SHORTEST else common.get(_loosely(text), text), len(numbers)
+        )
+        for text, n in zip(texts, counts, strict=True)
+    ]
     return Key(column, np.array(merged)[codes], list(numbers))
+
+
+def _loosely(label: str) -> str:
+    return unicodedata.normalize("NFKC", label).casefold().rstrip(".")
 
 
 def group_codes(keys: list[Key], rows: int) -> Integers:
@@ -82,9 +103,11 @@ def candidate_keys(cells: Cells, columns: list[Column], encoding: str) -> list[K
 def _may_repeat(cells: Cells, column: Column) -> bool:
     """A quick look, which spares reading all the text of most columns."""
     if column.holds == TEXT:
-        return bool(np.mean(cells.kinds[column.field.index] > Kind.MISSING) >= MOSTLY)
-    distinct = 1 + np.count_nonzero(np.diff(np.sort(column.head)))
-    return bool(distinct <= len(column.head) / 2 and len(column.head) > SHORTEST)
+        first_rows = column.field.cells_at(slice(JUDGED))
+        judged = len(kinds := cells.kinds[first_rows])
+        filled = np.mean(kinds > Kind.MISSING) >= MOSTLY
+        return bool(filled and len(text_codes(cells, first_rows)[1]) <= judged / 2)
+    return len(column.head) > SHORTEST and count_distinct(column.head) <= len(column.head) / 2
 
 
 def find_keys(

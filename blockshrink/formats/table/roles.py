@@ -7,7 +7,13 @@ import numpy as np
 from blockshrink.arrays import Floats, is_whole, median, ranked
 from blockshrink.formats.table import names
 from blockshrink.formats.table.columns import Column
-from blockshrink.formats.table.evidence import MOSTLY, SHORTEST, STEP_TOLERANCE, trend
+from blockshrink.formats.table.evidence import (
+    MOSTLY,
+    SHORTEST,
+    STEP_TOLERANCE,
+    count_distinct,
+    trend,
+)
 from blockshrink.formats.table.names import Claim
 
 AXIS, KEY, CONSTANT = "an axis", "a key", "constant"
@@ -103,19 +109,15 @@ def discrete_role(values: Floats) -> str:
     if ranked(holds, len(holds) // 10) >= SHORTEST_HOLD:
         # A slow curve that was rounded also holds still, but it moves by one level at a time.
         leaps = median(holds) >= SHORTEST and trend(values).even < 1 / 2
-        if leaps or _levels(values) <= FEW_LEVELS:
+        if leaps or count_distinct(values) <= FEW_LEVELS:
             return SETTING
     seldom = len(changes) <= len(values) / SHORTEST
     return FLAG if seldom and _is_small(values) else ""
 
 
-def _levels(values: Floats) -> int:
-    return 1 + int(np.count_nonzero(np.diff(np.sort(values))))
-
-
 def _is_small(values: Floats) -> bool:
     small = len(values) >= SHORTEST and values.min() >= -1 and values.max() <= SMALL
-    return bool(small and is_whole(values) and _levels(values) <= FEW_LEVELS)
+    return bool(small and is_whole(values) and count_distinct(values) <= FEW_LEVELS)
 
 
 def _is_exact(ramp: Floats) -> bool:
@@ -151,5 +153,5 @@ def _cycles(values: Floats) -> bool:
     if not 0 < 2 * len(falls) <= len(rises):
         return False
     falls_far = np.mean(falls > np.ptp(values) / 2) >= MOSTLY
-    kinds = _levels(np.rint(rises / (STEP_TOLERANCE * rises.min())))
+    kinds = count_distinct(np.rint(rises / (STEP_TOLERANCE * rises.min())))
     return bool(falls_far and kinds <= min(FEW_LEVELS, len(rises) / 2))

@@ -23,8 +23,8 @@ PART_RANGES = {
     "minute": (0, 60),
     "second": (0, 61),
 }
-CALENDAR_RANGES = (times.YEARS, (30_000, 70_000), (2.4e6, 2.5e6))
-"""Years; spreadsheet dates and modified Julian days; Julian days. Such times are no seconds."""
+DAY_NUMBERS = ((30_000, 70_000), (2.4e6, 2.5e6))
+"""Spreadsheet dates and modified Julian days; Julian days. Such times may well be no seconds."""
 RECENT = (1e9, 2.2e9)
 """Seconds since 1970, from 2001 to 2039."""
 MOST_JITTER = 0.03
@@ -274,6 +274,8 @@ def _implied_unit(column: Column) -> str:
         if length := seconds_in(word):
             return {1.0: "s", 1e-3: "ms", times.HOUR: "h", times.DAY: "d"}.get(length, word)
     low, high = column.head.min(), column.head.max()
-    is_calendar = any(start <= low <= high <= stop for start, stop in CALENDAR_RANGES)
+    if any(start <= low <= high <= stop for start, stop in DAY_NUMBERS):
+        return "d" if "date" in said else ""
+    is_year = times.YEARS[0] <= low <= high <= times.YEARS[1]
     is_count = names.date_parts(column.name) or any(w in said for w in ("point", "step", "index"))
-    return "" if is_calendar or is_count or "date" in said else "s"
+    return "" if is_year or is_count or "date" in said else "s"

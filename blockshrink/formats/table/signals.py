@@ -155,10 +155,12 @@ def _signal(column: Column, series: Series, stated: Column | None, wishes: Wishe
     """None for a group that has no values in this column."""
     assert column.signal
     samples = column.signal.samples if series.rows is None else series.of(column.values)
-    left_alone = ""
+    left_alone, notes = "", column.signal.notes
     if series.group:
         if not len(present := judged(samples[:])):
             return None
+        if np.isfinite(samples[:]).all():  # the column's notes are about cells that it lacks
+            notes = ()
         if not wishes.chosen:  # one group may be a switch, while the others are measurements
             left_alone = roles.discrete_role(present)
     axis, spread = series.axis, None
@@ -171,6 +173,7 @@ def _signal(column: Column, series: Series, stated: Column | None, wishes: Wishe
         samples=samples,
         axis=axis,
         left_alone=left_alone,
+        notes=notes,
         uncertainties=spread,
         group=series.group,
         rows=series.rows,
