@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support import gaussian, wave
-from table_support import opened
+from table_support import opened, rewritten
 
 from blockshrink.formats.document import Writing
 from blockshrink.formats.table.splice import insertions, splice
@@ -100,3 +100,17 @@ def test_splicing_matches_slicing(seed):
         expected[start:stop] = text
     edits = [insertions(stops[k::2], texts[k::2])._replace(starts=starts[k::2]) for k in (1, 0)]
     assert splice(data, 10, 490, edits) == expected[10:]
+
+
+@pytest.mark.parametrize("delimiter", [",", " "])
+def test_lines_longer_than_a_chunk(delimiter):
+    rows = np.sin(np.arange(400_000) / 50).round(4).reshape(2, -1)
+    text = "".join(delimiter.join(map("{:.4f}".format, row)) + "\n" for row in rows.tolist())
+    output = rewritten(text, lambda signal: signal.samples[:] + 2)
+    found = [np.array(line.split(delimiter), float) for line in output.splitlines()]
+    np.testing.assert_allclose(found, rows + 2, atol=1e-9)
+
+
+def test_appended_errors_read_back_as_uncertainties():
+    text = written(table("time (s),x (m)"), mode="append", with_errors=True, derivative=1)
+    assert [signal.name for signal in opened(text).signals] == ["x (m)", "d(x)/d(time) (m/s)"]

@@ -1,7 +1,7 @@
 """How a table's rows make series: along which axis, in which groups and in which order."""
 
 from bisect import bisect_right
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -64,10 +64,11 @@ def arrange(
     reserved = taken | {key.column for key in given}
     free = [column for column in columns if column not in reserved]
     numeric = {column for column in columns if column.holds == NUMBERS}
+    # A table's only column of numbers is its measurement, unless it is plainly an axis.
     rulers = [
         ruler
         for ruler in find_rulers(cells, free)
-        if ruler.rank >= Rank.EVEN_STEPS or numeric - set(ruler.columns)
+        if ruler.rank >= Rank.EVEN_STEPS or any(c not in ruler.columns for c in numeric)
     ]
     candidates = [] if given else candidate_keys(cells, free, encoding)
     return [
@@ -82,23 +83,26 @@ def _side_by_side(
     """Cut the columns wherever the axis comes again, as in `x, y, x, y`."""
     if not rulers:
         return [(columns, rulers)]
-    alike = [ruler for ruler in rulers if _is_twin(ruler, rulers[0])]
-    in_rulers = {column for ruler in alike for column in ruler.columns}
-    is_data = [column.holds == NUMBERS and column not in in_rulers for column in columns]
     places = {column: at for at, column in enumerate(columns)}
-    starts = sorted(min(places[column] for column in ruler.columns) for ruler in alike)
-    cuts = [stop for start, stop in pairwise(starts) if any(is_data[start:stop])]
-    if cuts and not any(is_data[cuts[-1] :]):
-        cuts.pop()
-    if cuts and not rulers[0].columns[0].name:
-        # Without names, only a pattern that repeats shows that a rising column is another axis.
-        counts = {sum(is_data[start:stop]) for start, stop in pairwise([0, *cuts, len(columns)])}
-        cuts = cuts if len(counts) == 1 else []
+    cuts = _panel_starts(places, [ruler for ruler in rulers if _is_twin(ruler, rulers[0])])
     parts = [columns[start:stop] for start, stop in pairwise([0, *cuts, len(columns)])]
     own: list[list[Ruler]] = [[] for _ in parts]
     for ruler in rulers:
         own[bisect_right(cuts, places[ruler.columns[0]])].append(ruler)
     return list(zip(parts, own, strict=True))
+
+
+def _panel_starts(places: dict[Column, int], twins: list[Ruler]) -> list[int]:
+    """The positions of those twins that have data on both sides."""
+    in_twins = {column for ruler in twins for column in ruler.columns}
+    is_data = [column.holds == NUMBERS and column not in in_twins for column in places]
+    starts = sorted(min(places[column] for column in ruler.columns) for ruler in twins)
+    cuts = [stop for start, stop in pairwise(starts) if any(is_data[start:stop])]
+    if cuts and not any(is_data[cuts[-1] :]):
+        cuts.pop()
+    # Without names, only a pattern that repeats shows that a rising column is another axis.
+    widths = {sum(is_data[start:stop]) for start, stop in pairwise([0, *cuts, len(places)])}
+    return cuts if twins[0].columns[0].name or len(widths) == 1 else []
 
 
 def _is_twin(ruler: Ruler, best: Ruler) -> bool:
@@ -132,13 +136,10 @@ def _panel(
 def _witnesses(columns: list[Column], used: set[Column], candidates: list[Key]) -> list[Column]:
     """A few columns that are probably measurements. Possible keys serve only if no others do."""
     doubtful = {key.column for key in candidates}
-    found: list[Column] = []
-    for column in sorted(columns, key=doubtful.__contains__):
-        if len(found) == WITNESSES or (found and column in doubtful and found[0] not in doubtful):
-            break
-        if column.holds == NUMBERS and column not in used and roles.may_be_measured(column):
-            found.append(column)
-    return found
+    unused = [column for column in columns if column.holds == NUMBERS and column not in used]
+    sure = (each for each in unused if each not in doubtful and roles.may_be_measured(each))
+    possible = (each for each in unused if roles.may_be_measured(each))
+    return list(islice(sure, WITNESSES)) or list(islice(possible, WITNESSES))
 
 
 def _series(
@@ -158,11 +159,8 @@ def _series(
             group = tuple((key.column.field.label, key.labels[key.codes[rows[0]]]) for key in keys)
         series = Series(rows, None, group)
         if ruler:
-            order, axis = order_along(
-                ruler.axis._replace(positions=series.of(ruler.positions)),
-                series.of(values),
-                coarse=ruler.coarse,
-            )
+            unordered = ruler.axis._replace(positions=series.of(ruler.positions))
+            order, axis = order_along(unordered, series.of(values), coarse=ruler.coarse)
             if order is not None:
                 rows = order if rows is None else rows[order]
             series = Series(rows, axis, group)

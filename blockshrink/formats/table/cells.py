@@ -31,7 +31,6 @@ WIDEST = 64
 WIDEST_COMPARED = 256
 """Texts of one length that differ only beyond this many bytes count as the same."""
 MAX_CELL = MAX_SHAPES = 2**16 - 1
-MAX_LINE = 2**28
 MANY_CELLS = 2**21
 MOST_SEPARATORS = 0.8
 """A file with many cells is refused if more of its bytes than this only part them."""
@@ -140,10 +139,11 @@ def split_cells(data: bytes, dialect: Dialect, start: int = 0) -> Cells:
     values, catalogue = np.empty(len(starts)), _Catalogue(dialect)
 
     count = line_count = 0
-    for first, stop in _chunks(plain, dialect.newline, start, end):
+    for first, stop, ends_line in _chunks(plain, dialect, start, end):
         begins, sizes, line_ends = _boundaries(plain[first:stop], dialect)
+        line_ends = line_ends if ends_line else line_ends[:-1]
         if sizes.max() > MAX_CELL:
-            raise DataError(f"a cell is over {MAX_CELL:,} bytes long. Check --delimiter")
+            raise _cell_too_long()
         total = count + len(begins)
         starts[count:total], lengths[count:total] = begins + first, sizes
         for part in range(count, total, CELLS_AT_ONCE):
@@ -195,14 +195,23 @@ def _hide_quoted_separators(data: bytes, dialect: Dialect) -> bytes:
     return re.sub(quoted % ((marks,) * 4), lambda cell: cell[0].translate(hide), data)
 
 
-def _chunks(data: bytes, newline: bytes, start: int, end: int) -> Iterator[tuple[int, int]]:
-    """The start and the stop of runs of whole lines."""
+def _chunks(data: bytes, dialect: Dialect, start: int, end: int) -> Iterator[tuple[int, int, bool]]:
+    """The start and the stop of runs of whole cells, and whether each ends its last line."""
     while start < end:
-        stop = data.find(newline, start + CHUNK, end) + 1 or end
-        if stop - start > MAX_LINE:
-            raise DataError(f"a line is over {MAX_LINE >> 20} MiB long. Save the data as NPY")
-        yield start, stop
-        start = stop
+        stop = data.find(dialect.newline, start + CHUNK, end) + 1 or end
+        if stop - start <= 2 * CHUNK:
+            yield start, stop, True
+            start = stop
+            continue
+        gap = rb"(?<=\S)[ \t]" if dialect.delimiter == SPACES else re.escape(dialect.delimiter)
+        if not (cut := re.compile(gap).search(data, start + CHUNK + 1, start + 2 * CHUNK)):
+            raise _cell_too_long()
+        yield start, cut.start(), False
+        start = cut.start() if dialect.delimiter == SPACES else cut.end()
+
+
+def _cell_too_long() -> DataError:
+    return DataError(f"a cell is over {MAX_CELL:,} bytes long. Check --delimiter")
 
 
 def _boundaries(chunk: bytes, dialect: Dialect) -> tuple[Integers, Integers, Integers]:

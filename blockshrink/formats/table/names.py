@@ -166,4 +166,5 @@ def uncertainty_of(name: str) -> list[str]:
     said = words(name)
     after = [said.removeprefix(each).strip().removeprefix("of ") for each in SPREAD_PREFIXES]
     before = [said.removesuffix(each).strip() for each in SPREAD_SUFFIXES]
-    return sorted({*after, *before} - {said, ""})
+    appended = words(name.removesuffix("_error"))  # --append puts the suffix after the unit
+    return sorted({*after, *before, appended} - {said, ""})

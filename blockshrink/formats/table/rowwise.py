@@ -60,7 +60,7 @@ def _label_counts(cells: Cells, lines: Integers) -> Integers:
     """How many cells at the start of each line label it, and are no samples."""
     kinds = cells.kinds[cells.column(lines[:, None], np.arange(SHORTEST))]
     counts = np.argmax((kinds != Kind.TEXT) & (kinds != Kind.TIME), axis=1)
-    first = cells.values[cells.line(lines[0])]
+    first = cells.values[cells.lines[lines[0]] : cells.lines[lines[0] + 1]]
     axis = first[1:][np.isfinite(first[1:])]
     if len(lines) == 1 or not is_monotone(axis):
         return np.asarray(counts)

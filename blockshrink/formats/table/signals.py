@@ -35,6 +35,10 @@ WIDEST_WITH_UNNAMED_ERRORS = 6
 """In a wider table, some column is of the size of its neighbour's noise by chance."""
 
 
+Reasons = dict[Column, str]
+"""Why each of some columns is left alone."""
+
+
 class Wishes(NamedTuple):
     """The columns that the user has `chosen`, if any, and named as the `uncertainty`.
 
@@ -49,22 +53,26 @@ class Wishes(NamedTuple):
 def panel_signals(cells: Cells, panel: Panel, wishes: Wishes) -> list[tuple[Column, Signal]]:
     """A signal for each series of each measurement, and one for each other column of numbers."""
     numeric = [column for column in panel.columns if column.holds == NUMBERS]
-    reasons = _declared_roles(panel, numeric, wishes)
     owners = uncertainties.named_uncertainties(numeric)
-    for column in owners:
-        if list(reasons.values()).count("") > 1 and column not in wishes.chosen:
-            reasons[column] = reasons[column] or uncertainties.UNCERTAINTY
+    reasons = _declared_roles(panel, wishes)
+    if any(column not in reasons and column not in owners for column in numeric):
+        reasons = dict.fromkeys(owners, uncertainties.UNCERTAINTY) | reasons
     if wishes.chosen:
-        reasons = {c: "" if c in wishes.chosen else reasons[c] or NOT_CHOSEN for c in numeric}
+        reasons = {c: reasons.get(c, NOT_CHOSEN) for c in numeric if c not in wishes.chosen}
     else:
-        _judge_values(cells, panel, reasons, wishes)
+        reasons |= _evident_roles(panel, [c for c in numeric if c not in reasons])
+        if not wishes.only_noise:
+            reasons |= _doubts(cells, panel, [c for c in numeric if c not in reasons])
+        if all(reasons.get(column) in (roles.AXIS, roles.CONSTANT) for column in numeric):
+            # A silent recording is still a recording.
+            reasons = {c: reason for c, reason in reasons.items() if reason != roles.CONSTANT}
 
-    measured = [column for column in numeric if not reasons[column]]
+    measured = [column for column in numeric if column not in reasons]
     stated = _stated_uncertainties(panel, measured, owners, wishes)
     found = []
     for column in numeric:
         assert column.signal
-        if reasons[column]:
+        if column in reasons:
             found.append((column, replace(column.signal, left_alone=reasons[column])))
             continue
         signals = (_signal(column, each, stated.get(column), wishes) for each in panel.series)
@@ -72,43 +80,44 @@ def panel_signals(cells: Cells, panel: Panel, wishes: Wishes) -> list[tuple[Colu
     return found
 
 
-def _declared_roles(panel: Panel, numeric: list[Column], wishes: Wishes) -> dict[Column, str]:
+def _declared_roles(panel: Panel, wishes: Wishes) -> Reasons:
     known = dict.fromkeys(panel.ruler.columns if panel.ruler else (), roles.AXIS)
     known |= {key.column: roles.KEY for key in panel.keys}
-    known |= dict.fromkeys(wishes.uncertainty, uncertainties.UNCERTAINTY)
-    return {column: known.get(column, "") for column in numeric}
+    return known | dict.fromkeys(wishes.uncertainty, uncertainties.UNCERTAINTY)
 
 
-def _judge_values(cells: Cells, panel: Panel, reasons: dict[Column, str], wishes: Wishes) -> None:
-    """Give a reason to each column that has none yet, and is no ordered measurement."""
-
-    def remaining() -> list[Column]:
-        return [column for column, reason in reasons.items() if not reason]
-
+def _evident_roles(panel: Panel, columns: list[Column]) -> Reasons:
+    """The columns that their names or their values show to be something else than measurements."""
     as_in_file = panel.series[0].rows is None
-    for column in remaining():
+    reasons = {}
+    for column in columns:
         values = column.head if as_in_file else judged(panel.arranged(column))
-        reasons[column] = roles.certain_role(column, values)
-    likely = {column: roles.likely_role(column) for column in remaining()}
+        if role := roles.certain_role(column, values):
+            reasons[column] = role
+    likely = {column: roles.likely_role(column) for column in columns if column not in reasons}
     if not all(likely.values()):
-        reasons |= likely
-    if len(reasons) <= WIDEST_WITH_UNNAMED_ERRORS:
-        for pair in pairwise(reasons):
-            free = all(not (each.name or reasons[each]) for each in pair)
-            if free and uncertainties.describes_scatter(*map(panel.arranged, pair[::-1])):
-                reasons[pair[1]] = uncertainties.PERHAPS
+        reasons |= {column: role for column, role in likely.items() if role}
+    if len(panel.columns) <= WIDEST_WITH_UNNAMED_ERRORS:
+        for before, column in pairwise(columns):
+            free = not (column.name or before in reasons or column in reasons)
+            stated, values = panel.arranged(column), panel.arranged(before)
+            if free and uncertainties.describes_scatter(stated, values):
+                reasons[column] = uncertainties.PERHAPS
+    return reasons
 
-    needs_order = not (panel.is_ordered or wishes.only_noise)
-    names_things = needs_order and any(_names_things(cells, each) for each in panel.columns)
-    for column in remaining():
+
+def _doubts(cells: Cells, panel: Panel, columns: list[Column]) -> Reasons:
+    """The columns of which nothing shows that their rows are one ordered series."""
+    if not panel.is_ordered and any(_names_things(cells, each) for each in panel.columns):
+        return dict.fromkeys(columns, NAMED_ROWS)
+    has_words = any(each.holds == TEXT for each in panel.columns)
+    doubts = {}
+    for column in columns:
         if takes_turns(panel, column):
-            reasons[column] = MIXED
-        elif names_things:
-            reasons[column] = NAMED_ROWS
-        elif needs_order and not _shows_order(panel, column):
-            reasons[column] = NO_ORDER
-    if set(reasons.values()) <= {roles.AXIS, roles.CONSTANT}:  # a silent recording is still one
-        reasons |= {column: "" for column, reason in reasons.items() if reason == roles.CONSTANT}
+            doubts[column] = MIXED
+        elif not (panel.is_ordered or _shows_order(panel, column, plainly=has_words)):
+            doubts[column] = NO_ORDER
+    return doubts
 
 
 def _names_things(cells: Cells, column: Column) -> bool:
@@ -119,16 +128,14 @@ def _names_things(cells: Cells, column: Column) -> bool:
     return words >= max(SHORTEST, min(NAMES_PER_ROW * len(column.numbers), MANY_NAMES))
 
 
-def _shows_order(panel: Panel, column: Column) -> bool:
+def _shows_order(panel: Panel, column: Column, *, plainly: bool) -> bool:
     """Whether there is order within the series. One too short to tell is never changed anyway."""
     parts = [judged(series.of(column.values)) for series in panel.series]
     long = [part - part.mean() for part in parts if len(part) >= SHORTEST]
     if not long:
         return True
     values = np.concatenate(long)[:JUDGED]
-    if any(each.holds == TEXT for each in panel.columns):
-        return neighbour_correlation(values) >= PLAIN_ORDER
-    return has_order(values)
+    return neighbour_correlation(values) >= PLAIN_ORDER if plainly else has_order(values)
 
 
 def _stated_uncertainties(
@@ -136,8 +143,9 @@ def _stated_uncertainties(
 ) -> dict[Column, Column]:
     """The column of uncertainties for each measurement that has one."""
     stated: dict[Column, Column] = {}
+    is_measured = set(measured)
     for column, owner in owners.items():
-        if not owner or owner not in measured or column in measured:
+        if not owner or owner not in is_measured or column in is_measured:
             continue
         if uncertainties.is_usable(column, owner, panel.arranged(column), panel.arranged(owner)):
             stated.setdefault(owner, column)

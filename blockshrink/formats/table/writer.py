@@ -8,12 +8,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import reduce
+from heapq import heappop, heappush
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
-from blockshrink.arrays import Floats, Integers
+from blockshrink.arrays import Floats, Integers, Mask
 from blockshrink.formats.document import Signal, Writing
 from blockshrink.formats.table.cells import CELLS_AT_ONCE, SPACES, Cells, Index, positions_by_key
 from blockshrink.formats.table.fields import Field
@@ -67,9 +68,11 @@ class TableWriter:
             for field, signals in by_field.items():
                 layer.prepare(field, signals)
 
-        # Cutting at the starts of lines keeps a header's cells together.
-        lines = np.searchsorted(cells.lines[:-1], np.arange(0, cells.lines[-1], CELLS_AT_ONCE))
-        cuts = sorted({*cells.lines[lines].tolist(), int(cells.lines[-1])})
+        # Cutting before numbers keeps the words of a header together.
+        even = np.arange(CELLS_AT_ONCE, cells.lines[-1], CELLS_AT_ONCE, dtype=np.int32)
+        line_starts = cells.lines[cells.lines.searchsorted(even)]
+        even = np.where(cells.kinds[even] == Kind.NUMBER, even, line_starts)
+        cuts = sorted({0, *even.tolist(), int(cells.lines[-1])})
         offsets = [0, *cells.starts[cuts[1:-1]].tolist(), len(cells.data)]
         with self._target.open("wb") as file:
             for (first, stop), span in zip(pairwise(cuts), pairwise(offsets), strict=True):
@@ -95,16 +98,13 @@ class _Layer:
         self._fates = np.zeros(len(cells.starts), np.uint16)
         self._styles: dict[Style, int] = {}
         self._spans: dict[Style, Integers] = {}
-        self._headings: dict[int, list[tuple[int, int, bytes]]] = defaultdict(list)
+        self._headings: list[tuple[int, int, bytes]] = []  # a heap of (stop, start, new text)
 
     def prepare(self, field: Field, signals: list[Signal]) -> None:
         """Decide what becomes of each cell of the field, and of its header."""
         cells, renaming = self._cells, self._renaming(field, signals[0])
-        values = self.values[field.index]
-        rewritten = np.isfinite(values)
-        if not self._new_quantity and self._writing.mode != "residual":
-            rewritten &= values != cells.values[field.index]
-        fates = np.full(len(values), COPY if self._appends else KEEP, np.uint16)
+        rewritten = self._rewritten(self.values[field.index], cells.values[field.index])
+        fates = np.full(len(rewritten), COPY if self._appends else KEEP, np.uint16)
         if rewritten.any():
             style = self._style(field, signals, renaming)
             fates[rewritten] = self._styles.setdefault(style, FIRST_STYLE + len(self._styles))
@@ -113,13 +113,13 @@ class _Layer:
             self._rename(field, renaming)
 
     def edits(self, first: int, stop: int) -> Iterator[Edits]:
-        """The edits to the cells numbered from `first` to before `stop`."""
+        """The edits to the cells numbered from `first` to before `stop`, asked for in order."""
         cells, styles = self._cells, list(self._styles)
-        low, high = int(cells.starts[first]), int(cells.stops(stop - 1))
-        near = range(low // CELLS_AT_ONCE, high // CELLS_AT_ONCE + 1)
-        found = [each for key in near for each in self._headings[key] if low <= each[1] <= high]
+        found = []
+        while self._headings and self._headings[0][0] <= cells.stops(stop - 1):
+            found.append(heappop(self._headings))
         if found:
-            starts, stops, texts = zip(*sorted(found), strict=True)
+            stops, starts, texts = zip(*found, strict=True)
             yield insertions(np.array(stops), list(texts))._replace(starts=np.array(starts))
 
         touched = first + np.flatnonzero(self._fates[first:stop])
@@ -138,6 +138,12 @@ class _Layer:
             else:
                 spans = self._replaced(style).take(cells.shape_ids[which], axis=1)
                 yield Edits(*(cells.starts[which] + spans), *texts_and_lengths)
+
+    def _rewritten(self, values: Floats, old: Floats) -> Mask:
+        """A denoised value that equals the old one keeps the old one's text."""
+        if self._new_quantity or self._writing.mode == "residual":
+            return np.asarray(np.isfinite(values))
+        return np.asarray(np.isfinite(values) & (values != old))
 
     def _style(self, field: Field, signals: list[Signal], renaming: Renaming) -> Style:
         needs = filter(None, (self._precision(field, signal) for signal in signals))
@@ -166,13 +172,11 @@ class _Layer:
         index = _cells_of(signal, field, slice(len(signal.samples)))
         values, old = self.values[index], self._cells.values[index]
         low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
-        if self._writing.mode == "residual" or self._new_quantity:
-            some = np.flatnonzero(np.isfinite(values))
-        else:
-            some = np.flatnonzero(np.isfinite(values) & (values != old))
-        if not len(some):
+        rewritten = self._rewritten(values, old)
+        if not (count := int(np.count_nonzero(rewritten))):
             return None
-        some = some[:: 1 + len(some) // JUDGED]
+        stride = 1 + count // JUDGED
+        some = np.append(stride * np.flatnonzero(rewritten[::stride]), rewritten.argmax())
         values = values[some]
         if self.holds_errors:
             last_digits = SHARE_OF_ERROR * values
@@ -203,7 +207,7 @@ class _Layer:
                 text = b"  " + text
             else:
                 text = delimiter + text
-            self._headings[heading.stop // CELLS_AT_ONCE].append((start, heading.stop, text))
+            heappush(self._headings, (heading.stop, start, text))
 
     def _copies(self, which: Integers) -> Edits:
         """Twins with the same text, for cells that have no new value."""
