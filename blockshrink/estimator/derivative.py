@@ -8,7 +8,7 @@ in repeats. They also serve where there is no noise, and for the hum and spikes 
 
 import numpy as np
 
-from blockshrink.arrays import CELL, Floats, Integers
+from blockshrink.arrays import CELL, Floats, Integers, median
 from blockshrink.bases.clock import first_of_each
 from blockshrink.bases.differences import Differences, finite_differences
 from blockshrink.bases.variance import Variance
@@ -17,11 +17,14 @@ from blockshrink.estimator.chunk import Chunk
 from blockshrink.estimator.points import clock_of, per_sample
 from blockshrink.estimator.record import Window
 from blockshrink.estimator.scaling import ScaledWindow
+from blockshrink.noise.model import Stabiliser
 from blockshrink.rules.spline_ladder import NOISE_PRICE, totals_nearby
 from blockshrink.rules.whittaker import Fit, logistic, sample_variances, smooth_adaptively
 
 NEIGHBOURHOODS = ((9, 20.0), (129, 30.0))
 """(reach in samples, margin): differences take over if they save this much risk within either."""
+LONELY = 300
+"""Even at an end, a variance is seldom this many times the median. Beyond, the slope is unknown."""
 
 
 def differentiate(
@@ -32,11 +35,13 @@ def differentiate(
     *,
     order: int,
     rate: float | None,
+    stabiliser: Stabiliser | None = None,
 ) -> tuple[Floats, Floats]:
     """The derivative of `chunk.restored`, and its standard errors; both of shape (n,).
 
     They are per unit of the window's times, or else per second if there is a `rate`, or else per
     sample. They are NaN where a sample is missing, or has too few neighbours in its segment.
+    `stabiliser` is the one that made `scaled`, if the noise is in proportion to the signal.
     """
     derivative, errors = np.full((2, len(window.values)), np.nan)
     present = np.flatnonzero(np.isfinite(chunk.restored))
@@ -52,7 +57,7 @@ def differentiate(
     starts = first_of_each(np.diff(positions))
     if scaled and blended and len(starts) > order:
         derivative[present], errors[present] = _of_estimate(
-            chunk, scaled, blended, present, positions, order
+            chunk, scaled, blended, present, positions, order=order, stabiliser=stabiliser
         )
     else:
         assert chunk.errors is not None
@@ -90,34 +95,52 @@ def _of_estimate(
     blended: Blended,
     present: Integers,
     positions: Floats,
+    *,
     order: int,
+    stabiliser: Stabiliser | None,
 ) -> tuple[Floats, Floats]:
     """The derivative of `chunk.denoised` at the samples that are `present`, and its errors."""
     assert chunk.errors is not None
-    spectrum = scaled.variance.spectrum
     variances = sample_variances(scaled.variance, len(scaled.signal))
-    divergences = per_sample(blended.estimate.weighted_divergence.clip(0), variances)[present]
-    values, variances = scaled.signal[present].astype(float), variances[present]
-    variance = Variance(spectrum, variances)
+    divergences = per_sample(blended.estimate.weighted_divergence.clip(0), variances)
+    values, denoised = scaled.signal[present].astype(float), chunk.denoised[present]
+    variance = Variance(scaled.variance.spectrum, variances[present])
+    sharp = Fit(values - blended.estimate.removed[present], divergences[present])
     smooth, slope = smooth_adaptively(positions, values, variance, derivative=order)
 
-    sharp = values - blended.estimate.removed[present]
-    denoised = chunk.denoised[present]
-    differences = _differences(positions, (denoised - denoised[0]) / scaled.unit, order)
-    # The noise that gets through is about as rough as what the smoother misses.
-    missed = totals_nearby((differences.derivative - slope.values) ** 2, CELL + 1)
-    if_white = totals_nearby(((sharp - smooth.values) * differences.noise_gain) ** 2, CELL + 1)
-    roughness = missed / np.maximum(np.maximum(missed, if_white), np.finfo(float).tiny)
-    noise = (chunk.errors[present] / scaled.unit * differences.noise_gain) ** 2 * roughness
-    sharp_slope = Fit(differences.derivative, noise + differences.truncation**2)
+    unit: Floats | float = scaled.unit
+    if stabiliser:  # the chain rule leads back from the stabilised values
+        stabilised = stabiliser.forward(denoised, stabiliser.knee)
+        stabilised += scaled.unit * (smooth.values - sharp.values)
+        unit = scaled.unit * stabiliser.slope(stabilised)
+        if order == 2:
+            first = _differences(positions, smooth.values, 1).derivative
+            slope.values[:] += scaled.unit * np.tanh(stabilised) * first**2
 
-    saved = (values - smooth.values) ** 2 - (values - sharp) ** 2
-    saved += NOISE_PRICE * (smooth.variances - divergences)
-    # Colored noise has fewer independent samples, so chance counts for more.
-    saved /= variances if spectrum is None else variances * np.mean(spectrum**2)
-    gains = [totals_nearby(saved, reach) - margin for reach, margin in NEIGHBOURHOODS]
-    share = logistic(np.max(gains, axis=0))
+    differences, truncation, gain = _differences(positions, denoised, order)
+    differences /= unit
+    # The noise that gets through is about as rough as what the smoother misses.
+    missed = totals_nearby((differences - slope.values) ** 2, CELL + 1)
+    if_white = totals_nearby(((sharp.values - smooth.values) * gain) ** 2, CELL + 1)
+    roughness = missed / np.maximum(np.maximum(missed, if_white), np.finfo(float).tiny)
+    noise = roughness * (chunk.errors[present] / unit * gain) ** 2
+
+    share = _share_of_sharp(values, variance, smooth=smooth, sharp=sharp)
     if scaled.noisy is not None:
         share[~scaled.noisy[present]] = 1
-    mix = slope.mixed_with(sharp_slope, share)
-    return scaled.unit * mix.values, scaled.unit * np.sqrt(mix.variances.clip(0))
+    mix = slope.mixed_with(Fit(differences, noise + (truncation / unit) ** 2), share)
+    # A sample far from all others has an unknown slope, but likely one of the signal's usual size.
+    squares = mix.values**2
+    unknown = np.maximum(squares, max(squares.mean(), LONELY * median(mix.variances)))
+    return unit * mix.values, unit * np.sqrt(mix.variances.clip(0, unknown))
+
+
+def _share_of_sharp(values: Floats, variance: Variance, *, smooth: Fit, sharp: Fit) -> Floats:
+    """Near 1 where the `sharp` fit of `values` has clearly the lower risk, and near 0 elsewhere."""
+    saved = (values - smooth.values) ** 2 - (values - sharp.values) ** 2
+    saved += NOISE_PRICE * (smooth.variances - sharp.variances)
+    saved /= variance.profile
+    if variance.spectrum is not None:  # colored noise has fewer independent samples
+        saved /= np.mean(variance.spectrum**2)
+    gains = [totals_nearby(saved, reach) - margin for reach, margin in NEIGHBOURHOODS]
+    return logistic(np.max(gains, axis=0))

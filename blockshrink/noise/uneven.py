@@ -18,8 +18,8 @@ from blockshrink.noise.floor import Floor
 from blockshrink.noise.model import DoubtfulNoise, Excerpt, LocalNoise, NoiseModel, NoisyWindow
 from blockshrink.rules.sinusoids import find_sinusoids
 
-ODD_STEP = 0.05
-"""The fit stands if under this share of the steps differ from the one before by this share."""
+ODD_STEP, FEW_ODD = 0.05, 0.005
+"""A step is odd if it differs by this share from the last. The fit bears this share of such."""
 OVERLAP = {1: 1.5, 2: 1.9, 3: 2.3}
 """For each order of differences, how many of them count as one, since neighbours share samples."""
 FEWEST = 12
@@ -29,8 +29,12 @@ TRIMMED_MEAN, SQUARE_MEDIAN = 0.973, 0.455
 TRIM = 3.0**2
 SURE = 2.0
 """Standard errors by which two levels must differ."""
+ROUGHER = 1.3
+"""The spacing has misled the fit if the values are this much rougher in order than in place."""
 MISLED = 2.0
-"""Color or changes of level are put down to the spacing if that inflates the noise this much."""
+"""Signal has raised a level if that is this many times the lowest."""
+NEARLY_EQUAL = 2.0
+"""Variances that differ by less than this factor leave the first fit valid."""
 MOSTLY_SIGNAL = 0.5
 """Scatter beyond the uncertainties may be removed if it is under this share of the variance."""
 UNDERSTATED = 10
@@ -52,19 +56,39 @@ def with_sampling(noise: NoiseModel, excerpt: Excerpt, *, trust_uncertainties: b
     if deviations is not None and trust_uncertainties:
         return _from_uncertainties(deviations, factor=1, error=0)
     # Counts tell their own uncertainty, and the root of each count would favour the low ones.
-    if deviations is not None and not noise.never_negative:
+    if noise.never_negative:
+        return noise
+    if deviations is not None:
         return _checked_against_values(noise, excerpt, deviations)
     if not noise.sigma or (positions := _uneven_positions(excerpt)) is None:
         return noise
+    if (stabiliser := noise.stabiliser) is None:
+        return _at_true_positions(noise, positions, excerpt.values)
 
-    values = (excerpt.values - excerpt.values.mean()) / noise.sigma
-    floor = _floor(positions, values)
-    if floor.at_most(1) >= 1:
+    stabilised = stabiliser.forward(excerpt.values, stabiliser.knee)
+    steady = _at_true_positions(stabiliser.noise, positions, stabilised)
+    if steady is stabiliser.noise:
         return noise
+    return replace(
+        steady,
+        name=noise.name,
+        sigma=noise.sigma * steady.sigma / stabiliser.noise.sigma,
+        finding=f"about {100 * steady.sigma:.2g}% of the signal",
+        stabiliser=replace(stabiliser, noise=steady),
+    )
+
+
+def _at_true_positions(noise: NoiseModel, positions: Floats, values: Floats) -> NoiseModel:
+    """White noise at the level that the positions show, if the spacing has misled the fit."""
+    values, in_order = (values - values.mean()) / noise.sigma, np.arange(len(values), dtype=float)
+    floor = _floor(positions, values)
+    roughness = [np.mean(pseudo_residuals(at, values, 3) ** 2) for at in (in_order, positions)]
+    is_misled = roughness[0] > ROUGHER * roughness[1]
     if noise.spectrum is not None or noise.local is not None:
-        in_order = _floor(np.arange(len(values), dtype=float), values)
-        if in_order.level < MISLED * floor.level:
+        if not is_misled and _floor(in_order, values, search=False).level < MISLED * floor.level:
             return noise
+    elif floor.at_most(1) >= 1:
+        return replace(noise, doubtful=None, missed=0.0) if is_misled else noise
     sigma = noise.sigma * math.sqrt(floor.level)
     return NoiseModel("white", sigma, floor.error, "white, between samples that lie close together")
 
@@ -97,8 +121,8 @@ def _checked_against_values(noise: NoiseModel, excerpt: Excerpt, deviations: Flo
     if positions is None:
         positions = np.arange(len(values), dtype=float)
     floor = _floor(positions, values, variances, search=not is_even)
-    if variances.max() < MISLED * variances.min():
-        # Nearly equal uncertainties leave the first fit valid, and it can see between tones.
+    if variances.max() < NEARLY_EQUAL * variances.min():
+        # Unlike differences, the first fit can see the noise between tones.
         fitted = Floor((noise.sigma / unit) ** 2, noise.error, 1)
         if is_even and noise.spectrum is not None and fitted.at_most(-SURE) <= 1:
             return noise
@@ -162,7 +186,7 @@ def _uneven_positions(excerpt: Excerpt) -> Floats | None:
 
 def _is_mostly_even(steps: Floats) -> bool:
     odd = np.abs(np.diff(steps)) >= ODD_STEP * steps[1:]
-    return bool(np.count_nonzero(odd) < ODD_STEP * len(odd))
+    return bool(np.count_nonzero(odd) < FEW_ODD * len(odd))
 
 
 def _floor(

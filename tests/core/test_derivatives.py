@@ -131,3 +131,23 @@ def test_the_command_writes_the_derivative_in_the_axis_units():
     run("denoise", "in.csv", "-o", "out.csv", "--derivative", "1")
     slope = np.loadtxt("out.csv", delimiter=",", skiprows=1)[:, 1]
     assert squared_error(slope, swing(times, 1)) < 0.002 * swing(times, 1).var()
+
+
+@pytest.mark.parametrize("order", [1, 2])
+def test_growth_under_noise_in_proportion(order):
+    truth = np.exp(TIMES)
+    result = denoise(truth * (1 + 0.05 * gaussian(2000)), times=TIMES, derivative=order)
+    assert result.noise == "proportional"
+    assert np.median(np.abs(result.signal / truth - 1)) < 0.02
+
+
+def test_hum_and_spikes_that_are_kept_are_differentiated_too():
+    times = np.arange(4000) / 1000
+    noisy = swing(times) + 0.2 * np.sin(100 * np.pi * times) + 0.02 * gaussian(4000)
+    noisy[1500] += 5
+    truth = swing(times, 1) + 20 * np.pi * np.cos(100 * np.pi * times)
+    result = denoise(noisy, rate=1000, derivative=1)
+    assert result.hum and result.spikes
+    errors = result.signal - truth
+    assert errors[[1499, 1501]] == pytest.approx([2500, -2500], rel=0.05)
+    assert np.delete(errors, range(1495, 1506)).std() < 0.02 * truth.std()

@@ -208,3 +208,18 @@ def test_pseudo_residuals_are_unit_contrasts_that_remove_polynomials(order):
     contrasts = np.array([pseudo_residuals(times, row, order, variances) for row in np.eye(12)])
     np.testing.assert_allclose(variances @ contrasts**2, 1)
     np.testing.assert_allclose(np.vander(times, order).T @ contrasts, 0, atol=1e-9)
+
+
+def test_dropped_rows_of_a_fast_signal_are_not_taken_for_colored_noise():
+    times = np.flatnonzero(uniform(2000) > 0.03)
+    noisy = np.sin(0.3 * times) + 0.02 * gaussian(len(times))
+    result = denoise(noisy, times=times)
+    assert result.sigma == pytest.approx(0.02, rel=0.1) and not result.doubtful_noise
+    assert left(result.signal, np.sin(0.3 * times), noisy) < 0.1
+
+
+def test_noise_in_proportion_is_found_at_uneven_times():
+    times = random_times(1500, 60)
+    truth = np.exp(times / 6 + np.sin(times))
+    noisy = truth * (1 + 0.02 * gaussian(1500))
+    assert left(denoise(noisy, times=times).signal / truth, 1, noisy / truth) < 0.15
