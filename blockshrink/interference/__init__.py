@@ -17,7 +17,9 @@ import numpy as np
 from blockshrink.arrays import Floats, Integers, Samples
 from blockshrink.interference.clicks import locate_clicks, repair_clicks
 from blockshrink.interference.clock import Timing, timing_of
-from blockshrink.interference.hum import HumModel, WithoutHum, find_hum, model_hum
+from blockshrink.interference.hum import find_hum, model_hum
+from blockshrink.interference.hum_fit import fit_hum
+from blockshrink.interference.hum_model import HumModel, WithoutHum
 from blockshrink.interference.patches import Patched
 from blockshrink.interference.spikes import repair_spikes
 
@@ -150,16 +152,20 @@ def _hum_of(
     is_sound: bool,
 ) -> tuple[Hum | None, HumModel | None]:
     """The account of a signal's hum, and the model to subtract, if there is to be one."""
-    found = find_hum(values, segments, timing, asked=asked, frequency=frequency)
-    if found is None:
+    look = find_hum(values, segments, timing, asked=asked, frequency=frequency)
+    if look is None:
         return None, None
-    if not asked:
-        glimpsed = found.fit(rounds=2)
-        if glimpsed is None or found.is_all(glimpsed):
+    if is_sound and not asked:
+        glimpsed = fit_hum(look.frames(), rounds=2)
+        if glimpsed is None or look.is_all_hum(glimpsed.wave_at(look.seconds)):
             return None, None
-        if is_sound:
-            return Hum(glimpsed.frequency, glimpsed.rms, removed=False), None
-    model = model_hum(values, segments, timing, found.sighting.nominal)
+        return Hum(glimpsed.frequency, glimpsed.rms, removed=False), None
+
+    model = model_hum(values, segments, timing, look.sighting.nominal)
     if model is None:
         return None, None
+    if not asked:
+        wave = model.wave(look.span.start, look.span.stop)[look.indices - look.span.start]
+        if look.is_all_hum(wave):
+            return None, None
     return Hum(model.frequency(), model.rms(len(values)), removed=asked), model

@@ -9,7 +9,7 @@ import numpy as np
 from blockshrink.arrays import Floats, Integers, Samples, median, round_up
 from blockshrink.interference.click_search import Clicks, crackles, find_clicks
 from blockshrink.interference.click_wave import click_wave
-from blockshrink.interference.patches import Repair, blocks, joined
+from blockshrink.interference.patches import Repair, blocks, joined, spread_over
 from blockshrink.interference.prediction import ORDER, Predictor, fit_predictor
 
 BLOCK, MARGIN = 2**17, 2**12
@@ -40,8 +40,7 @@ class Heard(NamedTuple):
 def locate_clicks(values: Samples, segments: Sequence[range], rate: float) -> Integers | None:
     """The index of each clear click's peak; None unless excerpts show that the sound crackles."""
     spans = [own for own, _ in blocks(segments, size=EXCERPT, margin=0)]
-    count = min(int(np.clip(EXCERPT_SHARE * len(spans), *EXCERPTS)), len(spans))
-    chosen = [spans[(2 * number + 1) * len(spans) // (2 * count)] for number in range(count)]
+    chosen = spread_over(spans, int(np.clip(EXCERPT_SHARE * len(spans), *EXCERPTS)))
     heard = sum(len(_clear_peaks(values, span, span, rate)) for span in chosen)
     if not crackles(heard, sum(map(len, chosen)) / rate):
         return None

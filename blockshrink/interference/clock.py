@@ -23,8 +23,8 @@ class Clock(NamedTuple):
     rate: float
     is_even: bool
 
-    def at(self, span: range) -> Floats:
-        return np.interp(np.arange(span.start, span.stop), self.indices, self.seconds)
+    def at(self, indices: Floats) -> Floats:
+        return np.interp(indices, self.indices, self.seconds)
 
 
 class Timing(NamedTuple):
@@ -57,18 +57,24 @@ class Timing(NamedTuple):
             return []
         step, misfit = _straight_line(np.arange(n, dtype=float), stamps)
         clocks = [_even(span, 1 / step)]
-        if misfit < EXACT * step:
+        intervals = np.diff(stamps)
+        if misfit < EXACT * step or _are_rounded(intervals, misfit):
             return clocks
 
-        indices, intervals = np.arange(span.start, span.stop, dtype=float), np.diff(stamps)
-        ordinary = intervals[intervals < 1.6 * median(intervals)]
-        if len(ordinary) and ordinary.min() > 0:
-            ticks = np.cumsum(np.rint(intervals / ordinary.mean()).clip(1))
-            ticks = np.concatenate(([0], ticks))
-            tick, misfit = _straight_line(ticks, stamps)
-            if ticks[-1] >= n and misfit < 2 * tick:
-                clocks.append(Clock(indices, ticks * tick, 1 / tick, is_even=True))
-        return [*clocks, Clock(indices, np.maximum.accumulate(stamps), 1 / step, is_even=False)]
+        # Stamps that repeat are too coarse to say more than the mean rate.
+        if np.count_nonzero(intervals <= 0) > n / 16:
+            return clocks
+        indices = np.arange(span.start, span.stop, dtype=float)
+        usual = float(intervals[intervals < 1.6 * median(intervals)].mean())
+        ticks = np.concatenate(([0], np.cumsum(np.rint(intervals / usual).clip(1))))
+        tick, misfit = _straight_line(ticks, stamps)
+        if misfit > 2 * tick:
+            tick = step
+        elif ticks[-1] >= n:
+            clocks.append(Clock(indices, ticks * tick, 1 / tick, is_even=True))
+            if misfit < EXACT * tick:
+                return clocks
+        return [*clocks, Clock(indices, np.maximum.accumulate(stamps), 1 / tick, is_even=False)]
 
 
 def timing_of(
@@ -90,6 +96,14 @@ def timing_of(
 def _even(span: range, rate: float) -> Clock:
     ends = np.array([span.start, span.stop], float)
     return Clock(ends, (ends - span.start) / rate, rate, is_even=True)
+
+
+def _are_rounded(intervals: Floats, misfit: float) -> bool:
+    """Whether the intervals take two close values, as those of a rounded even clock do."""
+    shortest, longest = intervals.min(), intervals.max()
+    digit = longest - shortest
+    astray = np.minimum(intervals - shortest, longest - intervals).max()
+    return bool(astray < digit / 100 and misfit < digit < 0.9 * shortest)
 
 
 def _straight_line(ticks: Floats, stamps: Floats) -> tuple[float, float]:

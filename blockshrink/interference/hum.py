@@ -1,9 +1,7 @@
-"""Find the hum in a signal of any length, and subtract it a section at a time."""
+"""Find the hum in a signal of any length, and fit it a section at a time."""
 
 import math
-from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +9,11 @@ import numpy as np
 from blockshrink.arrays import Floats, Samples
 from blockshrink.interference.clock import Clock, Timing
 from blockshrink.interference.hum_fit import FittedHum, fit_hum
+from blockshrink.interference.hum_frames import HumFrames
+from blockshrink.interference.hum_jumps import find_jump
+from blockshrink.interference.hum_model import HumModel, Part
 from blockshrink.interference.hum_search import MAINS, Sighting, sight
-from blockshrink.interference.patches import blocks
+from blockshrink.interference.patches import blocks, spread_over
 
 SECTION_SAMPLES = 2**14
 SECTION_CYCLES = (800, 3000)
@@ -23,96 +24,45 @@ FADE = 1 / 24
 """The share of a section by which it reaches into each neighbour, to be cross-faded."""
 FEWEST_CYCLES, FEWEST_SAMPLES = 8, 48
 """In less than this, hum cannot be told from the signal."""
-GLANCE_CYCLES, GLANCE_SAMPLES = 400, 2**17
-"""The most of a section that is looked at when removal was not asked for."""
 GLANCES, LOOKS = 2, 16
 """The sections that are searched, without and with a request to remove hum."""
-ROUNDS = 3
+GLANCE_SAMPLES = 2**17
+"""The most of a section that is searched without that request."""
+ROUNDS = 5
+MOST_SPLITS = 2
+"""A section is split where its hum jumps, and so are the halves, to this depth."""
 PURE = 1e-3
 """A line is the whole signal if what it leaves is this small beside it."""
 
 
-class Part(NamedTuple):
-    """A section's hum. It fades in and out where `wider` extends past the section's `own` range."""
-
-    own: range
-    wider: range
-    hum: FittedHum
-
-    def faded_wave(self, span: range) -> Floats:
-        wave = self.hum.wave_at(self.hum.clock.at(span))
-        if lead := self.own.start - self.wider.start:
-            count = min(max(self.own.start + lead - span.start, 0), len(span))
-            wave[:count] *= (np.arange(count) + span.start - self.wider.start + 0.5) / (2 * lead)
-        if lag := self.wider.stop - self.own.stop:
-            count = min(max(span.stop - self.own.stop + lag, 0), len(span))
-            left = self.wider.stop - np.arange(span.stop - count, span.stop) - 0.5
-            wave[len(span) - count :] *= left / (2 * lag)
-        return wave
-
-
-@dataclass(frozen=True, eq=False)
-class HumModel:
-    """The hum of a whole signal, as the ascending `parts` that have any."""
-
-    parts: list[Part]
-
-    def wave(self, start: int, stop: int) -> Floats:
-        wave = np.zeros(stop - start)
-        number = bisect_right(self.parts, start, key=lambda part: part.wider.stop)
-        while number < len(self.parts) and (part := self.parts[number]).wider.start < stop:
-            if span := range(max(start, part.wider.start), min(stop, part.wider.stop)):
-                wave[span.start - start : span.stop - start] += part.faded_wave(span)
-            number += 1
-        return wave
-
-    def frequency(self) -> float:
-        """The mean fundamental in Hz, where louder sections count for more."""
-        sizes = np.array([part.hum.rms * len(part.own) for part in self.parts])
-        return float(np.average([part.hum.frequency for part in self.parts], weights=sizes))
-
-    def rms(self, length: int) -> float:
-        return math.hypot(*(p.hum.rms * math.sqrt(len(p.own) / length) for p in self.parts))
-
-    def error(self, length: int) -> float:
-        return math.hypot(*(p.hum.error * math.sqrt(len(p.own) / length) for p in self.parts))
-
-
-@dataclass(frozen=True, eq=False)
-class WithoutHum:
-    """`source` less its hum, computed as it is read."""
-
-    source: Samples
-    model: HumModel
-
-    def __len__(self) -> int:
-        return len(self.source)
-
-    def __getitem__(self, span: slice, /) -> Floats:
-        start, stop, _ = span.indices(len(self))
-        return np.asarray(self.source[start:stop] - self.model.wave(start, max(stop, start)))
-
-
 class Look(NamedTuple):
-    """The finite `values` of a span, their times by the best clock, and the lines in them."""
+    """The finite `values` of a `span`, their `indices` and times by one clock, and their lines."""
 
     span: range
+    indices: Floats
     values: Floats
     seconds: Floats
     clock: Clock
     sighting: Sighting
 
-    def fit(self, *, rounds: int) -> FittedHum | None:
-        frequency = self.sighting.frequency
-        return fit_hum(self.values, self.seconds, self.clock, frequency, rounds=rounds)
+    def frames(self) -> HumFrames:
+        return HumFrames(self.values, self.seconds, self.clock, self.sighting.frequency)
 
-    def is_all(self, hum: FittedHum) -> bool:
-        """Whether `hum` is itself what was measured: it leaves nothing, or weaker white noise."""
-        left = (self.values - hum.wave_at(self.seconds)) / hum.rms
+    def roughness_left(self, hum: FittedHum | None) -> float:
+        """The mean size of the differences that `hum` leaves. They show it best."""
+        left = self.values if hum is None else self.values - hum.wave_at(self.seconds)
+        return float(np.abs(np.diff(left)).mean())
+
+    def is_all_hum(self, wave: Floats) -> bool:
+        """Whether `wave` is itself what was measured: it leaves nothing, or weaker white noise."""
+        size = math.sqrt(2) / (np.abs(wave).max() or np.inf)
+        left = (self.values - wave - self.values[0]) * size
         left -= left.mean()
+        if not 0 < np.abs(left).max() < 1e6:
+            return bool(size) and not left.any()
         power = float(left @ left) / len(left)
-        correlation = float(left[1:] @ left[:-1]) / len(left) / (power or 1)
-        return power < PURE**2 or (power < 1 and correlation < 0.1 + 3 / math.sqrt(len(left)))
+        correlation = abs(left[1:] @ left[:-1]) / len(left) / power
+        return bool(power < PURE**2 or (power < 1 and correlation < 0.1 + 3 / len(left) ** 0.5))
 
 
 def find_hum(
@@ -125,20 +75,16 @@ def find_hum(
 ) -> Look | None:
     """The clearest sight of hum at `frequency`, or else at 50 or 60 Hz; None if there is none.
 
-    Unless its removal was `asked` for, only short glances are taken, and it must be plain in them.
+    Unless its removal was `asked` for, only glances are taken, and it must be plain in them.
     """
     nominals = (frequency,) if frequency else MAINS
     spans = [own for own, _ in _sections(segments, timing, min(nominals), aliased=asked)]
-    count = min(len(spans), LOOKS if asked else GLANCES)
-    looks = []
-    for number in range(count):
-        span = spans[(2 * number + 1) * len(spans) // (2 * count)]
-        if not asked:
-            glance = int(GLANCE_CYCLES * timing.rate_in(span) / min(nominals))
-            span = span[: min(glance, GLANCE_SAMPLES)]
-        look = _look(values, span, timing, nominals)
-        if look and (look.sighting.is_likely() if asked else look.sighting.is_plain()):
-            looks.append(look)
+    looks = [
+        look
+        for span in spread_over(spans, LOOKS if asked else GLANCES)
+        for look in _looks(values, span if asked else span[:GLANCE_SAMPLES], timing, nominals)
+        if (look.sighting.is_likely() if asked else look.sighting.is_plain())
+    ]
     return max(looks, key=lambda look: look.sighting.strength, default=None)
 
 
@@ -146,11 +92,23 @@ def model_hum(
     values: Samples, segments: Sequence[range], timing: Timing, nominal: float
 ) -> HumModel | None:
     """Fit hum near `nominal` Hz to every section; None if none has any."""
-    parts = []
-    for own, wider in _sections(segments, timing, nominal, aliased=True):
-        look = _look(values, wider, timing, (nominal,))
-        if hum := look and look.fit(rounds=ROUNDS):
-            parts.append(Part(own, wider, hum))
+
+    def parts_of(own: range, wider: range, splits: int) -> Iterator[Part]:
+        look = _truest(_looks(values, wider, timing, (nominal,)))
+        if look is None:
+            return
+        frames = look.frames()
+        jump = find_jump(frames) if splits else None
+        # A jump within a cross-fade is not worth a seam.
+        inner = range(2 * own.start - wider.start + 1, 2 * own.stop - wider.stop)
+        if jump is not None and (at := int(look.indices[jump])) in inner:
+            yield from parts_of(range(own.start, at), range(wider.start, at), splits - 1)
+            yield from parts_of(range(at, own.stop), range(at, wider.stop), splits - 1)
+        elif hum := fit_hum(frames, rounds=ROUNDS):
+            yield Part(own, wider, hum)
+
+    sections = _sections(segments, timing, nominal, aliased=True)
+    parts = [part for section in sections for part in parts_of(*section, MOST_SPLITS)]
     return HumModel(parts) if parts else None
 
 
@@ -170,18 +128,26 @@ def _sections(
         yield from blocks([segment], size=size, margin=int(size * FADE))
 
 
-def _look(values: Samples, span: range, timing: Timing, nominals: Sequence[float]) -> Look | None:
+def _looks(values: Samples, span: range, timing: Timing, nominals: Sequence[float]) -> list[Look]:
+    """A look at `span` by each clock that may be the true one; none if it holds too little."""
     samples = np.asarray(values[span.start : span.stop], float)
     present = np.isfinite(samples)
     known = slice(None) if present.all() else present
     samples = samples[known]
     if len(samples) < FEWEST_SAMPLES or not 0 < samples.max() / 4 - samples.min() / 4 < 1e300:
-        return None
-    looks = []
+        return []
+    looks, indices = [], np.arange(span.start, span.stop)[known]
     for clock in timing.clocks(span):
-        seconds = clock.at(span)[known]
-        cycles = (seconds[-1] - seconds[1]) * min(nominals)
-        if FEWEST_CYCLES - 1 < cycles < 4 * len(span):
+        seconds = clock.at(indices)
+        if FEWEST_CYCLES - 1 < (seconds[-1] - seconds[1]) * min(nominals) < 4 * len(span):
             sighting = sight(samples, seconds, clock, nominals)
-            looks.append(Look(span, samples, seconds, clock, sighting))
-    return max(looks, key=lambda look: look.sighting.strength, default=None)
+            looks.append(Look(span, indices, samples, seconds, clock, sighting))
+    return looks
+
+
+def _truest(looks: list[Look]) -> Look | None:
+    """The look whose clock lets a quick fit explain the most."""
+    looks = [look for look in looks if look.sighting.harmonics] or looks[:1]
+    if len(looks) < 2:
+        return looks[0] if looks else None
+    return min(looks, key=lambda look: look.roughness_left(fit_hum(look.frames(), rounds=1)))

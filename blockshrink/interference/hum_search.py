@@ -9,8 +9,10 @@ from blockshrink.arrays import Floats, Integers, group_sums, median
 from blockshrink.interference.clock import Clock
 
 MAINS = (50.0, 60.0)
-TOLERANCE = 0.012
-"""How far the fundamental may lie from its nominal value, relatively, clock errors included."""
+TOLERANCE = 0.021
+"""How far the fundamental may lie from its nominal value, relatively. Island grids reach 2%."""
+USUAL_TOLERANCE = 0.01
+"""Hum that lies further off is only removed on request, since it may be any tone."""
 HARMONICS = 8
 """The harmonics that are looked at. The fit later finds the higher ones."""
 GRID = 24
@@ -36,11 +38,12 @@ class Sighting(NamedTuple):
 
     def is_plain(self) -> bool:
         """Whether to name it unasked. A lone line at a multiple may be any tone."""
-        return 1 in self.harmonics or len(self.harmonics) >= 3
+        is_usual = abs(self.frequency / self.nominal - 1) <= USUAL_TOLERANCE
+        return is_usual and (1 in self.harmonics or len(self.harmonics) >= 3)
 
     def is_likely(self) -> bool:
         """Whether to remove it when asked. Rectifiers and lamps hum at twice the mains."""
-        return self.is_plain() or 2 in self.harmonics or len(self.harmonics) >= 2
+        return len(self.harmonics) >= 2 or self.harmonics in ((1,), (2,))
 
 
 def alias(frequency: Floats, rate: float) -> Floats:
@@ -81,10 +84,10 @@ def _sight_one(power: Floats, rate: float, duration: float, nominal: float) -> S
     bin_width = rate / (2 * len(power) - 2)
     orders = np.arange(1, HARMONICS + 1)
     centres = alias(orders * nominal, rate)
-    # A line that lands on the signal's slow changes, or on a lower harmonic, proves nothing.
-    reach = orders * nominal * TOLERANCE + 2 / duration
-    is_repeat = np.tril(np.abs(centres[:, None] - centres) < reach[:, None], -1).any(axis=1)
-    usable = (centres > 2 * reach) & ~is_repeat
+    # A line among the signal's slow changes proves nothing, nor does a high harmonic that could
+    # have been folded to anywhere.
+    reach = orders * nominal * USUAL_TOLERANCE + 2 / duration
+    usable = (centres > 2 * reach) & ((orders == 1) | (orders * nominal < rate / 2))
     if not usable.any():
         return Sighting(nominal, nominal, (), 0.0)
     orders, centres, reach = orders[usable], centres[usable], reach[usable]

@@ -68,3 +68,9 @@ def blocks(segments: Sequence[range], *, size: int, margin: int) -> Iterator[tup
         for start, stop in pairwise(ends):
             wider = range(max(start - margin, segment.start), min(stop + margin, segment.stop))
             yield range(start, stop), wider
+
+
+def spread_over(spans: Sequence[range], count: int) -> list[range]:
+    """At most `count` of the `spans`, evenly spaced among them."""
+    count = min(count, len(spans))
+    return [spans[(2 * number + 1) * len(spans) // (2 * count)] for number in range(count)]

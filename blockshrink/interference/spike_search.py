@@ -85,14 +85,14 @@ def _peel(values: Floats, noise: Floats, *, asked: bool, times: Floats | None) -
             peak_height = _height_of_real_peaks(found, times)
         chosen = found.unresolved()
         if peak_height:
-            unlike_them = found.alone() | (found.heights > 2.5 * peak_height)
+            unlike_them = (found.alone() & asked) | (found.heights > 2.5 * peak_height)
             chosen &= found.abrupt() & unlike_them & ~_isolated(found, times)
         covered = found.where(chosen).mask(len(values))
         if not (covered & ~spikes).any() or np.count_nonzero(covered | spikes) > len(values) // 2:
             break
         spikes |= covered
         rest = bridged(values, spikes)
-    if not spikes.any() or (peak_height and not asked):
+    if not spikes.any():
         return None
     return _confirmed(values, rest, spikes, noise, asked=asked)
 

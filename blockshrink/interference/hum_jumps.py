@@ -1,0 +1,47 @@
+"""Find where hum changes at a stroke: at a cut in a recording, or when something is switched."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from blockshrink.arrays import median
+from blockshrink.interference.hum_frames import HumFrames
+
+SIDE = 8
+"""Frames on each side of a jump that are compared."""
+OVER_USUAL = 12.0
+"""A jump's contrast is this many times the usual one, which noise and drift make."""
+SHARE = 0.1
+"""It also changes the hum by this share of its power. Less is left to the slow curves."""
+
+
+def find_jump(frames: HumFrames) -> int | None:
+    """The number of the first sample after the greatest jump; None if there is no jump."""
+    orders = frames.orders
+    if frames.count < 5 * SIDE or not len(orders):
+        return None
+    observed = frames.undrifted
+    weights = frames.first_weights(observed)
+    sums, totals = (
+        sliding_window_view(each, SIDE, axis=0).sum(axis=-1)
+        for each in (weights * observed, weights)
+    )
+    totals += 1e-300
+    means = sums / totals
+    # Entry i compares the frames before frame i + SIDE with those after it.
+    before, after = means[: -SIDE - 1], means[SIDE + 1 :]
+    precision = 1 / (1 / totals[: -SIDE - 1] + 1 / totals[SIDE + 1 :])
+    contrast = (precision * np.abs(after - before) ** 2).sum(axis=1)
+    best = int(contrast.argmax())
+    power = precision[best] @ np.maximum(np.abs(before[best]), np.abs(after[best])) ** 2
+    if contrast[best] <= max(OVER_USUAL * median(contrast), SHARE * power):
+        return None
+
+    # Near there, find the sample up to which the earlier hum fits better than the later.
+    times = (best + np.array([SIDE / 2, 3 * SIDE / 2])) * frames.hop
+    near = slice(*frames.seconds.searchsorted(times))
+    if near.stop - near.start < 2:
+        return None
+    earlier, later = (
+        np.diff(frames.less_steady(each[best], orders, near)) ** 2 for each in (before, after)
+    )
+    return int(near.start + 1 + np.cumsum(earlier - later).argmin())
