@@ -93,9 +93,7 @@ def candidate_keys(cells: Cells, columns: list[Column], encoding: str) -> list[K
         if names.date_parts(column.name) or not _may_repeat(cells, column):
             continue
         key = read_key(cells, column, encoding)
-        counts = np.bincount(key.codes)
-        balanced = counts.max() <= MOST_UNEQUAL * counts.min()
-        if 1 < len(counts) <= len(key.codes) / 2 and (key.is_declared or balanced):
+        if 1 < len(key.labels) <= len(key.codes) / 2:
             found.append(key)
     return found
 
@@ -107,7 +105,12 @@ def _may_repeat(cells: Cells, column: Column) -> bool:
         judged = len(kinds := cells.kinds[first_rows])
         filled = np.mean(kinds > Kind.MISSING) >= MOSTLY
         return bool(filled and len(text_codes(cells, first_rows)[1]) <= judged / 2)
-    return len(column.head) > SHORTEST and count_distinct(column.head) <= len(column.head) / 2
+    if len(column.head) <= SHORTEST or count_distinct(column.head) > len(column.head) / 2:
+        return False
+    if names.is_key(column.name):
+        return True
+    counts = np.unique(column.numbers, return_counts=True)[1]
+    return bool(counts.max() <= MOST_UNEQUAL * counts.min())
 
 
 def find_keys(
