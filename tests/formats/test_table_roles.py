@@ -76,8 +76,23 @@ def test_order_shows_in_a_weak_curve_a_fast_tone_and_around_a_spike(values):
 def test_cases_sorted_by_kind_and_lists_of_named_things_are_no_series():
     kinds = np.take(["setosa", "virginica"], ROW // 100)
     assert not opened(table("length,kind", ROW // 100 + 0.1 * gaussian(N), kinds)).signals
+    classes = ROW // 100
+    assert not opened(table("", classes + gaussian(N), classes - gaussian(N, 1), classes)).signals
     names = ["".join(map(chr, each)) for each in integers(97, 123, (N, 6))]
     assert not opened(table("model,weight", names, curve())).signals
+
+
+def test_an_uneven_time_in_another_unit_and_a_checksum_are_left_alone():
+    times = np.cumsum(1 + 0.1 * gaussian(N)).round(3)
+    hours = [f"{4688 + time / 3600:.7f}" for time in times]
+    text = table("time,since_jan1,v,CHK", times, hours, curve(times), integers(0, 256))
+    assert only_signal(text).name == "v"
+
+
+def test_exponents_of_four_digits_are_read():
+    text = "".join(f"{k:.3E} {v:.4E}\n" for k, v in enumerate(curve()))
+    signal = only_signal(text.replace("E+", "E+00").replace("E-", "E-00"))
+    np.testing.assert_allclose(signal.samples[:], curve(), atol=1e-4)
 
 
 def test_named_columns_that_were_read_in_turn_stay_apart():

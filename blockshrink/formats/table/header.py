@@ -143,7 +143,7 @@ def _like_names(texts: list[str]) -> float:
     numbers = set(filter(NUMERIC.fullmatch, texts))
     words = {text for text in texts if text and not UNIT.fullmatch(text)} - numbers
     share = (len(words) + WORTH_OF_A_NUMBER * len(numbers)) / len(texts)
-    return share + WORTH_OF_AN_AXIS if any(map(axis_claim, words)) else share
+    return share + WORTH_OF_AN_AXIS if len(texts) > 1 and any(map(axis_claim, words)) else share
 
 
 def _headings(table: Table, line: int) -> list[Heading]:

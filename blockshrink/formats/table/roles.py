@@ -8,6 +8,7 @@ from blockshrink.arrays import Floats, is_whole, median, ranked
 from blockshrink.formats.table import names
 from blockshrink.formats.table.columns import Column
 from blockshrink.formats.table.evidence import (
+    JUDGED,
     MOSTLY,
     SHORTEST,
     STEP_TOLERANCE,
@@ -34,6 +35,8 @@ SCATTERED = 100
 """A third of the gaps between codes are this many times as wide as the narrowest."""
 EXACTLY, ROUNDED_STEPS = 1e-4, 3
 """To within this share, the steps of a computed ramp change by only this many amounts."""
+IN_STEP = 0.999
+"""The correlation between the steps of two axes."""
 FULL_TURNS = (360, math.tau)
 SEAM_LEAPS = 0.02
 """An angle that crosses its seam in this share of its steps cannot be averaged."""
@@ -67,6 +70,15 @@ def certain_role(column: Column, values: Floats) -> str:
     return discrete_role(values) or (ANGLE if _wraps(values) else "")
 
 
+def keeps_step(column: Column, positions: Floats) -> bool:
+    """Whether it is the axis in another unit: its steps are long and short where the axis's are."""
+    if column.trend.onward < 1:
+        return False
+    ours, theirs = np.diff(column.values[:JUDGED]), np.diff(positions[:JUDGED])
+    uneven = np.std(theirs) > EXACTLY * np.abs(theirs).mean()
+    return bool(uneven and len(ours) >= SHORTEST and abs(np.corrcoef(ours, theirs)[0, 1]) > IN_STEP)
+
+
 def likely_role(column: Column) -> str:
     """A role that holds only as long as some other column is left to be the measurement."""
     if column.trend.onward == 1 and column.whole:
@@ -84,10 +96,12 @@ def _named_role(column: Column) -> str:
         return AXIS
     if names.is_set_point(name):
         return SETTING
+    spelled_out = column.whole and len(name) > len("min")
+    climbs = column.trend.onward >= (CLIMBS if column.whole else MOSTLY)
+    if names.date_parts(name) and (spelled_out or climbs):
+        return COUNTER
     if not column.whole:
         return ""
-    if names.date_parts(name) and (len(name) > len("min") or column.trend.onward >= CLIMBS):
-        return COUNTER
     if names.is_identifier(name):
         return IDENTIFIER
     if names.is_tally(name):

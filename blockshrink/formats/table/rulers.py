@@ -278,4 +278,5 @@ def _implied_unit(column: Column) -> str:
         return "d" if "date" in said else ""
     is_year = times.YEARS[0] <= low <= high <= times.YEARS[1]
     is_count = names.date_parts(column.name) or any(w in said for w in ("point", "step", "index"))
-    return "" if is_year or is_count or "date" in said else "s"
+    is_ticks = "stamp" in said and column.whole  # as a rule, milliseconds or finer
+    return "" if is_year or is_count or is_ticks or "date" in said else "s"

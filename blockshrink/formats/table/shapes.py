@@ -95,7 +95,7 @@ def _number(decimal: bytes, labelled: bool) -> re.Pattern[bytes]:
         rb"(?:\xef\xbb\xbf)?[ \t\0\"']*(?:%b)?"
         rb"(?P<number>(?P<sign>[-+]|\xe2\x88\x92|(?P<bracket>\())?(?=\%b?0)"
         rb"(?P<whole>(?P<grouped>0{1,3}(?:%b000)+)|0*)(?:\%b(?P<fraction>0*))?"
-        rb"(?:(?P<letter>[eEdD])(?P<power>[-+]?0{1,3}))?"
+        rb"(?:(?P<letter>[eEdD])(?P<power>[-+]?0{1,4}))?"
         rb"(?(bracket)\)|(?(sign)|(?P<trailing>-)?)))"  # the negatives of bookkeepers
         rb" ?(?P<unit>[%%A-Za-z\x80-\xff][A-Za-z/\x80-\xff]{0,4})?[ \t\r\0\"';]*"
         % (LABEL if labelled else b"", decimal, group, decimal)

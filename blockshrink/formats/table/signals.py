@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from blockshrink.arrays import Floats, median
 from blockshrink.errors import DataError
 from blockshrink.formats.document import Signal
 from blockshrink.formats.table import roles, uncertainties
@@ -26,11 +27,13 @@ from blockshrink.formats.table.evidence import (
 NOT_CHOSEN = "not chosen"
 NO_ORDER = "no axis, and no order in its values; --column denoises it anyway"
 NAMED_ROWS = "no axis, and rows with names of their own; --column denoises it anyway"
+CASES = "no axis, and rows that look like separate cases; --column denoises it anyway"
 MIXED = "several series in turn; name their key with --by"
 NAMES_PER_ROW, MANY_NAMES = 0.1, 100
 """A column of text with this many different words, for each row or in all, names things."""
-PLAIN_ORDER = 0.5
-"""Rows with words in them are often cases sorted by kind, whose neighbours correlate less."""
+KINDS = (roles.FLAG, roles.SETTING, roles.CODE)
+PLAIN_ORDER = 0.85
+"""Cases that are sorted by kind resemble their neighbours too, but correlate less than this."""
 WIDEST_WITH_UNNAMED_ERRORS = 6
 """In a wider table, some column is of the size of its neighbour's noise by chance."""
 
@@ -62,7 +65,7 @@ def panel_signals(cells: Cells, panel: Panel, wishes: Wishes) -> list[tuple[Colu
     else:
         reasons |= _evident_roles(panel, [c for c in numeric if c not in reasons])
         if not wishes.only_noise:
-            reasons |= _doubts(cells, panel, [c for c in numeric if c not in reasons])
+            reasons |= _doubts(cells, panel, reasons)
         if all(reasons.get(column) in (roles.AXIS, roles.CONSTANT) for column in numeric):
             # A silent recording is still a recording.
             reasons = {c: reason for c, reason in reasons.items() if reason != roles.CONSTANT}
@@ -95,6 +98,9 @@ def _evident_roles(panel: Panel, columns: list[Column]) -> Reasons:
         if role := roles.certain_role(column, values):
             reasons[column] = role
     likely = {column: roles.likely_role(column) for column in columns if column not in reasons}
+    for column in likely:
+        if panel.ruler and roles.keeps_step(column, panel.ruler.positions):
+            likely[column] = roles.AXIS
     if not all(likely.values()):
         reasons |= {column: role for column, role in likely.items() if role}
     if len(panel.columns) <= WIDEST_WITH_UNNAMED_ERRORS:
@@ -106,36 +112,37 @@ def _evident_roles(panel: Panel, columns: list[Column]) -> Reasons:
     return reasons
 
 
-def _doubts(cells: Cells, panel: Panel, columns: list[Column]) -> Reasons:
-    """The columns of which nothing shows that their rows are one ordered series."""
-    if not panel.is_ordered and any(_names_things(cells, each) for each in panel.columns):
+def _doubts(cells: Cells, panel: Panel, known: Reasons) -> Reasons:
+    """The other columns of which nothing shows that their rows are one ordered series."""
+    columns = [each for each in panel.columns if each.holds == NUMBERS and each not in known]
+    doubts = {column: MIXED for column in columns if takes_turns(panel, column)}
+    if panel.is_ordered or not columns:
+        return doubts
+    words = max(_count_words(cells, each) for each in panel.columns)
+    if words >= max(SHORTEST, min(NAMES_PER_ROW * len(columns[0].numbers), MANY_NAMES)):
         return dict.fromkeys(columns, NAMED_ROWS)
-    has_words = any(each.holds == TEXT for each in panel.columns)
-    doubts = {}
-    for column in columns:
-        if takes_turns(panel, column):
-            doubts[column] = MIXED
-        elif not (panel.is_ordered or _shows_order(panel, column, plainly=has_words)):
-            doubts[column] = NO_ORDER
-    return doubts
+    series = {column: _within_series(panel, column) for column in columns}
+    series = {column: values for column, values in series.items() if len(values)}
+    has_kinds = words > 1 or any(reason in KINDS for reason in known.values())
+    if series and has_kinds:
+        correlations = np.array([neighbour_correlation(values) for values in series.values()])
+        if median(correlations) < PLAIN_ORDER:
+            return dict.fromkeys(columns, CASES)
+    return doubts | {column: NO_ORDER for column, values in series.items() if not has_order(values)}
 
 
-def _names_things(cells: Cells, column: Column) -> bool:
-    """Whether a column holds many different words, as a list of people or products does."""
+def _count_words(cells: Cells, column: Column) -> int:
+    """How many different texts a column holds, whatever their digits. 0 unless it holds text."""
     if column.holds != TEXT:
-        return False
-    words = len(text_codes(cells, column.field.index, ignore_digits=True)[1])
-    return words >= max(SHORTEST, min(NAMES_PER_ROW * len(column.numbers), MANY_NAMES))
+        return 0
+    return len(text_codes(cells, column.field.index, ignore_digits=True)[1])
 
 
-def _shows_order(panel: Panel, column: Column, *, plainly: bool) -> bool:
-    """Whether there is order within the series. One too short to tell is never changed anyway."""
+def _within_series(panel: Panel, column: Column) -> Floats:
+    """The first values, less their series' mean. A series too short to denoise is left out."""
     parts = [judged(series.of(column.values)) for series in panel.series]
     long = [part - part.mean() for part in parts if len(part) >= SHORTEST]
-    if not long:
-        return True
-    values = np.concatenate(long)[:JUDGED]
-    return neighbour_correlation(values) >= PLAIN_ORDER if plainly else has_order(values)
+    return np.concatenate(long)[:JUDGED] if long else np.zeros(0)
 
 
 def _stated_uncertainties(

@@ -10,7 +10,7 @@ from blockshrink.formats.table.units import split_unit
 
 UNCERTAINTY = "an uncertainty"
 PERHAPS = "perhaps an uncertainty; say so with --uncertainty, or denoise it with --column"
-LEAST_SCATTER = 0.5
+LEAST_SCATTER = 0.7
 """Values that scatter less than this, in stated uncertainties, have a smaller random error."""
 SAME_SIZE = 2
 """An unnamed column within this factor of the scatter in the column before it may describe that."""
