@@ -6,8 +6,9 @@ Reading goes from bytes to meaning, and `reader` calls each step in turn:
 2. `cells`, `shapes`, `aligned`: where each cell lies, and the number in it.
 3. `layout`, `edges`, `header`: which lines are rows, and what the columns are called.
 4. `rowwise`, `wrapped`: whether the signals run along the lines instead.
-5. `rulers`, `keys`, `axis`, `arrangement`: the axis, the groups, and the order of the rows.
-6. `roles`, `uncertainties`, `signals`: which columns are measurements.
+5. `columns`, `times`, `names`: what each column holds, and what its name says.
+6. `rulers`, `keys`, `axis`, `arrangement`: the axis, the groups, and the order of the rows.
+7. `roles`, `uncertainties`, `signals`: which columns are measurements.
 
 `writer` then splices new numbers into the old bytes, in the `style` of their column.
 """

@@ -10,7 +10,8 @@ from blockshrink.arrays import Floats, Integers
 from blockshrink.formats.document import Axis
 from blockshrink.formats.table import names, roles
 from blockshrink.formats.table.axis import order_along
-from blockshrink.formats.table.cells import Cells, positions_by_key
+from blockshrink.formats.table.bulk import positions_by_key
+from blockshrink.formats.table.cells import Cells
 from blockshrink.formats.table.columns import NUMBERS, Column
 from blockshrink.formats.table.evidence import (
     SHORTEST,

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from blockshrink.arrays import Floats, Integers, round_up
+from blockshrink.arrays import Floats, Integers
 from blockshrink.errors import DataError
+from blockshrink.formats.table.bulk import byte_rows, fingerprints, positions_by_key
 from blockshrink.formats.table.shapes import (
     EMPTY,
     MISSING,
@@ -34,10 +34,6 @@ MAX_CELL = MAX_SHAPES = 2**16 - 1
 MANY_CELLS = 2**21
 MOST_SEPARATORS = 0.8
 """A file with many cells is refused if more of its bytes than this only part them."""
-WORD = 8
-"""Bytes are compared this many at a time, as one integer."""
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
-"""2**64 over the golden ratio, as in Knuth's multiplicative hashing."""
 
 Index = slice | Integers
 """Some cells. -1 stands for one that a short line lacks, and reads as empty."""
@@ -238,42 +234,6 @@ def _boundaries(chunk: bytes, dialect: Dialect) -> tuple[Integers, Integers, Int
     return starts, ends - starts, last
 
 
-def byte_rows(text: bytes, starts: Integers, length: int) -> Integers:
-    """`length` bytes from each start, shaped (starts, length)."""
-    return byte_windows(text, length)[starts].view(np.uint8).reshape(len(starts), length)
-
-
-def byte_windows(text: bytes | bytearray, length: int) -> Integers:
-    """A view whose item i is the `length` bytes from offset i on."""
-    return np.ndarray((len(text) - length + 1,), f"V{length}", text, strides=(1,))
-
-
-def positions_by_key(keys: Integers) -> list[Integers]:
-    """For each distinct key, from the least on, the positions that hold it. No key is negative."""
-    if keys.max() >= 2**16:  # NumPy sorts in linear time only up to 16 bits
-        ordered = np.sort(keys)
-        keys = np.searchsorted(ordered[1:][ordered[1:] != ordered[:-1]], keys, "right")
-    keys = keys.astype(np.min_scalar_type(keys.max()))
-    order = np.argsort(keys, kind="stable")
-    ordered = keys[order]
-    edges = [0, *(np.flatnonzero(ordered[1:] != ordered[:-1]) + 1).tolist(), len(keys)]
-    return [order[start:stop] for start, stop in pairwise(edges)]
-
-
-def _fingerprints(text: bytes, starts: Integers, lengths: Integers, widest: int) -> Integers:
-    """A 64-bit hash of each cell's length and of its first `widest` bytes."""
-    width = round_up(min(max(int(lengths.max()), 1), widest), WORD)
-    words = byte_rows(text + bytes(width), starts, width).view(np.uint64)
-    prefixes = np.tri(width + 1, width, -1, np.uint8) * np.uint8(0xFF)
-    words &= prefixes.view(np.uint64).take(lengths, axis=0, mode="clip")
-    keys = lengths.astype(np.uint64) * _MIXER
-    for word in words.T:
-        keys ^= word
-        keys *= _MIXER
-        keys ^= keys >> np.uint64(32)
-    return keys
-
-
 def text_codes(
     cells: Cells, index: Index, *, ignore_digits: bool = False
 ) -> tuple[Integers, Integers]:
@@ -286,7 +246,7 @@ def text_codes(
         some, sizes = starts[first:][:CELLS_AT_ONCE], lengths[first:][:CELLS_AT_ONCE]
         text = cells.data[some.min() : (some + sizes).max()]
         text = text.translate(TO_SHAPE) if ignore_digits else text
-        parts.append(_fingerprints(text, some - some.min(), sizes, WIDEST_COMPARED))
+        parts.append(fingerprints(text, some - some.min(), sizes, WIDEST_COMPARED))
     _, firsts, codes = np.unique(np.concatenate(parts), return_index=True, return_inverse=True)
     return np.argsort(np.argsort(firsts))[codes], np.sort(firsts)
 
@@ -305,7 +265,7 @@ class _Catalogue:
         shaped, starts = text.translate(TO_SHAPE), (starts - starts[0]).astype(np.intp)
         # Cells that are too long to be anything but text are all taken as one, at no cost.
         too_long = lengths > WIDEST
-        keys = _fingerprints(shaped, starts, np.where(too_long, 0, lengths), WIDEST)
+        keys = fingerprints(shaped, starts, np.where(too_long, 0, lengths), WIDEST)
         keys[too_long] = 1
 
         ids, values = np.empty(len(starts), np.uint16), np.full(len(starts), np.nan)

@@ -43,7 +43,8 @@ KEYS = _phrases(
     " ticker country"
 )
 IDENTIFIERS = NUMBERINGS | _phrases(
-    "id uid chk checksum crc serial code zip phone telephone index version subject station trial run"
+    "id uid chk checksum crc serial code zip phone telephone index version subject station"
+    " trial run"
 )
 STATES = _phrases(
     "flag flags status state mode label class marker event qc quality annotation bits"

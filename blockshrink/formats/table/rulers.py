@@ -1,4 +1,4 @@
-"""The columns that could be a table's axis, the likeliest first."""
+"""A ruler is a column, or a few, that could be a table's axis. Find them, the likeliest first."""
 
 from collections.abc import Iterator
 from enum import IntEnum
@@ -11,18 +11,16 @@ from blockshrink.formats.document import Axis
 from blockshrink.formats.table import names, times
 from blockshrink.formats.table.cells import Cells
 from blockshrink.formats.table.columns import DATES, NUMBERS, Column
+from blockshrink.formats.table.date_parts import (
+    clock_from,
+    named_parts,
+    seconds_from,
+    unnamed_parts,
+)
 from blockshrink.formats.table.evidence import MOSTLY, SHORTEST, Trend, judged, trend
 from blockshrink.formats.table.names import Claim
 from blockshrink.formats.table.units import seconds_in, split_unit
 
-PART_RANGES = {
-    "year": times.YEARS,
-    "month": (1, 12),
-    "day": (1, 31),
-    "hour": (0, 24),
-    "minute": (0, 60),
-    "second": (0, 61),
-}
 DAY_NUMBERS = ((30_000, 70_000), (2.4e6, 2.5e6))
 """Spreadsheet dates and modified Julian days; Julian days. Such times may well be no seconds."""
 RECENT = (1e9, 2.2e9)
@@ -112,8 +110,8 @@ def _stamp_rulers(cells: Cells, columns: list[Column]) -> Iterator[Ruler]:
             if near:
                 clocks.remove(near[-1])
                 found, used = found._replace(clock=stamps[near[-1]].clock), (column, near[-1])
-            elif "hour" in (parts := _named_parts(columns)):
-                found = found._replace(clock=_clock_from(parts))
+            elif "hour" in (parts := named_parts(columns)):
+                found = found._replace(clock=clock_from(parts))
                 used = (column, *parts.values())
         yield _time_ruler(_dates(column.field.label, found.seconds()), used)
     for column in clocks:
@@ -125,69 +123,18 @@ def _stamp_rulers(cells: Cells, columns: list[Column]) -> Iterator[Ruler]:
 
 def _part_rulers(numeric: list[Column]) -> Iterator[Ruler]:
     """The ruler made of a year, a month and so on, each in a column of its own."""
-    parts = _named_parts(numeric) or _unnamed_parts(numeric)
+    parts = named_parts(numeric) or unnamed_parts(numeric)
     if len(parts) < 2:
         return
     if "year" in parts and ("month" in parts or "day of year" in parts):
-        axis = _dates("date", _seconds_from(parts))
+        axis = _dates("date", seconds_from(parts))
     elif "hour" in parts:
         day = parts.get("day of year") or parts.get("day")
         days = day.values if day and "month" not in parts else None
-        axis = _clock("time", times.Stamps(days, _clock_from(parts)).seconds())
+        axis = _clock("time", times.Stamps(days, clock_from(parts)).seconds())
     else:
         return
     yield _time_ruler(axis, tuple(parts.values()), coarse=True)
-
-
-def _fits(column: Column, part: str) -> bool:
-    low, high = PART_RANGES.get(part, (1, 366))
-    if column.holds != NUMBERS or not len(column.head):
-        return False
-    low = 0 if part == "year" and column.name else low
-    whole = column.whole or part == "second"
-    return bool(whole and low <= column.head.min() and column.head.max() <= high)
-
-
-def _named_parts(columns: list[Column]) -> dict[str, Column]:
-    parts: dict[str, Column] = {}
-    for column in columns:
-        for part in names.date_parts(column.name):
-            coarser = {"minute": "hour", "second": "minute"}.get(part)
-            is_new = part not in parts and part != "other" and (not coarser or coarser in parts)
-            if is_new and _fits(column, part):
-                parts[part] = column
-                break
-    return parts
-
-
-def _unnamed_parts(numeric: list[Column]) -> dict[str, Column]:
-    """A year and as many of the columns after it as it takes to tell all rows apart."""
-    for start, year in enumerate(numeric[:2]):  # a station's number may come first
-        parts: dict[str, Column] = {}
-        for part, column in zip(PART_RANGES, numeric[start:-1], strict=False):
-            if year.name or not _fits(column, part):
-                break
-            parts[part] = column
-            if len(parts) > 1 and trend(judged(_seconds_from(parts))).moving == 1:
-                return parts
-    return {}
-
-
-def _seconds_from(parts: dict[str, Column]) -> Floats:
-    year = parts["year"].values
-    first = np.ones(len(year))
-    if "day of year" in parts:
-        days = times.days_since_1970(year, first, first) + parts["day of year"].values - 1
-    else:
-        day = parts["day"].values if "day" in parts else first
-        days = times.days_since_1970(year, parts["month"].values, day)
-    return times.Stamps(days, _clock_from(parts)).seconds()
-
-
-def _clock_from(parts: dict[str, Column]) -> Floats | None:
-    worths = {"hour": times.HOUR, "minute": times.MINUTE, "second": 1.0}
-    terms = [worth * parts[part].values for part, worth in worths.items() if part in parts]
-    return np.sum(terms, axis=0) if terms else None
 
 
 def _numeric_ruler(column: Column, is_first: bool) -> Ruler | None:

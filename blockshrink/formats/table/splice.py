@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from blockshrink.arrays import Integers
-from blockshrink.formats.table.cells import byte_windows, positions_by_key
+from blockshrink.formats.table.bulk import byte_windows, positions_by_key
 
 
 class Edits(NamedTuple):

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from blockshrink.arrays import Floats, median
-from blockshrink.formats.table.cells import CHUNK, Cells, Index, byte_rows, positions_by_key
+from blockshrink.formats.table.bulk import byte_rows, positions_by_key
+from blockshrink.formats.table.cells import CHUNK, Cells, Index
 from blockshrink.formats.table.evidence import SHORTEST, trend
 from blockshrink.formats.table.shapes import MONTHS, PADDING, TIME, Kind, place_values
 

@@ -16,7 +16,8 @@ import numpy as np
 
 from blockshrink.arrays import Floats, Integers, Mask
 from blockshrink.formats.document import Signal, Writing
-from blockshrink.formats.table.cells import CELLS_AT_ONCE, SPACES, Cells, Index, positions_by_key
+from blockshrink.formats.table.bulk import positions_by_key
+from blockshrink.formats.table.cells import CELLS_AT_ONCE, SPACES, Cells, Index
 from blockshrink.formats.table.fields import Field
 from blockshrink.formats.table.renaming import Renaming
 from blockshrink.formats.table.shapes import Kind
