@@ -16,7 +16,7 @@ BAND_STARTS = np.searchsorted(FREQUENCIES, BAND_EDGES[:-1])
 
 def length(rng):
     ranges = [(16, 200), (200, 1000), (1000, 9000), (9000, 65536)]
-    return int(log_uniform(rng, *ranges[rng.choice(4, p=[0.2, 0.26, 0.51, 0.03])]))
+    return int(log_uniform(rng, *ranges[rng.choice(4, p=[0.19, 0.26, 0.51, 0.04])]))
 
 
 def band_levels(power):
@@ -77,7 +77,7 @@ def examples(seed):
         parts.append(spectrum_examples(varying, profiles.astype("f4")))
     found = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
 
-    dependent = [dependent_mixture(signal, rng) for signal, _ in signals for _ in range(2)]
+    dependent = [dependent_mixture(signal, rng) for signal, *_ in signals for _ in range(2)]
     values, kinds = zip(*(pair for pair in dependent if np.ptp(pair[0])), strict=True)
     found["law features"] = fit_laws(np.array(values)).features
     found["law"] = np.array([KINDS.index(kind) for kind in kinds])

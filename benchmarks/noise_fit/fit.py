@@ -12,8 +12,9 @@ from blockshrink.noise.network import WEIGHTS, probability
 
 SEEDS = 8000
 WIDTHS = np.diff(BAND_EDGES) / np.ptp(BAND_EDGES)
-HARM = 3
-"""Taking a restless signal for noise costs this many times as much as leaving noise."""
+HARMFUL_SHARE, WORST_HARM = 0.01, 6
+"""Taking this share of a signal's variance for noise costs as much as leaving real noise alone.
+The cost grows with the share, up to this many times as much."""
 
 
 def soft_sign(misses, width):
@@ -27,10 +28,13 @@ def spectrum_gradient(data):
     colored = (np.abs(np.log(shares)) @ WIDTHS).clip(0.15, 0.35) * 5 - 0.75
     audible = data["true variance"] > np.log(1e-9)
 
-    band_targets = (true - data["bands"]).clip(-9, 3)
+    # What is doubtful in a restless signal is all its floor, short of the climb at the low end.
+    doubtful = restless & ~removable & ((colored > 0) | ~audible)
+    floor = np.minimum(data["bands"] + 0.2, data["bands"][:, LOW_OCTAVES + 1, None] + 0.9)
+    band_targets = (np.where(doubtful[:, None], floor, true) - data["bands"]).clip(-9, 3)
     # A band matters by the noise that it holds, and low ones also by the signal at stake.
     band_weights = 0.03 + 0.5 * np.sqrt(shares * WIDTHS.clip(0.02))
-    band_weights *= (audible * (0.3 + 0.7 * colored))[:, None]
+    band_weights *= np.where(doubtful, 0.5, audible * (0.3 + 0.7 * colored))[:, None]
     white_target = np.where(
         colored < 1, data["true variance"], true[:, LOW_OCTAVES + 1 :].min(axis=1)
     )
@@ -38,7 +42,6 @@ def spectrum_gradient(data):
     white_weight = np.where((colored < 1) | ~removable, 2.0, 0.5)
     varying = (data["swell"].clip(0.15, 0.35) * 5 - 0.75) * (removable | (colored == 0))
     labels = np.column_stack((colored * removable, np.maximum(colored, restless), varying))
-    label_weights = np.where(restless[:, None] & (labels == 0), HARM, 1) * [2, 0.5, 2]
 
     def gradient(rows, predicted):
         slope = np.empty_like(predicted)
@@ -46,7 +49,13 @@ def spectrum_gradient(data):
         slope[:, OUTPUTS.bands] = band_weights[rows] * soft_sign(bands - band_targets[rows], 0.1)
         misses = white - white_target[rows, None]
         slope[:, OUTPUTS.white] = white_weight[rows, None] * soft_sign(misses, 0.04)
-        slope[:, OUTPUTS.odds] = label_weights[rows] * (probability(odds) - labels[rows])
+        at_stake = np.exp((data["bands"][rows] + bands).clip(None, 5)) @ WIDTHS
+        at_stake -= np.exp(white_target[rows] + data["white"][rows])
+        harm = (at_stake / HARMFUL_SHARE).clip(1, WORST_HARM)[:, None]
+        # Noise that is too large to be removed by default would still be rightly removed.
+        harm = np.where((restless | (colored == 0))[rows, None], harm, 1)
+        costs = np.where(labels[rows] == 0, harm ** np.array([1, 0, 0.5]), 1) * [2, 0.5, 2]
+        slope[:, OUTPUTS.odds] = costs * (probability(odds) - labels[rows])
         best = data["octave"][rows, None]
         slope[:, OUTPUTS.octaves] = (softmin(-octaves, 1) - (np.arange(3) == best)) * (best >= 0)
         return slope

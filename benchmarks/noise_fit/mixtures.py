@@ -6,10 +6,12 @@ The odds in this file are the prior: they say what blockshrink takes for noise.
 from dataclasses import dataclass
 
 import numpy as np
-from signals import RESTLESS, STRUCTURED, draw, gaussian_process, log_uniform, standardised, wander
+from signals import OFTEN_CLEAN, resonance, RESTLESS, STRUCTURED, draw, gaussian_process, log_uniform, standardised, wander
 
 from blockshrink.bases.variance import FREQUENCIES
 
+USUAL_ODDS = (0.05, 0.39, 0.36, 0.2)
+"""Of no noise, white noise, colored noise and coarse rounding."""
 REMOVABLE_SHARE = 0.22
 REMOVABLE_SHARE_IF_RESTLESS = 0.015
 """Colored noise is to be removed only up to this share of the variance. A larger floor may be the
@@ -36,7 +38,7 @@ def colour(rng):
     slope, knee = rng.uniform(0.5, 1.1), log_uniform(rng, 1e-3, 0.02)
     cliff, rise = rng.uniform(0.15, 0.48), rng.uniform(0.2, 0.95)
     ripples = rng.normal(size=(3, 1)) * rng.choice([0, 0, 0.3])
-    floor = log_uniform(rng, 1e-6, 3e-2) if kind != 6 else 1e-7
+    floor = log_uniform(rng, 1e-6, 3e-2) if kind != 6 else log_uniform(rng, 1e-9, 1e-5)
 
     def power(f):
         delay = np.exp(2j * np.pi * f)
@@ -75,24 +77,29 @@ def swell(n, rng):
 
 
 def signal_of(n, rng):
-    """A signal of unit variance, and whether it is random by nature."""
-    if restless := rng.random() < 0.2:
-        return draw(RESTLESS, n, rng), restless
-    signal = draw(STRUCTURED, n, rng)
+    """A signal of unit variance, whether it is random by nature, and the odds of each noise."""
+    if rng.random() < 0.24:
+        return draw(RESTLESS, n, rng)[0], True, [0.25, 0.45, 0.22, 0.08]
+    signal, kind = draw(STRUCTURED, n, rng)
+    if kind in OFTEN_CLEAN:
+        return signal, False, [0.45, 0.35, 0.15, 0.05]
     if rng.random() < 0.25:
-        signal = signal + log_uniform(rng, 0.1, 1) * draw(STRUCTURED, n, rng)
+        signal = signal + log_uniform(rng, 0.1, 1) * draw(STRUCTURED, n, rng)[0]
+    if rng.random() < 0.1:
+        signal = signal + log_uniform(rng, 0.03, 1) * np.sin(np.arange(n) * rng.uniform(0.2, 3))
+    if rng.random() < 0.03:
+        signal = signal + log_uniform(rng, 0.1, 1) * standardised(resonance(n, rng))
     if rng.random() < 0.25:  # real signals are seldom quite smooth
         signal = signal + log_uniform(rng, 0.003, 0.3) * standardised(rng.normal(size=n).cumsum())
-    return standardised(signal), restless
+    return standardised(signal), False, USUAL_ODDS
 
 
-def mixture(signal, restless, rng):
+def mixture(signal, restless, odds, rng):
     n = len(signal)
-    odds = [0.3, 0.45, 0.2, 0.05] if restless else [0.08, 0.42, 0.35, 0.15]
     kind = rng.choice(["none", "white", "colored", "rounded"], p=odds)
     if kind == "colored" and n < log_uniform(rng, 50, 600):
         kind = "white"
-    shape = colour(rng) if kind == "colored" or (kind == "rounded" and rng.random() < 0.4) else None
+    shape = colour(rng) if kind == "colored" or (kind == "rounded" and rng.random() < 0.5) else None
     noise = gaussian_process(n, rng, shape) if shape else rng.normal(size=n)
     power = shape(FREQUENCIES.clip(1e-9)) if shape else np.ones(len(FREQUENCIES))
     power /= power.mean()
@@ -103,15 +110,15 @@ def mixture(signal, restless, rng):
     ratio = 1e5 if kind == "none" else ratio * (3 if restless else 1)
     profile = None
     if kind == "rounded":
-        step = 1 / log_uniform(rng, 0.3, 60)
-        noise = step * noise * rng.choice([0, log_uniform(rng, 0.03, 1), rng.uniform(0.15, 0.6)])
-        if shape and rng.random() < 0.25:  # flicker under a curve that was added afterwards
+        step = 1 / log_uniform(rng, *[(0.3, 10), (1, 600)][rng.integers(2)])
+        noise = step * noise * rng.choice([0, log_uniform(rng, 0.03, 1), *rng.uniform(0.15, 0.7, 2)])
+        if shape and rng.random() < 0.35:  # flicker under a curve that was added afterwards
             values = signal + step * np.rint(noise / step * 1.5)
         else:
             values = step * np.rint((signal + noise) / step + rng.random())
         power = measured_spectrum(values - signal)
         if np.ptp(values) < 2.5 * step or not np.ptp(values - signal) > 1e-6:
-            return mixture(signal, restless, rng)
+            return mixture(signal, restless, odds, rng)
     else:
         if not shape and rng.random() < 0.1:
             noise = rng.choice([rng.uniform(-1, 1, n), rng.laplace(size=n), np.rint(1.2 * noise)])
@@ -154,7 +161,7 @@ def dependent_mixture(signal, rng):
         lifted = np.exp(lifted * log_uniform(rng, 1, 20))
         lifted /= lifted.max()
     if kind == "none":
-        made = mixture(standardised(lifted), False, rng)
+        made = mixture(standardised(lifted), False, USUAL_ODDS, rng)
         values = made.values * lifted.std() + lifted.mean() * (rng.random() < 0.8)
         if rng.random() < 0.4:
             values = np.rint(

@@ -30,7 +30,7 @@ def wander(n, rng, scale):
 
 
 def lookalike(n, rng):
-    name = rng.choice(list(LOOKALIKES))
+    name = "melody" if n > 9000 and rng.random() < 0.4 else rng.choice(list(LOOKALIKES))
     if name == "melody" and n < 3000:
         name = "heartbeat"
     made = LOOKALIKES[name]
@@ -160,7 +160,9 @@ def weather(n, rng):
         period = log_uniform(rng, 4, 300)
         cycle = np.sin(2 * np.pi * np.arange(n) / period).clip(rng.choice([-1, -1, 0]))
         swell = np.exp(rng.choice([0, 0.2, 0.5]) * wander(n, rng, period * rng.uniform(1, 5)))
-        signal += log_uniform(rng, 0.3, 8) * swell * cycle
+        if rng.random() < 0.3:  # as clouds dim the sun
+            swell *= np.exp(rng.uniform(0.05, 0.4) * signal * (cycle > cycle.min() + 0.05))
+        signal += log_uniform(rng, 0.3, 12) * swell * cycle
     return signal
 
 
@@ -183,6 +185,29 @@ def brain(n, rng):
     return signal
 
 
+def pulse_wave(n, rng):
+    """Smooth beats, no two of which are quite alike."""
+    period = log_uniform(rng, 12, 300)
+    pace = np.exp(rng.uniform(0.02, 0.2) * wander(n, rng, period * log_uniform(rng, 1, 10)))
+    phase, unsteady = 2 * np.pi * np.cumsum(pace) / period, rng.uniform(0.05, 0.5)
+    signal = log_uniform(rng, 0.02, 1) * wander(n, rng, 3 * period)
+    for overtone in range(1, min(rng.integers(3, 9), int(period / 3))):
+        size = rng.uniform(0.3, 1) / overtone ** rng.uniform(0.5, 2)
+        swell = np.exp(unsteady * wander(n, rng, period * rng.uniform(0.5, 3)))
+        signal += size * swell * np.sin(overtone * phase + 7 * rng.random())
+    if rng.random() < 0.4:
+        signal += log_uniform(rng, 0.3, 2) * standardised(motion(n, rng))
+    return signal.clip(None, np.quantile(signal, rng.choice([1, 1, 0.95])))
+
+
+def motion(n, rng):
+    """Smooth random movement, with rests."""
+    edge, order = log_uniform(rng, 0.004, 0.1), rng.uniform(2, 8)
+    moving = gaussian_process(n, rng, lambda f: 1 / (1 + (f / edge) ** order))
+    effort = wander(n, rng, log_uniform(rng, 1, 30) / edge) + rng.uniform(-0.5, 2)
+    return moving * effort.clip(rng.choice([0, 0.03]))
+
+
 STRUCTURED = {
     lookalike: 30,
     cusps: 7,
@@ -191,21 +216,24 @@ STRUCTURED = {
     chirps: 10,
     comb: 4,
     waveform: 7,
-    season: 3,
+    pulse_wave: 6,
+    season: 4,
     curve: 10,
-    switching: 3,
+    switching: 4,
     showers: 1,
     syllables: 4,
     denoised: 3,
 }
-RESTLESS = {weather: 5, brain: 3, resonance: 1}
+RESTLESS = {weather: 5, brain: 3, resonance: 1, motion: 2.5, pulse_wave: 2.5}
 """How often each kind is drawn. The restless ones look like noise, and must be kept."""
+OFTEN_CLEAN = (denoised, switching, showers)
 
 
 def draw(kinds, n, rng):
-    """A signal of unit variance, from one of `kinds`."""
+    """A signal of unit variance, and which of `kinds` made it."""
     odds = np.array(list(kinds.values()))
     while True:
-        signal = list(kinds)[rng.choice(len(odds), p=odds / odds.sum())](n, rng)
+        kind = list(kinds)[rng.choice(len(odds), p=odds / odds.sum())]
+        signal = kind(n, rng)
         if len(signal) == n and signal.std() > 1e-9:
-            return standardised(signal)
+            return standardised(signal), kind

@@ -6,9 +6,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from blockshrink.bases.variance import FREQUENCIES
+from blockshrink.estimator.excerpts import noise_excerpt
 from blockshrink.estimator.fitting import FittedChannel
 from blockshrink.estimator.risk_sums import RiskSums
 from blockshrink.estimator.settings import Settings
+from blockshrink.noise.fit import fit_noise
+from blockshrink.noise.model import SHORTEST
+
+CHANCE = 4.0
+"""Standard errors by which a moment must be off. That of a correlation is 1 / root n."""
+KURTOSIS_ERROR = 24**0.5
+"""The standard error of Gaussian noise's kurtosis, times root n."""
+EXCESS = 0.2
+"""The share by which what was removed may exceed the noise's variance, without remark."""
+HIDDEN = 0.6
+"""Letting this share of the noise through is worth a remark."""
 
 
 @dataclass(frozen=True)
@@ -29,18 +41,30 @@ def check_residual(fitted: FittedChannel, sums: RiskSums, settings: Settings) ->
     noise, strength = fitted.noise, settings.strength
     n, spectrum = sums.noisy - sums.untreated, noise.spectrum
     expected = 0 if spectrum is None else float(np.mean(spectrum * np.cos(2 * np.pi * FREQUENCIES)))
-    level, chance = sums.squares / n, 4 / math.sqrt(n)
+    level, chance = sums.squares / n, CHANCE / math.sqrt(n)
     correlation = sums.lagged_products / sums.squares - expected
     kurtosis = n * sums.fourth_powers / sums.squares**2
 
     advice = []
-    if level > 1.2 + chance + 2 * noise.error:
+    if level > 1 + EXCESS + chance + 2 * noise.error:
         gentler = 1 if strength > 1 else 0.7 * strength
         advice.append(f"more was removed than the noise explains. Try --strength {gentler:g}")
-    elif sums.weighted_divergence > 0.6 * sums.variance and strength >= 1 and not sums.untreated:
+    elif sums.weighted_divergence > HIDDEN * sums.variance and strength >= 1 and not sums.untreated:
         advice.append("the signal hides most of the noise, so little could be removed")
-    if noise.name in ("white", "quantized") and abs(correlation) > 0.2 + chance:
-        advice.append("what was removed is not white. If noise remains, try --noise colored")
-    if noise.name in ("white", "colored") and kurtosis > 4 + 5 * chance:
-        advice.append("what was removed comes in bursts. If noise remains, try --noise varying")
+    was_dictated = settings.sigma is not None or settings.noise != "auto"
+    if was_dictated and (abs(correlation) > chance or kurtosis > 3 + KURTOSIS_ERROR * chance):
+        advice += _parts_left_out(fitted)
     return Residual(math.sqrt(level), correlation, kurtosis, tuple(advice))
+
+
+def _parts_left_out(fitted: FittedChannel) -> list[str]:
+    """Advice is only given if a free fit finds the part that the user's model lacks."""
+    excerpt, used = noise_excerpt(fitted.without_interference), fitted.noise
+    if len(excerpt.values) < SHORTEST or fitted.original.is_sound:
+        return []
+    (found,) = fit_noise([excerpt.values])
+    if found.name in ("counts", "varying") and used.local is None:
+        return [f"the noise's level is not steady. Try --noise {found.name}"]
+    if found.spectrum is not None and used.spectrum is None:
+        return ["the noise is not white. Try --noise colored"]
+    return []

@@ -9,6 +9,7 @@ import numpy as np
 
 from blockshrink.arrays import Floats
 from blockshrink.noise.floor import Floor
+from blockshrink.noise.model import SHORTEST
 from blockshrink.noise.views import OCTAVES, Views, band_tiles, tile_means, view
 from blockshrink.noise.white import white_floors
 
@@ -23,7 +24,7 @@ LEVEL_SCALES = (4, 16, 64)
 """Tiles over which that level is averaged, to tell short events from long changes."""
 LAGS = np.arange(1, 33)
 SEASON_SAMPLES = 256
-"""A short season is sought at each of `LAGS`, in this many samples."""
+"""A short season is sought at each of `LAGS`, at up to this many places."""
 SILENCE = 1e-14
 """The power, over the signal's variance, below which float32 holds only its own rounding."""
 
@@ -54,7 +55,10 @@ def measure(signals: Floats, steps: Floats, profiles: Floats | None = None) -> E
     """
     views = view(signals, profiles)
     white = white_floors(views)
-    level = np.maximum(white.level, steps**2 / 12 + SILENCE)
+    repeats = _repeat_variances(signals, profiles)
+    # A season too short for any frame to resolve fills the floor, but cancels at its own lag.
+    bound = repeats.min(axis=1) * (2 + 2 * SHORTEST / views.length)
+    level = np.maximum(np.minimum(white.level, bound), steps**2 / 12 + SILENCE)
     # Far below the floor, a power only says that some tiles are silent.
     tiny = (1e-4 * level).astype(np.float32)
     reference = np.log(level)[:, None]
@@ -66,6 +70,7 @@ def measure(signals: Floats, steps: Floats, profiles: Floats | None = None) -> E
         _octaves(views, tiny, reference),
         _level_over_time(views, tiny),
         _moves(signals, steps, tiny, reference),
+        np.log(np.column_stack((repeats.min(axis=1), repeats[:, 0])) + tiny[:, None]) - reference,
         np.column_stack(
             [
                 np.full(len(signals), np.log(min(views.length, 2**15))),
@@ -161,17 +166,22 @@ def _level_over_time(views: Views, tiny: Floats) -> Floats:
     return np.concatenate([part.reshape(len(part), -1) for part in parts], axis=1)
 
 
+def _repeat_variances(signals: Floats, profiles: Floats | None) -> Floats:
+    """Half the variance of the change over each of `LAGS`: the noise's, if the signal repeats."""
+    n = signals.shape[1]
+    lags = LAGS[: n // 2]
+    earlier = np.arange(n - lags[-1])[:: 1 + n // SEASON_SAMPLES | 1]
+    changes = signals[:, earlier + lags[:, None]] - signals[:, None, earlier]
+    if profiles is not None:
+        changes /= np.sqrt(profiles[:, None, earlier])
+    return np.asarray(changes.var(axis=2) / 2)
+
+
 def _moves(signals: Floats, steps: Floats, tiny: Floats, reference: Floats) -> Floats:
-    """How a signal moves from sample to sample, which shows rounding, switching and seasons."""
+    """How a signal moves from sample to sample, which shows rounding and switching."""
     count, n = signals.shape
     moves = np.diff(signals)
     sizes = np.sort(np.abs(moves))[:, [n // 10, n // 3, 2 * n // 3, (n - 2) * 19 // 20]]
-
-    head = signals[:, :SEASON_SAMPLES]
-    lags = LAGS[: head.shape[1] // 2]
-    later = np.arange(head.shape[1] - lags[-1]) + lags[:, None]
-    repeats = (head[:, later] - head[:, None, : later.shape[1]]).var(axis=2) / 2
-    powers = np.column_stack((sizes * sizes, repeats.min(axis=1), repeats[:, 0]))
 
     moved = np.count_nonzero(moves, axis=1) + 1
     turns = [
@@ -194,4 +204,4 @@ def _moves(signals: Floats, steps: Floats, tiny: Floats, reference: Floats) -> F
         np.log((squares * squares).sum(axis=1) / n),
         np.log(np.sqrt(squares).sum(axis=1) / n),
     ]
-    return np.column_stack((np.log(powers + tiny[:, None]) - reference, *shape)).reshape(count, -1)
+    return np.column_stack((np.log(sizes * sizes + tiny[:, None]) - reference, *shape)).reshape(count, -1)

@@ -4,7 +4,7 @@ import numpy as np
 
 from blockshrink.arrays import Floats, ranked
 
-FEWEST_MOVES = 8
+FEWEST_MOVES = 12
 """Fewer small moves than this may be multiples of a step by chance."""
 SMALL = 4.5
 """Moves of up to this many steps are checked, since rounding errors add up in larger ones."""
@@ -25,7 +25,7 @@ def rounding_step(values: Floats) -> float:
         guess = ranked(sizes, rank)
         small = sizes[sizes < SMALL * guess]
         singles = small[np.abs(small / guess - 1) < 0.5]
-        if len(singles) == len(values) - 1:  # equal moves without a rest are a plain ramp
+        if len(singles) == len(small) and len(sizes) == len(values) - 1:  # a ramp that never rests
             break
         step = float(singles.mean())
         misfits = np.abs(small / step - np.maximum(np.rint(small / step), 1))

@@ -27,8 +27,9 @@ def test_oscillation_is_not_taken_for_noise(name):
 
 @pytest.mark.parametrize("rule", ["geometric", "blockjs", "sureshrink", "ti", "sliding"])
 @pytest.mark.parametrize("kind", ["colored", "varying", "counts"])
-def test_every_rule_uses_the_model(rule, kind):
-    truth, noisy = pair("heavisine", 8192, 5, kind)
+@pytest.mark.parametrize("name", ["peaks", "heavisine"])
+def test_every_rule_uses_the_model(name, rule, kind):
+    truth, noisy = pair(name, 8192, 5, kind)
     auto, white = (denoise(noisy, basis="sym8", rule=rule, noise=n) for n in ("auto", "white"))
     assert left(auto.signal, truth, noisy) < 0.9 * left(white.signal, truth, noisy)
 

@@ -80,5 +80,14 @@ def test_the_residual_check_names_the_flag_to_try():
     assert not denoise(pair("doppler", 4096)[1]).residual.advice
     colored = denoise(pair("doppler", 4096, noise="colored")[1], sigma=10 / 3)
     assert any("--noise colored" in advice for advice in colored.residual.advice)
-    varying = denoise(np.repeat([0.1, 1], 2000) * gaussian(4000), sigma=1)
-    assert any("--noise varying" in advice for advice in varying.residual.advice)
+    doppler = pair("doppler", 4096, noise="varying")[1]
+    for noisy, sigma in ((doppler, 10 / 3), (np.repeat([0.1, 1], 2000) * gaussian(4000), 1)):
+        varying = denoise(noisy, sigma=sigma)
+        assert any("--noise varying" in advice for advice in varying.residual.advice)
+
+
+def test_clicks_and_hum_prompt_no_advice_that_would_do_harm():
+    noisy = pair("melody", 30_000, snr=10)[1] + 3 * np.sin(np.arange(30_000) / 25)
+    noisy[::700] += 6
+    for options in ({}, {"sigma": 1}):
+        assert not any("--noise" in each for each in denoise(noisy, **options).residual.advice)

@@ -189,9 +189,7 @@ def test_a_click_under_hiss_has_no_pre_echo_and_the_silence_no_tones():
     clean = denoise(truth + 0.02 * gaussian(32_000)).signal
     assert np.std(clean[15_200:15_970]) < 0.1 * 0.02
     power = filters.spectrogram(clean[:15_000], nperseg=512, window="hann")[2]
-    assert (
-        power.max() < 0.5 * 2 * 0.02**2
-    )  # no tone reaches the mean level of the hiss that was there
+    assert power.max() < 0.1 * 2 * 0.02**2  # no tone comes within 10 dB of the hiss that was there
     assert abs(decibels(clean, truth)) < 0.5
 
 
