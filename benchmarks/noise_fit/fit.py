@@ -2,7 +2,7 @@
 
 import numpy as np
 from examples import examples
-from perceptron import fit_perceptron
+from perceptron import fit_perceptron, save
 
 from blockshrink.arrays import softmin
 from blockshrink.noise.dependence import KINDS
@@ -79,11 +79,7 @@ def fit(data, epochs=60):
             data["law features"], law_gradient, hidden=(48, 32), outputs=len(KINDS), epochs=40
         ),
     }
-    arrays = {}
-    for name, (limits, layers) in networks.items():
-        arrays |= {f"{name} range": limits} | {f"{name} {k}": m for k, m in enumerate(layers)}
-    fields = [(name, "<f4", array.shape) for name, array in arrays.items()]
-    np.save(WEIGHTS, np.array(tuple(arrays.values()), fields))
+    save(WEIGHTS, networks)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,17 @@ The odds in this file are the prior: they say what blockshrink takes for noise.
 from dataclasses import dataclass
 
 import numpy as np
-from signals import OFTEN_CLEAN, resonance, RESTLESS, STRUCTURED, draw, gaussian_process, log_uniform, standardised, wander
+from signals import (
+    OFTEN_CLEAN,
+    resonance,
+    RESTLESS,
+    STRUCTURED,
+    draw,
+    gaussian_process,
+    log_uniform,
+    standardised,
+    wander,
+)
 
 from blockshrink.bases.variance import FREQUENCIES
 
@@ -111,7 +121,9 @@ def mixture(signal, restless, odds, rng):
     profile = None
     if kind == "rounded":
         step = 1 / log_uniform(rng, *[(0.3, 10), (1, 600)][rng.integers(2)])
-        noise = step * noise * rng.choice([0, log_uniform(rng, 0.03, 1), *rng.uniform(0.15, 0.7, 2)])
+        noise = (
+            step * noise * rng.choice([0, log_uniform(rng, 0.03, 1), *rng.uniform(0.15, 0.7, 2)])
+        )
         if shape and rng.random() < 0.35:  # flicker under a curve that was added afterwards
             values = signal + step * np.rint(noise / step * 1.5)
         else:

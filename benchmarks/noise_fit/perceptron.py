@@ -53,3 +53,12 @@ def fit_perceptron(features, gradient, *, hidden, outputs, epochs):
     matrix = whitening @ layers[0][:-1]
     layers[0] = np.vstack((matrix, layers[0][-1] - mean @ matrix)).astype("f4")
     return limits, layers
+
+
+def save(path, networks):
+    """Write what `fit_perceptron` gave for each name, as one structured array."""
+    arrays = {}
+    for name, (limits, layers) in networks.items():
+        arrays |= {f"{name} range": limits} | {f"{name} {k}": m for k, m in enumerate(layers)}
+    fields = [(name, "<f4", array.shape) for name, array in arrays.items()]
+    np.save(path, np.array(tuple(arrays.values()), fields))

@@ -88,8 +88,9 @@ def _labels_as_times(labels: Any) -> Any:
 
 def _as_numbers(times: Any) -> tuple[Floats, bool]:
     """The times as float64, and whether they were dates or durations, now seconds."""
-    # pandas gives dates with a time zone as objects, but their `values` as datetime64 in UTC.
-    array = np.asarray(times.values if hasattr(times, "to_numpy") else times)
+    # Unless it is asked for datetime64, pandas gives dates with a time zone as objects.
+    is_zoned = hasattr(getattr(times, "dtype", None), "tz")
+    array = np.asarray(times, "datetime64[ns]" if is_zoned else None)
     if array.dtype.kind == "M":
         array = array - array[:1]
     if array.dtype.kind == "m":

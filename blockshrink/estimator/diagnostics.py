@@ -98,7 +98,7 @@ def diagnose(
     """The diagnostics of a channel, given the totals over all its chunks."""
     noise, sigma = fitted.noise, float(fitted.noise.sigma)
     level, risk, sure, sure_error = _relative_risks(fitted, sums)
-    error = sigma * math.sqrt(risk)
+    error = math.hypot(sigma * math.sqrt(risk), fitted.interference.added_error)
     if settings.derivative:
         error = sums.error_norm / math.sqrt(max(sums.present, 1))
 
@@ -112,7 +112,12 @@ def diagnose(
     basis = settings.basis
     if basis == "auto" and settings.rule != "auto" and weights:
         basis = next(iter(weights)).split()[0]
-    assumed = sigma * settings.strength
+    blocks, assumed = None, sigma * settings.strength
+    if len(sums.blocks) == 1:
+        with np.errstate(
+            over="ignore", invalid="ignore"
+        ):  # the squares of huge values are infinite
+            blocks = sums.blocks[0].scaled(assumed * assumed)
     return Diagnostics(
         samples=sums.present,
         missing=len(fitted.original) - sums.present,
@@ -129,7 +134,7 @@ def diagnose(
         rule=settings.rule,
         weights=weights,
         residual=check_residual(fitted, sums, settings) if sums.squares else None,
-        blocks=sums.blocks[0].scaled(assumed * assumed) if len(sums.blocks) == 1 else None,
+        blocks=blocks,
         hum=fitted.interference.hum,
         spikes=fitted.interference.spikes,
         doubtful_noise=noise.doubtful,
@@ -143,7 +148,8 @@ def _relative_risks(fitted: FittedChannel, sums: RiskSums) -> tuple[float, float
     noise = fitted.noise
     if not sums.noisy:
         return 1.0, 1.0, 1.0, noise.error
-    level, let_through = sums.variance / sums.noisy, sums.weighted_divergence / sums.noisy
+    level = sums.variance / sums.noisy / noise.margin
+    let_through = sums.weighted_divergence / sums.noisy
     sure = sums.removed / sums.noisy + 2 * let_through - level
     peakedness = 1 if noise.spectrum is None else float(np.mean(noise.spectrum**2))
     sure_error = level * math.hypot(noise.error, math.sqrt(2 * peakedness / sums.noisy))

@@ -1,6 +1,7 @@
 """After the estimate: back to the channel's own units and samples, with what was asked for."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -89,14 +90,17 @@ def _with_derivative(
 ) -> Chunk:
     """Held readings are differentiated as readings, and each result is then held in turn."""
     fitted, window, readings, starts, scaled = prepared
-    rate, order = fitted.original.rate, settings.derivative
+    rate = fitted.original.rate
+    derivative_of = partial(
+        differentiate, order=settings.derivative, rate=rate, stabiliser=fitted.noise.stabiliser
+    )
     if starts is None:
-        derivative, errors = differentiate(chunk, window, scaled, blended, order=order, rate=rate)
+        derivative, errors = derivative_of(chunk, window, scaled, blended)
         return replace(chunk, derivative=derivative, errors=errors)
     n = len(window.values)
     first, last = (0, (n - 1) / (rate or 1)) if window.times is None else window.times[[0, -1]]
     readings = readings._replace(times=np.linspace(first, last, len(starts) + 1)[:-1])
-    found = differentiate(chunk.at(starts), readings, scaled, blended, order=order, rate=rate)
+    found = derivative_of(chunk.at(starts), readings, scaled, blended)
     derivative, errors = (np.repeat(each, np.diff(starts, append=n)) for each in found)
     return replace(chunk, derivative=derivative, errors=errors)
 

@@ -49,6 +49,7 @@ def _prepare(original: Channel, settings: Settings) -> tuple[FittedChannel, Read
         times=original.times,
         seconds=original.seconds,
         rate=original.rate,
+        uncertainties=original.uncertainties,
         breaks=original.breaks,
         is_sound=original.is_sound,
         remove=settings.remove,
@@ -88,17 +89,23 @@ def _with_noise(
 ) -> FittedChannel:
     """Add what the channel's times, uncertainties or pauses say to the fit of its values."""
     channel, warnings = fitted.without_interference, fitted.warnings
-    if settings.noise not in ("auto", noise.name):
-        instead = f"the noise was taken as {noise.name}" if noise.sigma else "nothing was removed"
-        warnings += (f"the {settings.noise} model does not fit, so {instead}",)
     noise = with_sampling(
         noise, readings.excerpt, trust_uncertainties=channel.uncertainties_are_exact
     )
     if channel.is_sound and channel.rate and settings.noise in ("auto", "colored"):
         noise = with_background(noise, channel.values, channel.rate)
+    if settings.noise not in ("auto", noise.name):
+        instead = f"the noise was taken as {noise.name}" if noise.sigma else "nothing was removed"
+        warnings += (f"the {settings.noise} model does not fit, so {instead}",)
     if settings.sigma is not None:
         noise = replace(
-            noise, sigma=settings.sigma, error=0.0, stabiliser=None, doubtful=None, missed=0.0
+            noise,
+            sigma=settings.sigma,
+            error=0.0,
+            stabiliser=None,
+            doubtful=None,
+            missed=0.0,
+            margin=1.0,
         )
     if readings.hold > 1 and noise.sigma:
         finding = f"{noise.finding}; each reading is held for {readings.hold:.2g} samples"

@@ -159,7 +159,11 @@ def _model(draft: Draft, judgement: Judgement, part: str) -> NoiseModel:
             doubtful = DoubtfulNoise(draft.scale * math.sqrt(excess), "--noise colored")
             missed = judgement.colored * excess
     if variance < NEGLIGIBLE**2:
-        return replace(NONE, doubtful=doubtful)
+        if doubtful or judgement.floor > NEGLIGIBLE:
+            return replace(
+                NONE, finding="none that could be told from the signal", doubtful=doubtful
+            )
+        return NONE
 
     name, finding = _describe(draft, part, colored=weight > 0, rounding_share=rounding / variance)
     spectrum = None if isinstance(power, float) else np.maximum(power / variance, 1e-4)

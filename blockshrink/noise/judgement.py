@@ -35,6 +35,8 @@ class Judgement(NamedTuple):
 
     Attributes
     ----------
+    floor
+        The white floor, which is the most that white noise can be.
     white, white_error
         The noise's variance if it is white, and the relative standard error of that.
     bands
@@ -49,6 +51,7 @@ class Judgement(NamedTuple):
         How well each of the top octaves shows that level; they sum to 1.
     """
 
+    floor: float
     white: float
     white_error: float
     bands: Floats
@@ -74,6 +77,7 @@ def judge(evidence: Evidence) -> list[Judgement]:
     octave_weights = softmin(-outputs[:, OUTPUTS.octaves], axis=1)
     return [
         Judgement(
+            floor=float(evidence.white.level[row]),
             white=float(white[row]),
             white_error=float(evidence.white.error[row]),
             bands=bands[row],

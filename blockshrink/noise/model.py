@@ -89,6 +89,9 @@ class NoiseModel:
         What was left out of the model, since it may be signal.
     missed
         The variance, over sigma squared, of the noise that is expected to lie outside the model.
+    margin
+        The variance that is assumed, over that which the noise is believed to have. Noise that
+        comes in gusts is best removed as if it were louder.
     stabiliser
         For noise in proportion to the signal, which is removed from the stabilised values.
     hold
@@ -104,6 +107,7 @@ class NoiseModel:
     never_negative: bool = False
     doubtful: DoubtfulNoise | None = None
     missed: float = 0.0
+    margin: float = 1.0
     stabiliser: Stabiliser | None = None
     hold: float = 1.0
 

@@ -1,6 +1,6 @@
 """The small fitted functions that turn measurements into judgements about noise.
 
-Each is a perceptron with two hidden layers. `benchmarks/fit_noise.py` fits their weights on
+Each is a perceptron with two hidden layers. `benchmarks/noise_fit/fit.py` fits their weights on
 generated mixtures of signal and noise, and writes them to `weights.npy`.
 """
 
@@ -15,9 +15,9 @@ WEIGHTS = Path(__file__).with_name("weights.npy")
 LAYERS = 3
 
 
-def predict(name: str, features: Floats) -> Floats:
+def predict(name: str, features: Floats, stored_in: Path = WEIGHTS) -> Floats:
     """The outputs of the network `name`, as float64 with a row for each row of `features`."""
-    weights = _weights()
+    weights = _weights(stored_in)
     # Beyond the range that it was fitted on, a network has learned nothing.
     values = features.clip(*weights[f"{name} range"]).astype(float)
     for layer in range(LAYERS):
@@ -33,7 +33,7 @@ def probability(log_odds: Floats) -> Floats:
 
 
 @cache
-def _weights() -> dict[str, Floats]:
+def _weights(path: Path) -> dict[str, Floats]:
     """Each layer's matrix, with its biases as a last row."""
-    stored = np.load(WEIGHTS)
+    stored = np.load(path)
     return {name: stored[name].astype(float) for name in stored.dtype.names}

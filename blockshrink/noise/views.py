@@ -20,7 +20,7 @@ LOW_PASS = tuple(
 HIGH_PASS = (LOW_PASS[3], -LOW_PASS[2], LOW_PASS[1], -LOW_PASS[0])
 """The filters of db2: blind to straight lines, and short enough to fit between events."""
 DETAIL_FREEDOM = 0.68
-"""Independent values per sample of `fine_details`, whose neighbours share noise."""
+"""Independent values per detail of the finest octave, whose neighbours share noise."""
 
 
 class Views(NamedTuple):
@@ -50,11 +50,6 @@ def view(signals: Floats, profiles: Floats | None = None) -> Views:
     }
     spectrograms = [by_size[min(size, longest)] for size in FRAMES]
     return Views(spectrograms, wavelet_octaves(signals, profiles, OCTAVES), n)
-
-
-def fine_details(samples: Floats) -> Floats:
-    """What is left of each sample along the last axis once its local trend is gone."""
-    return _filtered(samples, HIGH_PASS, spacing=1)
 
 
 def wavelet_octaves(signals: Floats, profiles: Floats | None, count: int) -> list[Floats]:

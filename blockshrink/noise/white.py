@@ -8,12 +8,8 @@ from blockshrink.noise.views import (
     DETAIL_FREEDOM,
     Views,
     band_tiles,
-    fine_details,
     tile_means,
-    view,
 )
-
-__all__ = ["fine_details", "white_floor", "white_floors"]
 
 BANDS = 8
 BAND_SAMPLES = 128
@@ -24,13 +20,8 @@ OUTLYING = 9 / 0.455
 """A square this many times the median square lies three standard deviations out."""
 
 
-def white_floor(samples: Floats) -> Floor:
-    """The variance of the white noise under one signal of at least 16 samples."""
-    return Floor(*(float(each[0]) for each in white_floors(view(samples[None]))))
-
-
 def white_floors(views: Views) -> Floor:
-    """The same for each of several signals: the pool of the floors of every band of every view."""
+    """Each signal's white noise variance: the pool of the floors of every band of every view."""
     details = views.octaves[0]
     if views.length < BAND_SAMPLES:
         return _trimmed_mean(details)
