@@ -8,11 +8,12 @@ from numpy.typing import DTypeLike
 
 from blockshrink.api.layout import Layout
 from blockshrink.arrays import Floats
+from blockshrink.estimator import remarks
 from blockshrink.estimator.diagnostics import Diagnostics
-from blockshrink.estimator.remarks import remarks
+from blockshrink.text_layout import labelled, tabulated
 
 FIGURES = ("risk", *(field.name for field in fields(Diagnostics)))
-SHOWN = 12
+ROWS = 12
 """Signals that are listed when a result is printed."""
 
 
@@ -50,17 +51,46 @@ class Result:
         return np.array(self.signal, dtype, copy=copy)
 
     def __repr__(self) -> str:
-        named = list(zip(self.layout.names(), self.diagnostics, strict=True))
-        rows = [("signal", "noise", "sigma", "error left", "gain")]
-        rows += [
-            (name, each.noise, f"{each.sigma:.3g}", f"{each.rms_error:.3g}", f"{each.gain:.1f} dB")
-            for name, each in named[:SHOWN]
-        ]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = [f"Result of shape {self.layout.shape}, denoised along axis {self.layout.axis}"]
-        lines += ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-        if named[SHOWN:]:
-            lines.append(f"... and {len(named) - SHOWN:,} more")
-        for name, each in named[:SHOWN]:
-            lines += [f"{name}: {remark}" for remark in remarks(each)]
+        subjects = self._subjects()
+        lines = [f"Result of shape {self.layout.shape}"]
+        if len(subjects) == 1:
+            facts = remarks.facts_about(subjects[0])
+        else:
+            lines[0] += f", denoised along axis {self.layout.axis}"
+            lines += tabulated(remarks.table_of(subjects[:ROWS]), remarks.ALIGNMENTS)
+            if len(subjects) > ROWS:
+                lines.append(f"... and {len(subjects) - ROWS:,} more")
+            facts = remarks.facts_about_all(subjects)
+        lines += labelled((label, remarks.in_python(text)) for label, text in facts)
         return "\n".join(lines)
+
+    def _subjects(self) -> list[remarks.Subject]:
+        layout = self.layout
+        numbers = self.signal.iloc[:, list(layout.columns)] if layout.columns else self.signal
+        values = np.asarray(numbers, float)
+        ranges = np.ravel(_finite_range(values, axis=layout.axis))
+        return [
+            remarks.Subject(
+                name if name.isprintable() else repr(name),
+                found,
+                place=self._place(found.largest_change.index) if found.largest_change else "",
+                output_range=output_range,
+            )
+            for name, found, output_range in zip(
+                layout.names(), self.diagnostics, ranges, strict=True
+            )
+        ]
+
+    def _place(self, index: int) -> str:
+        labels = self.layout.labels(self.layout.axis)
+        if labels is None:
+            return f"index {index}"
+        label = labels[index]
+        return f"{label:.10g}" if isinstance(label, float) else str(label)
+
+
+def _finite_range(values: Floats, axis: int) -> Floats:
+    """The highest finite value along an axis less the lowest."""
+    present = np.isfinite(values)
+    highest = values.max(axis, where=present, initial=-np.inf)
+    return np.asarray(highest - values.min(axis, where=present, initial=np.inf))

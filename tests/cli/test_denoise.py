@@ -38,7 +38,7 @@ def test_the_command_gives_what_the_function_gives_and_accounts_for_it():
     expected = denoise(column("in.csv"))
     np.testing.assert_allclose(column("out.csv"), expected.signal, atol=1e-4)
     assert not done.stdout and max(map(len, done.stderr.splitlines())) <= 80
-    for words in ("time (an axis)", f"level {expected.sigma:.3g}", f"{expected.gain:.1f} dB"):
+    for words in ("time (an axis)", f"noise of {expected.sigma:.3g}", f"{expected.gain:.1f} dB"):
         assert words in done.stderr
     (line,) = report()
     known = {"input": "in.csv", "output": "out.csv", "name": "volts", "column": 2, "samples": 400}
@@ -78,8 +78,10 @@ def test_every_kind_of_noise_gets_its_summary_and_report(kind):
     np.save("in.npy", values)
     done = run("denoise", "in.npy", "-v", "--report", "report.jsonl")
     expected = denoise(values)
-    assert expected.finding[:30] in done.stderr and report()[0]["noise"] == expected.noise
-    assert kind != "slow flicker" or kind in expected.finding
+    words = expected.finding if expected.sigma else "could not be told apart from the signal"
+    assert words in " ".join(done.stderr.split()) and report()[0]["noise"] == expected.noise
+    if kind == "slow flicker":
+        assert expected.noise == "quantized" and expected.spectrum is not None
 
 
 def test_output_and_residual_add_up_to_the_input():

@@ -1,87 +1,142 @@
-"""`denoise --plot`: the input under the output, what was removed, and where signal was kept."""
+"""`denoise --plot`: for each signal, a stack of panels that shows what the denoising did.
 
+Panels are placed by hand, in inches. Matplotlib's own layout would draw everything twice.
+"""
+
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
-import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import SubFigure
+from matplotlib.figure import Figure
 
-from blockshrink.arrays import Floats
+from blockshrink.cli.display import panels
+from blockshrink.cli.display.axis_label import AxisLabel
 from blockshrink.cli.display.figures import figure
 from blockshrink.cli.display.plot_data import PlotData
+from blockshrink.cli.display.subjects import derivative_unit_of, subjects_of
 from blockshrink.cli.messages import printable
 from blockshrink.cli.running.files import shown
 from blockshrink.cli.running.outcome import PLOTTED, Outcome, Treated
+from blockshrink.estimator.remarks import ORDINALS, Subject, headline
+from blockshrink.noise.model import SHORTEST
 
-INPUT, OUTPUT, REMOVED = "#b9bec6", "#0b5cad", "#c2571a"
-DYNAMIC_RANGE = 70
-"""Decibels that a spectrogram's colours span."""
+WIDTH, NARROW_WIDTH = 10.0, 8.0
+"""Inches for one stack, when it stands alone and when it stands beside another."""
+LEFT, RIGHT, TITLE, GAP, AXIS = 1.0, 0.8, 0.55, 0.2, 0.5
+"""Inches beside the panels, above the first, between two, and below one that labels its axis."""
+TALL, MEDIUM, LOW = 2.2, 1.2, 0.7
+"""Heights of panels in inches."""
+LONGEST_NAME = 40
+
+
+class Panel(NamedTuple):
+    """`draw` fills the axes, which show the positions between `limits`."""
+
+    draw: Callable[[Axes], None]
+    label: str
+    height: float
+    limits: tuple[float, float]
+
+
+class Stack(NamedTuple):
+    """The `panels` of one signal. Those next to each other with equal limits share their `axis`."""
+
+    title: str
+    axis: AxisLabel
+    panels: list[Panel]
+
+    def shows_axis(self, number: int) -> bool:
+        below = self.panels[number + 1 :]
+        return not below or below[0].limits != self.panels[number].limits
+
+    @property
+    def height(self) -> float:
+        below = (AXIS + GAP if self.shows_axis(n) else GAP for n in range(len(self.panels)))
+        return TITLE + sum(panel.height for panel in self.panels) + sum(below) - GAP
 
 
 def plot_signals(path: Path, outcomes: list[Outcome]) -> None:
-    every = [(outcome, signal) for outcome in outcomes for signal in outcome.signals]
-    drawn = [pair for pair in every if pair[1].plot_data][:PLOTTED]
-    if not drawn:
+    """Draw the first signals of the `outcomes`. Nothing is written if there are none."""
+    stacks: list[Stack] = []
+    for outcome in outcomes:
+        file = printable(Path(shown(outcome.task.source)).name)
+        for signal, subject in zip(outcome.signals, subjects_of(outcome.signals), strict=True):
+            if signal.plot_data and len(stacks) < PLOTTED:
+                stacks.append(_stack(file, signal, subject, signal.plot_data))
+    if not stacks:
         return
-    across = 1 if len(drawn) <= 2 else 2
-    down = -(-len(drawn) // across)
-    height = 7.5 if any(signal.plot_data and signal.plot_data.rate for _, signal in drawn) else 5
-    with figure(path, 10 if across == 1 else 16, height * down) as drawing:
-        panels = drawing.subfigures(down, across, squeeze=False).ravel()
-        for panel, (outcome, signal) in zip(panels, drawn, strict=False):
-            _draw_signal(panel, Path(shown(outcome.task.source)).name, signal)
-        if len(every) > len(drawn):
-            drawing.suptitle(f"The first {len(drawn)} of {len(every):,} signals")
+    across, width = (1, WIDTH) if len(stacks) == 1 else (2, NARROW_WIDTH)
+    height, down = max(stack.height for stack in stacks), -(-len(stacks) // across)
+    total = sum(len(outcome.signals) for outcome in outcomes)
+    heading = TITLE if total > len(stacks) else 0
+    with figure(path, across * width, down * height + heading) as drawing:
+        drawing.set_layout_engine(None)
+        for number, stack in enumerate(stacks):
+            row, column = divmod(number, across)
+            _draw_stack(drawing, stack, left=column * width, top=(down - row) * height, width=width)
+        if heading:
+            top = 1 - GAP / drawing.get_figheight()
+            drawing.suptitle(f"The first {len(stacks)} of {total:,} signals", y=top)
 
 
-def _draw_signal(panel: SubFigure, file: str, signal: Treated) -> None:
-    plot_data, diagnostics = signal.plot_data, signal.diagnostics
-    assert plot_data
-    heights = [2, 1, 2, 2, 2] if plot_data.rate else [3.2, 1, 1.4]
-    top, middle, *lower = panel.subplots(len(heights), sharex=True, height_ratios=heights)
-    _envelope(top, plot_data.positions, plot_data.before, INPUT, "input")
-    _envelope(top, plot_data.positions, plot_data.after, OUTPUT, "output")
-    _envelope(middle, plot_data.positions, plot_data.removed, REMOVED, "removed")
-    found = f"{diagnostics.noise} noise of {diagnostics.sigma:.3g}, gain {diagnostics.gain:.1f} dB"
-    title = (
-        f"{file[-30:]}, {signal.name[:30]}: {found if diagnostics.sigma else diagnostics.finding}"
-    )
-    top.set_title(printable(title), loc="left", fontsize=9)
-    top.set_ylabel(printable(signal.unit or signal.name[:30]))
-    top.legend(loc="lower right", bbox_to_anchor=(1, 1), frameon=False, ncols=2, borderpad=0)
-    middle.set_ylabel("removed")
-    (_draw_spectrograms if plot_data.rate else _draw_kept)(panel, lower, plot_data)
-    lower[-1].set_xlabel(printable(plot_data.axis[:80]))
-    if plot_data.positions[0] != plot_data.positions[-1]:
-        top.set_xlim(plot_data.positions[0], plot_data.positions[-1])
+def _stack(file: str, signal: Treated, subject: Subject, data: PlotData) -> Stack:
+    found, whole = signal.diagnostics, data.whole
+    quantity = subject.unit or printable(signal.name)
+    limits = (whole.positions[0], whole.positions[-1])
+    draw_whole = partial(panels.draw_signal, curves=whole, data=data, spikes=found.spikes)
+    stack = [Panel(draw_whole, quantity, TALL, limits)]
+    if found.derivative:
+        label = (
+            f"{ORDINALS[found.derivative]} derivative\n({printable(derivative_unit_of(signal))})"
+        )
+        draw = partial(panels.draw_derivative, curves=whole, data=data)
+        stack.append(Panel(draw, label, TALL, limits))
+    stack.append(Panel(partial(panels.draw_removed, data=data), "removed", LOW, limits))
+
+    if data.spectrograms is not None:
+        for number, name in enumerate(("input", "output", "removed")):
+            draw = partial(panels.draw_spectrogram, data=data, number=number)
+            stack.append(Panel(draw, f"{name} (Hz)", MEDIUM, limits))
+    elif not data.close_up and found.samples >= SHORTEST:
+        draw = partial(panels.draw_share_kept, curves=whole)
+        stack.append(Panel(draw, "scale (samples)", MEDIUM, limits))
+    if near := data.close_up:
+        limits = (near.positions[0], near.positions[-1])
+        draw = partial(panels.draw_signal, curves=near, data=data, spikes=found.spikes)
+        stack.append(Panel(draw, "close-up", TALL, limits))
+        if found.derivative:
+            draw = partial(panels.draw_derivative, curves=near, data=data)
+            stack.append(Panel(draw, "its derivative", MEDIUM, limits))
+
+    title = f"{file[-LONGEST_NAME:]}: {_shortened(subject.name)}\n{headline(subject)}"
+    return Stack(title, signal.axis if data.on_axis else AxisLabel(), stack)
 
 
-def _envelope(axes: Axes, positions: Floats, extremes: Floats, color: str, label: str) -> None:
-    """A line through the lowest and the highest value at each position."""
-    axes.plot(np.repeat(positions, 2), extremes.T.ravel(), color=color, label=label, linewidth=0.8)
+def _draw_stack(drawing: Figure, stack: Stack, *, left: float, top: float, width: float) -> None:
+    """`left` and `top` are in inches from the figure's lower left corner."""
+    across, down = drawing.get_size_inches()
+    inner = width - LEFT - RIGHT
+    top -= TITLE
+    drawing.text((left + LEFT) / across, (top + GAP) / down, stack.title, va="bottom")
+    for number, panel in enumerate(stack.panels):
+        top -= panel.height
+        axes = drawing.add_axes(
+            ((left + LEFT) / across, top / down, inner / across, panel.height / down)
+        )
+        axes.locator_params("y", nbins=round(2 * panel.height) + 1)
+        panel.draw(axes)
+        if panel.limits[0] != panel.limits[1]:
+            axes.set_xlim(*panel.limits)
+        axes.set_ylabel(_shortened(panel.label))
+        if stack.shows_axis(number):
+            panels.label_axis(axes, stack.axis)
+            top -= AXIS
+        else:
+            axes.xaxis.set_visible(False)
+        top -= GAP
 
 
-def _draw_kept(panel: SubFigure, axes: list[Axes], plot_data: PlotData) -> None:
-    assert plot_data.kept is not None
-    levels, columns = plot_data.kept.shape
-    places = np.linspace(0, len(plot_data.positions) - 1, columns + 1)
-    edges = np.interp(places, np.arange(len(plot_data.positions)), plot_data.positions)
-    mesh = axes[0].pcolormesh(
-        edges, np.arange(levels + 1), plot_data.kept, cmap="Blues", vmin=0, vmax=1, rasterized=True
-    )
-    marked = np.arange(0, levels, 1 + levels // 5)
-    axes[0].set_yticks(marked + 0.5, [str(2 << level) for level in marked])
-    axes[0].set_ylabel("scale (samples)")
-    panel.colorbar(mesh, ax=axes, label="share kept", pad=0.01, aspect=8)
-
-
-def _draw_spectrograms(panel: SubFigure, axes: list[Axes], plot_data: PlotData) -> None:
-    assert plot_data.spectrograms is not None and plot_data.rate
-    loudest = float(np.percentile(plot_data.spectrograms[0], 99.9))
-    extent = (0, max(float(plot_data.positions[-1]), 1 / plot_data.rate), 0, plot_data.rate / 2)
-    names = ("input", "output", "removed")
-    for place, levels, name in zip(axes, plot_data.spectrograms, names, strict=True):
-        image = place.imshow(levels, "magma", aspect="auto", origin="lower", extent=extent)
-        image.set_clim(loudest - DYNAMIC_RANGE, loudest)
-        place.set_ylabel(f"{name} (Hz)")
-    panel.colorbar(image, ax=axes, label="dB", pad=0.01, aspect=30)
+def _shortened(name: str) -> str:
+    return name if len(name) <= LONGEST_NAME else f"{name[: LONGEST_NAME - 3]}..."

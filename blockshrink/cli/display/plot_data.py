@@ -1,107 +1,205 @@
-"""Reduce a signal of any length to what a picture of it can show."""
+"""Reduce a signal of any length to what a picture can show, as its chunks are written."""
 
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from blockshrink.arrays import Floats, Samples, moving_mean
-from blockshrink.bases.ends import mirrored
+from blockshrink.arrays import Floats, Integers, Samples
 from blockshrink.bases.stft import hann
-from blockshrink.bases.undecimated import wavelet_expansion
-from blockshrink.bases.variance import Variance
-from blockshrink.bases.wavelet import depth
-from blockshrink.estimator.gaps import bridged
-from blockshrink.formats import codings
-from blockshrink.formats.document import BLOCK, Signal
-from blockshrink.formats.grid import Grid
-from blockshrink.rules.pilot import pad
+from blockshrink.estimator.chunk import Chunk
+from blockshrink.formats.document import Signal
 
-POINTS = 3000
-COLUMNS = 600
+LONGEST_IN_FULL = 3000
+"""Up to this many samples are drawn one by one. A longer signal gets an outline and a close-up."""
+OUTLINE_POINTS = 1200
+CLOSE_UP = 400
+"""Samples in the close-up."""
+BEST_CONTRAST = 2
+"""Denoising shows best where the output's range is about this many times that of the noise."""
+SPECTRA = 600
 FRAME_SECONDS = 0.025
+SHORTEST_FRAME, LONGEST_FRAME = 128, 2048
+GATHERED = 2**15
+"""Chunks are put together until they hold this many samples, and then reduced."""
+SPIKES_MARKED = 500
+Z_95 = 1.96
+"""This many standard errors to each side make a 95% band."""
 
 
-class Recording:
-    """A denoised signal, kept on disk as it arrives."""
+class Curves(NamedTuple):
+    """Each curve's lowest and highest value near each of some samples: shape (2, points).
 
-    def __init__(self, path: Path) -> None:
-        self._path, self._length = path, 0
-
-    def add(self, clean: Floats) -> None:
-        with self._path.open("ab") as file:
-            file.write(clean.tobytes())
-        self._length += len(clean)
-
-    def samples(self) -> Samples:
-        return Grid(self._path, 0, codings.plain(np.dtype(float)), (self._length,)).lanes()[0]
-
-
-class PlotData(NamedTuple):
-    """`before`, `after` and `removed` hold the lowest and highest value at each position.
-
-    Sound has `spectrograms` of the three in dB, shaped (3, frequencies, times). Anything else has
-    the share of amplitude `kept`, shaped (wavelet levels from the finest, times).
+    `indices` are those samples, and `positions` their places on the axis. `band` is the 95% band
+    of what was written, if errors were asked for; that is the `derivative`, if there is one.
     """
 
-    axis: str
+    indices: Integers
     positions: Floats
     before: Floats
     after: Floats
     removed: Floats
+    derivative: Floats | None = None
+    band: Floats | None = None
+
+
+class PlotData(NamedTuple):
+    """All that is drawn of one signal.
+
+    Attributes
+    ----------
+    whole, close_up
+        The whole signal and, if that is too long to show each sample, a part of it.
+    on_axis
+        Whether positions are on the signal's axis. Otherwise they are sample numbers.
+    breaks
+        The indices across which no line is drawn.
+    spikes
+        The position and the input value of each spike, shape (2, spikes).
+    rate, spectrograms
+        For sound, its rate in Hz, and the levels in dB of the input, the output and what was
+        removed, shape (3, frequencies, times).
+    """
+
+    whole: Curves
+    close_up: Curves | None
+    on_axis: bool
+    breaks: tuple[int, ...]
+    spikes: Floats
     rate: int | None
     spectrograms: Floats | None
-    kept: Floats | None
 
 
-def plot_data(signal: Signal, clean: Samples, rate: int | None) -> PlotData:
-    n = len(clean)
-    stride = -(-n // POINTS)
-    step, parts = max(BLOCK // stride, 1) * stride, []
-    for start in range(0, n, step):
-        old, new = (_finite(each[start : start + step]) for each in (signal.samples, clean))
-        three, starts = np.array([old, new, old - new]), np.arange(0, len(old), stride)
-        parts.append([np.fmin.reduceat(three, starts, 1), np.fmax.reduceat(three, starts, 1)])
-    before, after, removed = np.concatenate(parts, axis=2).swapaxes(0, 1)
+class PlotRecorder:
+    """Takes a signal's chunks in order, and keeps a bounded amount of them.
 
-    name, positions = "time (s)" if rate else "sample", np.arange(0, n, stride) / (rate or 1)
-    if signal.axis and np.isfinite(placed := signal.axis.positions[0:n:stride]).all():
-        steps = np.diff(placed)
-        if np.all(steps >= 0) or np.all(steps <= 0):  # one that doubles back would hide itself
-            name, positions = signal.axis.name, placed
-    spectrograms = _spectrograms(signal.samples, clean, rate) if rate else None
-    kept = None if rate else _kept(signal.samples, clean)
-    return PlotData(name, positions, before, after, removed, rate, spectrograms, kept)
+    Without `details` it keeps only the outline. `sound_rate` is None unless the signal is sound.
+    """
+
+    def __init__(
+        self, signal: Signal, *, sound_rate: int | None, details: bool, with_band: bool
+    ) -> None:
+        self._signal, self._sound_rate = signal, sound_rate
+        self._details, self._with_band = details, with_band
+        self._length = len(signal.samples)
+        self._stride = 1
+        if self._length > LONGEST_IN_FULL:
+            self._stride = -(-self._length // OUTLINE_POINTS)
+        self._waiting: list[Chunk] = []
+        self._outline: dict[str, Floats] = {}
+        self._close_up: tuple[int, dict[str, Floats]] | None = None
+        self._close_up_score = -np.inf
+        self._spectra: list[Floats] = []
+
+    def add(self, chunk: Chunk) -> None:
+        self._waiting.append(chunk)
+        start, stop = self._waiting[0].start, chunk.start + len(chunk.original)
+        # What is left must be long enough for a frame and a close-up too.
+        if stop == self._length or min(stop - start, self._length - stop) >= GATHERED:
+            curves = _curves_of(self._waiting, with_band=self._with_band)
+            self._waiting = []
+            self._add_to_outline(start, curves)
+            if self._details and self._stride > 1:
+                self._seek_close_up(start, curves)
+            if self._details and self._sound_rate:
+                self._add_spectra(start, curves, self._sound_rate)
+
+    def finish(self, *, rate: float | None, spikes: tuple[int, ...]) -> PlotData | None:
+        """None for an empty signal. `rate` places the samples of a signal that has no axis."""
+        if not self._outline:
+            return None
+        signal, indices = self._signal, np.arange(0, self._length, self._stride)
+        on_axis = bool(rate) and not signal.axis
+        if signal.axis:  # one that doubles back would draw the signal over itself
+            steps = np.diff(values_at(signal.axis.positions, indices))
+            on_axis = bool(np.all(steps >= 0) or np.all(steps <= 0))
+
+        def positions(indices: Integers) -> Floats:
+            if not on_axis:
+                return indices + 1.0
+            return values_at(signal.axis.positions, indices) if signal.axis else indices / rate
+
+        close_up = None
+        if self._close_up:
+            start, curves = self._close_up
+            near = start + np.arange(CLOSE_UP)
+            close_up = Curves(near, positions(near), **curves)
+        marked = np.array(spikes[:: 1 + len(spikes) // SPIKES_MARKED], int)
+        return PlotData(
+            whole=Curves(indices, positions(indices), **self._outline),
+            close_up=close_up,
+            on_axis=on_axis,
+            breaks=signal.breaks,
+            spikes=np.array([positions(marked), values_at(signal.samples, marked)]),
+            rate=self._sound_rate,
+            spectrograms=np.concatenate(self._spectra, axis=2) if self._spectra else None,
+        )
+
+    def _add_to_outline(self, start: int, curves: dict[str, Floats]) -> None:
+        stride, length = self._stride, curves["before"].shape[1]
+        starts = np.arange(-(start % stride), length, stride).clip(0)
+        points = slice(start // stride, start // stride + len(starts))
+        for name, curve in curves.items():
+            if name not in self._outline:
+                self._outline[name] = np.full((2, -(-self._length // stride)), np.nan)
+            lowest, highest = self._outline[name][:, points]
+            np.fmin(lowest, np.fmin.reduceat(curve[0], starts), out=lowest)
+            np.fmax(highest, np.fmax.reduceat(curve[1], starts), out=highest)
+
+    def _seek_close_up(self, start: int, curves: dict[str, Floats]) -> None:
+        """Keep the part in which much was removed, from a signal that does not dwarf it."""
+        count = curves["before"].shape[1] // CLOSE_UP
+        after, removed = (
+            curves[name][0, : count * CLOSE_UP].reshape(count, CLOSE_UP)
+            for name in ("after", "removed")
+        )
+        signal, noise = (np.fmax.reduce(x, 1) - np.fmin.reduce(x, 1) for x in (after, removed))
+        with np.errstate(all="ignore"):
+            contrast = signal / (BEST_CONTRAST * noise)
+            # This peaks at a contrast of 1. The 0.01 lets parts with a flat output compete.
+            scores = np.nan_to_num(noise * (0.01 + contrast / (1 + contrast**2)))
+        scores *= np.isfinite(after).mean(axis=1)
+        if scores[best := int(scores.argmax())] > self._close_up_score:
+            part = slice(best * CLOSE_UP, (best + 1) * CLOSE_UP)
+            kept = {name: curve[:, part].copy() for name, curve in curves.items()}
+            self._close_up, self._close_up_score = (start + part.start, kept), scores[best]
+
+    def _add_spectra(self, start: int, curves: dict[str, Floats], rate: int) -> None:
+        """Add those of the `SPECTRA` evenly spaced frames that are centred in these samples."""
+        length = curves["before"].shape[1]
+        size = 1 << round(FRAME_SECONDS * rate).bit_length()
+        size = min(max(size, SHORTEST_FRAME), LONGEST_FRAME, length)
+        centres = (2 * np.arange(SPECTRA) + 1) * self._length // (2 * SPECTRA) - start
+        centres = centres[(centres >= 0) & (centres < length)]
+        places = (centres - size // 2).clip(0, length - size)[:, None] + np.arange(size)
+        frames = np.nan_to_num([curves[name][0][places] for name in ("before", "after", "removed")])
+        frames -= frames.mean(axis=2, keepdims=True)  # an offset would outshine the sound
+        amplitudes = np.abs(np.fft.rfft(frames * hann(size), norm="ortho")).swapaxes(1, 2)
+        self._spectra.append(20 * np.log10(amplitudes + np.finfo(float).tiny).astype(np.float32))
 
 
-def _finite(values: Floats) -> Floats:
-    return np.where(np.isfinite(values), values, np.nan)
+def values_at(samples: Samples, indices: Integers) -> Floats:
+    """The values at ascending `indices`, read so that a long signal is never held whole."""
+    if isinstance(samples, np.ndarray):
+        return np.asarray(samples[indices], float)
+    parts = np.split(indices, np.flatnonzero(np.diff(indices // GATHERED)) + 1)
+    found = [samples[part[0] : part[-1] + 1][part - part[0]] for part in parts if len(part)]
+    return np.concatenate([np.empty(0), *found])
 
 
-def _spectrograms(noisy: Samples, clean: Samples, rate: int) -> Floats:
-    size = min(max(1 << round(FRAME_SECONDS * rate).bit_length(), 128), 2048, len(clean))
-    starts = np.unique(np.linspace(0, len(clean) - size, COLUMNS).astype(int))
-    old, new = (
-        np.nan_to_num(_finite(np.array([each[at : at + size] for at in starts])))
-        for each in (noisy, clean)
-    )
-    frames = np.array([old, new, old - new])
-    frames -= frames.mean(axis=(1, 2), keepdims=True)  # an offset would outshine the sound
-    power = np.abs(np.fft.rfft(frames * hann(size), norm="ortho")) ** 2
-    return np.asarray(10 * np.log10(power.swapaxes(1, 2) + 1e-30), np.float32)
+def _curves_of(chunks: list[Chunk], *, with_band: bool) -> dict[str, Floats]:
+    """The fields of `Curves` at every sample of the chunks, with NaN for missing ones."""
 
+    def joined(name: str) -> Floats:
+        parts = [getattr(chunk, name) for chunk in chunks]
+        values = parts[0] if len(parts) == 1 else np.concatenate(parts)
+        return np.where(np.isinf(values), np.nan, values) if np.isinf(values).any() else values
 
-def _kept(noisy: Samples, clean: Samples) -> Floats:
-    n = len(clean)
-    levels, columns = min(depth(n, 8), 12), min(n, COLUMNS)
-    energies = np.zeros((2, levels, columns))
-    for start in range(0, n, BLOCK):
-        for totals, samples in zip(energies, (noisy, clean), strict=True):
-            padded = pad(bridged(samples[start : start + BLOCK]), Variance(), extend=mirrored)
-            bands = wavelet_expansion("sym4", 1, levels, padded).bands
-            for total, band in zip(totals, bands, strict=True):
-                spacing = len(padded.samples) // len(band.coefficients)
-                energy = moving_mean(band.coefficients**2, 2 * band.block[0])
-                places = (start + np.arange(padded.length)) * columns // n
-                total += np.bincount(places, np.repeat(energy, spacing)[: len(places)], columns)
-    return np.asarray(np.sqrt(np.minimum((energies[1] + 1e-300) / (energies[0] + 1e-300), 1)))
+    lines = {"before": joined("original"), "after": joined("restored")}
+    lines["removed"] = lines["before"] - lines["after"]
+    if chunks[0].derivative is not None:
+        lines["derivative"] = joined("derivative")
+    curves = {name: np.broadcast_to(line, (2, len(line))) for name, line in lines.items()}
+    if with_band:
+        written, margin = lines.get("derivative", lines["after"]), Z_95 * joined("errors")
+        curves["band"] = np.array([written - margin, written + margin])
+    return curves

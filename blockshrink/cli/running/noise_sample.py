@@ -1,5 +1,6 @@
 """`--noise-from` and `--noise-range`: where to find a sample of each signal's noise."""
 
+import math
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,68 +10,97 @@ import numpy as np
 
 from blockshrink.cli.running.files import blaming, opened
 from blockshrink.errors import DataError, SettingsError
-from blockshrink.formats.document import Reading, Signal
+from blockshrink.formats.document import Axis, Reading, Signal
 from blockshrink.noise.model import NONE, NoiseModel
 from blockshrink.noise.sample import SHORTEST, from_sample
 
 LONGEST = 2**21
 """More samples than this add nothing to a noise spectrum."""
+STAMP_TOLERANCE = 0.01
+"""A sample within this share of a step of a range's end is taken to lie at that end."""
+REMEDY = "Give --noise-range in samples, or the sample rate with --rate"
 
 
-class Stretch(NamedTuple):
-    """From `start` to before `stop`, in samples or in seconds from the beginning."""
+class NoiseRange(NamedTuple):
+    """From `start` to before `stop`, in samples or `in_seconds`, counted from the first sample."""
 
     start: float
     stop: float
-    seconds: bool
+    in_seconds: bool
 
     def within(self, signal: Signal, rate: float | None) -> slice:
-        ends = np.array([self.start, self.stop])
-        if self.seconds and rate:
-            ends *= rate
-        elif self.seconds and signal.axis:
-            positions = signal.axis.positions[:]
-            ends = np.searchsorted(np.fmax.accumulate(positions) - positions[0], ends) * 1.0
-        elif self.seconds:
-            raise DataError("it has no time axis or sample rate. Give --noise-range in samples")
-        length = len(signal.samples)
-        if ends[0] >= length or length + 1 < ends[1] < np.inf:
-            raise DataError(f"--noise-range reaches past its {length:,} samples. Shorten it")
-        return slice(round(ends[0]), round(min(ends[1], ends[0] + LONGEST)))
+        """The samples of the range. A time axis of known unit outranks the `rate` in Hz."""
+        length, axis = len(signal.samples), signal.axis
+        start, stop, extent = self.start, self.stop, f"{length:,} samples"
+        if self.in_seconds and axis and (axis.seconds or not rate):
+            start, stop, duration = self._along(axis)
+            extent = f"{duration:.6g} s"
+        elif self.in_seconds and rate:
+            start, stop, extent = start * rate, stop * rate, f"{length / rate:.6g} s"
+        elif self.in_seconds:
+            raise DataError(f"it has no time axis or sample rate. {REMEDY}")
+        if start >= length or (length + 1 < stop and self.stop < math.inf):
+            raise DataError(f"--noise-range reaches past its {extent}. Shorten it")
+        return slice(round(start), round(min(stop, start + LONGEST)))
+
+    def _along(self, axis: Axis) -> tuple[float, float, float]:
+        """The indices of both ends, infinite if beyond the axis, and its duration in seconds."""
+        if axis.unit and not axis.seconds:
+            raise DataError(f"its axis {axis.name!r} is in no known unit of time. {REMEDY}")
+        positions = axis.positions[:]
+        elapsed = np.fmax.accumulate(np.abs(positions - positions[0])) * (axis.seconds or 1)
+        step = elapsed[-1] / max(len(elapsed) - 1, 1)
+        ends = np.array([self.start, self.stop]) - STAMP_TOLERANCE * step
+        start, stop = np.where(ends > elapsed[-1] + step, np.inf, np.searchsorted(elapsed, ends))
+        return start, stop, elapsed[-1] + step
 
 
-def parse_range(text: str) -> Stretch:
+def parse_range(text: str) -> NoiseRange:
+    """Read `0:500` or `0.2s:1.5s`. Either end may be left out."""
     end = r"(\d*\.?\d+(?:[eE][-+]?\d+)?)?s?"
-    found = re.fullmatch(f"{end}:{end}", text.strip())
-    stretch = found and Stretch(float(found[1] or 0), float(found[2] or "inf"), "s" in text)
-    if not stretch or stretch.stop <= stretch.start:
-        raise SettingsError(
-            f"{text!r} is no --noise-range. Count from the first sample, like 0:500 or 0.2s:1.5s"
-        )
-    return stretch
+    if found := re.fullmatch(f"{end}:{end}", text.strip()):
+        start, stop = float(found[1] or 0), float(found[2] or "inf")
+        if start < stop:
+            return NoiseRange(start, stop, in_seconds="s" in text)
+    raise SettingsError(
+        f"{text!r} is no --noise-range. Count from the first sample, like 0:500 or 0.2s:1.5s"
+    )
 
 
 @dataclass(frozen=True)
 class NoiseSource:
-    """Either each signal's own `stretch`, or the noises `learned` from a file, by name."""
+    """Where each signal's noise is known from; nowhere, by default.
 
-    stretch: Stretch | None = None
+    Attributes
+    ----------
+    quiet_range
+        The part of each signal that holds only noise.
+    learned
+        Otherwise, the noise of each signal in a file of noise, by the signal's name.
+    rate
+        That file's sample rate in Hz, if it is known.
+    """
+
+    quiet_range: NoiseRange | None = None
     learned: dict[str, NoiseModel] = field(default_factory=dict)
     rate: float | None = None
 
     def learned_from(self, path: Path, reading: Reading) -> Self:
-        whole = NoiseSource(self.stretch or Stretch(0, np.inf, False))
+        """The noise in the `quiet_range` of the file at `path`, or in all of it."""
+        part = self.quiet_range or NoiseRange(0, math.inf, in_seconds=False)
         with blaming(path), opened(path, reading) as document:
-            noises = {each.name: whole._own(each, document.rate) for each in document.signals}
+            rate = document.rate or self.rate
+            noises = {signal.name: _noise_in(signal, part, rate) for signal in document.signals}
             if not any(noise.sigma for noise in noises.values()):
                 raise DataError(
                     "it holds no noise to learn from. Record some, or drop --noise-from"
                 )
-        return type(self)(None, noises, document.rate)
+        return type(self)(learned=noises, rate=document.rate)
 
     def noise_of(self, signal: Signal, rate: float | None) -> NoiseModel | None:
+        """None if the noise has to be fitted to the signal itself."""
         if not self.learned:
-            return self._own(signal, rate) if self.stretch else None
+            return _noise_in(signal, self.quiet_range, rate) if self.quiet_range else None
         if rate and self.rate and rate != self.rate:
             raise DataError(f"it has {rate} Hz, and the noise sample {self.rate} Hz. Resample one")
         if len(self.learned) == 1:
@@ -82,8 +112,15 @@ class NoiseSource:
             )
         return self.learned[signal.name]
 
-    def _own(self, signal: Signal, rate: float | None) -> NoiseModel:
-        assert self.stretch
-        values = signal.samples[self.stretch.within(signal, rate)]
-        # One silent channel must not stop the others.
-        return NONE if len(values) >= SHORTEST and not np.ptp(values) else from_sample(values)
+    def notes_on(self, signal: Signal, rate: float | None) -> tuple[str, ...]:
+        """A note if a range in seconds was placed on an axis that names no unit."""
+        in_seconds, axis = self.quiet_range and self.quiet_range.in_seconds, signal.axis
+        if in_seconds and axis and not (axis.seconds or rate):
+            return (f"the axis {axis.name!r} names no unit, so --noise-range took it for seconds",)
+        return ()
+
+
+def _noise_in(signal: Signal, part: NoiseRange, rate: float | None) -> NoiseModel:
+    values = signal.samples[part.within(signal, rate)]
+    is_silent = len(values) >= SHORTEST and not np.ptp(values)
+    return NONE if is_silent else from_sample(values)  # one silent channel must not stop the rest

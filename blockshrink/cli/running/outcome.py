@@ -1,9 +1,11 @@
 """What is asked for each file, and what became of it."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from blockshrink.cli.display.axis_label import AxisLabel
 from blockshrink.cli.display.plot_data import PlotData
 from blockshrink.cli.running.noise_sample import NoiseSource
 from blockshrink.cli.running.plan import Task
@@ -20,7 +22,11 @@ Progress = Callable[[float], None]
 
 @dataclass(frozen=True)
 class Request:
-    """What is the same for every file. `plotted` asks for the data that pictures are made of."""
+    """What is the same for every file.
+
+    `plotted` asks for all that a picture is made of, and `traced` only for the outline that the
+    summary draws in a terminal. `rate` is the value of `--rate`.
+    """
 
     settings: Settings
     reading: Reading
@@ -29,19 +35,49 @@ class Request:
     rate: float | None
     plotted: bool
     verbose: bool
+    traced: bool = False
 
 
 class Treated(NamedTuple):
+    """One denoised signal of a file, without its samples.
+
+    Attributes
+    ----------
+    name, column, unit, group
+        As in `formats.document.Signal`.
+    diagnostics
+        Its indices count the values of the column in the order of the file, from 0.
+    plot_data
+        None unless the signal is to be drawn.
+    axis
+        How to name a position along the signal.
+    spike_positions
+        The position of each index in `diagnostics.spikes`; None if there is no axis or rate.
+    output_range
+        The highest value of the denoised signal less the lowest.
+    verbose
+        Whether the summary is to describe the method too.
+    """
+
     name: str
     column: int
     unit: str
     diagnostics: Diagnostics
-    plot_data: PlotData | None
+    plot_data: PlotData | None = None
+    group: tuple[tuple[str, str], ...] = ()
+    axis: AxisLabel = AxisLabel()
+    spike_positions: list[float] | None = None
+    output_range: float = math.inf
+    verbose: bool = False
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """What became of a task. `notes` are about the file as a whole."""
+    """What became of a task: an `error`, or else its `signals`.
+
+    `description` names the file's format, `left_alone` holds the (name, reason) of each column
+    that was not denoised, and `notes` are about the file as a whole.
+    """
 
     task: Task
     error: str = ""

@@ -1,19 +1,46 @@
 """Pass the signals of one open file through the estimator, and on to its writers."""
 
-from contextlib import ExitStack
-from dataclasses import replace
+import math
+from dataclasses import dataclass, replace
 
-from blockshrink.cli.display.plot_data import Recording, plot_data
-from blockshrink.cli.running.files import scratch_folder
+import numpy as np
+
+from blockshrink.arrays import Floats, Integers
+from blockshrink.cli.display.axis_label import axis_label
+from blockshrink.cli.display.plot_data import PlotRecorder, values_at
 from blockshrink.cli.running.outcome import PLOTTED, Progress, Request, Treated
 from blockshrink.cli.running.plan import Task
 from blockshrink.estimator.chunk import Chunk
 from blockshrink.estimator.diagnostics import Diagnostics
 from blockshrink.estimator.level_report import blocks_by_level
 from blockshrink.estimator.record import Channel
+from blockshrink.estimator.remarks import DETAILED
 from blockshrink.estimator.stream import denoise_record
+from blockshrink.estimator.windows import BLOCKWISE_WINDOW
 from blockshrink.formats.document import Document, Signal, Writer
 from blockshrink.formats.grid import as_stored
+
+
+@dataclass
+class Watch:
+    """What is remembered of a signal's chunks, for the summary and the picture.
+
+    `head` gathers the start of the denoised signal, whose blocks `-v` lists; None without `-v`.
+    """
+
+    recorder: PlotRecorder | None
+    head: list[Floats] | None
+    lowest: float = math.inf
+    highest: float = -math.inf
+
+    def add(self, chunk: Chunk) -> None:
+        clean = chunk.restored
+        self.lowest = float(np.fmin.reduce(clean, initial=self.lowest))
+        self.highest = float(np.fmax.reduce(clean, initial=self.highest))
+        if self.recorder:
+            self.recorder.add(chunk)
+        if self.head is not None and chunk.start < BLOCKWISE_WINDOW:
+            self.head.append(clean)
 
 
 def treat_signals(
@@ -25,34 +52,30 @@ def treat_signals(
     progress: Progress | None,
 ) -> list[Treated]:
     """Denoise every signal of `document` into each of the `writers`."""
-    signals = document.signals
+    signals, rate = document.signals, document.rate or request.rate
     channels = [_channel(signal, document, request, writers[0]) for signal in signals]
     total = sum(map(len, channels))
-    plotted = PLOTTED if request.plotted or task.plot else 0
 
-    with ExitStack() as stack:
-        recorded = len(signals) if request.verbose else min(plotted, len(signals))
-        folder = stack.enter_context(scratch_folder()) if recorded else None
-        recordings = [Recording(folder / str(number)) for number in range(recorded) if folder]
+    pictured = request.plotted or task.plot is not None
+    drawn = pictured or (request.traced and len(signals) <= DETAILED)
+    watches = [Watch(recorder=None, head=[] if request.verbose else None) for _ in signals]
+    for signal, watch in zip(signals[:PLOTTED] if drawn else [], watches, strict=False):
+        watch.recorder = PlotRecorder(
+            signal, sound_rate=document.rate, details=pictured, with_band=request.settings.errors
+        )
 
-        def write(number: int, chunk: Chunk) -> None:
-            for writer in writers:
-                writer.put(signals[number], chunk.start, chunk.values, chunk.errors)
-            if number < recorded:
-                recordings[number].add(chunk.restored)
-            if progress:
-                progress(len(chunk.values) / total)
+    def write(number: int, chunk: Chunk) -> None:
+        for writer in writers:
+            writer.put(signals[number], chunk.start, chunk.values, chunk.errors)
+        watches[number].add(chunk)
+        if progress:
+            progress(len(chunk.values) / total)
 
-        treated = []
-        for number, found in enumerate(
-            denoise_record(channels, request.settings, write, jobs=jobs)
-        ):
-            signal, drawn = signals[number], None
-            if number < plotted:
-                drawn = plot_data(signal, recordings[number].samples(), document.rate)
-            found = _completed(found, signal, recordings[number] if request.verbose else None)
-            treated.append(Treated(signal.name, signal.column, signal.unit, found, drawn))
-    return treated
+    diagnostics = denoise_record(channels, request.settings, write, jobs=jobs)
+    return [
+        _treated(signal, found, watch, request, rate)
+        for signal, found, watch in zip(signals, diagnostics, watches, strict=True)
+    ]
 
 
 def _channel(signal: Signal, document: Document, request: Request, output: Writer) -> Channel:
@@ -71,10 +94,43 @@ def _channel(signal: Signal, document: Document, request: Request, output: Write
     )
 
 
-def _completed(found: Diagnostics, signal: Signal, recording: Recording | None) -> Diagnostics:
-    """Add the file's notes about the signal, and blocks to list if it was recorded for that."""
+def _treated(
+    signal: Signal, found: Diagnostics, watch: Watch, request: Request, rate: float | None
+) -> Treated:
+    """The estimator's account of a signal, joined with what its file says about it."""
+    spikes = found.spikes.indices if found.spikes else ()
     notes = signal.notes + (signal.axis.notes if signal.axis else ())
-    blocks = found.blocks if recording else None
-    if recording and not blocks and found.residual:
-        blocks = blocks_by_level(signal.samples, recording.samples(), found.sigma, found.spectrum)
-    return replace(found, warnings=notes + found.warnings, blocks=blocks, spectrum=None)
+    notes += request.noise.notes_on(signal, rate)
+    blocks = found.blocks if watch.head else None
+    if watch.head and not blocks and found.residual:
+        clean = np.concatenate(watch.head)
+        blocks = blocks_by_level(signal.samples, clean, found.sigma, found.spectrum)
+    found = replace(found, warnings=notes + found.warnings, blocks=blocks, spectrum=None)
+
+    spike_positions = None
+    if spikes and signal.axis:
+        spike_positions = values_at(signal.axis.positions, np.array(spikes)).tolist()
+    elif spikes and rate:
+        spike_positions = [index / rate for index in spikes]
+    return Treated(
+        name=signal.name,
+        column=signal.column,
+        unit=signal.unit,
+        diagnostics=found if signal.rows is None else _with_file_indices(found, signal.rows),
+        plot_data=watch.recorder.finish(rate=rate, spikes=spikes) if watch.recorder else None,
+        group=signal.group,
+        axis=axis_label(signal, rate),
+        spike_positions=spike_positions,
+        output_range=watch.highest - watch.lowest,
+        verbose=request.verbose,
+    )
+
+
+def _with_file_indices(found: Diagnostics, rows: Integers) -> Diagnostics:
+    """For a signal that was sorted or is one group of a column, and so has its own `rows`."""
+    if change := found.largest_change:
+        found = replace(found, largest_change=replace(change, index=int(rows[change.index])))
+    if spikes := found.spikes:
+        indices = tuple(rows[list(spikes.indices)].tolist())
+        found = replace(found, spikes=replace(spikes, indices=indices))
+    return found
