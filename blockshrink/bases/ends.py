@@ -73,7 +73,7 @@ def close_loop(
 def _fade(leaving: Floats, arriving: Floats, progress: Floats) -> Floats:
     """Cross from `leaving` to `arriving` while `progress` runs from 1/4 to 3/4."""
     weight = np.sin(np.pi / 2 * (2 * progress.astype(leaving.dtype) - 0.5).clip(0, 1)) ** 2
-    return np.asarray(leaving + weight * (arriving - leaving))
+    return np.asarray((1 - weight) * leaving + weight * arriving)
 
 
 def _take(signal: Floats, places: Integers) -> Floats:

@@ -115,3 +115,8 @@ def test_moving_mean_is_a_centred_convolution(width, wrap):
     padded = np.pad(values, width // 2, "wrap" if wrap else "symmetric")
     expected = np.convolve(padded, weights / width, "valid")
     np.testing.assert_allclose(moving_mean(values, width, wrap=wrap), expected, atol=1e-12)
+
+
+def test_the_bridge_of_a_steep_noise_profile_stays_positive():
+    padded = pad(gaussian(100).astype(np.float32), Variance(profile=np.geomspace(1e-5, 1e5, 100)))
+    assert padded.variance.profile.min() > 0
