@@ -22,7 +22,7 @@ from blockshrink.estimator.scaling import ScaledWindow
 
 RAMP = 0.4
 """An event comes back whole this far above its bar, and in part below, so that nothing jumps."""
-LEADING = 0.15
+LEADING = 0.04
 """Candidates lead if they have at least this share of the greatest mean weight."""
 NOISE_FLOOR = 1e-4
 """White noise added to a spectrum, lest rounding pass for an event where that has no power."""

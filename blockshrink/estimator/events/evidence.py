@@ -13,8 +13,8 @@ from blockshrink.arrays import Floats, Integers, ranked
 
 USUAL_LENGTH = 8192
 """The window for which `bar` is set. Shorter ones keep it, since they have less to lose."""
-MARGIN = 7.5
-"""With this, noise reaches the bar of one kind of atom in about 1 window of 500."""
+MARGIN = 9.5
+"""With this, noise reaches the bar of one kind of atom in about 1 window of 1,500."""
 LEAST_LOSS = 1.3
 LEAST_SHARE = 0.19
 """An event that seems to have lost a smaller score, or share, has lost only the noise on it."""
@@ -88,10 +88,13 @@ class Row:
         return np.maximum(np.searchsorted(self.starts, places, "right") - 1, 0)
 
     def crowding(self, windows: Integers, over_bar: Floats) -> Floats:
-        """The factor by which to raise the bar of each find, given its window and score / bar."""
+        """The factor by which to raise the bar in each window, from 1 up.
+
+        For each find at one scale, `windows` tells where it is, and `over_bar` its score / bar.
+        """
         counts = np.bincount(windows, minlength=len(self.lengths))
         allowed = FEW + self.lengths // SAMPLES_PER_FIND
         factors = np.ones(len(counts))
         for window in np.flatnonzero(counts > allowed):
             factors[window] = STANDS_OUT * ranked(over_bar[windows == window], -1 - allowed[window])
-        return factors[windows]
+        return factors.clip(1)

@@ -63,6 +63,7 @@ def find_lost(
     covariance
         That of the noise at each lag, or None if it is white. Its variance is 1.
     """
+    tails = np.ones(len(fullest))
     for scale in SCALES:
         stride = scale.block * scale.hop
         numbers = [number for number, each in enumerate(fullest) if len(each) >= 2 * stride]
@@ -80,7 +81,10 @@ def find_lost(
         to_score = dictionary.atoms[firsts] / deviations[firsts, None]
         signed, losses = (np.einsum("fs,fs->f", to_score, each) for each in (frames, removed))
         scores, losses, bars = np.abs(signed), losses * np.sign(signed), dictionary.bars[firsts]
-        bars = bars * row.crowding(places, scores / bars)
+        # A candidate's habit belongs to one scale. Heavy tails, which the blend removes too, make
+        # false events at the wider scales as well.
+        tails[numbers] = np.maximum(tails[numbers], row.crowding(places, losses / bars))
+        bars = bars * np.maximum(row.crowding(places, scores / bars), tails[numbers])[places]
         for hit in np.flatnonzero((scores > bars) & (losses > least_loss(scores))):
             shape, count = _pursue(frames[hit], firsts[hit], dictionary.atoms, deviations)
             deviation, place = float(deviations[firsts[hit]]), places[hit]

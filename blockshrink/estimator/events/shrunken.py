@@ -58,6 +58,7 @@ def find_shrunken(
         pairs = zip(profiles, residuals, strict=True)
         profile = row.lay([np.ones_like(like) if each is None else each for each, like in pairs])
 
+    crowding = np.ones(len(residuals))
     for half_width in HALF_WIDTHS:
         probe, step = _probe(half_width), max(half_width // 2, 1)
         reach = probe.offsets[-1]
@@ -82,7 +83,9 @@ def find_shrunken(
         if not len(peaks):
             continue
         windows = row.windows_at(places[peaks])
-        bars = needed * row.crowding(windows, scores[peaks] / needed)
+        # Heavy tails show at the narrowest scale, and make false peaks at the wider ones too.
+        crowding = np.maximum(crowding, row.crowding(windows, scores[peaks] / needed))
+        bars = needed * crowding[windows]
         for peak, window, raised in zip(peaks, windows.tolist(), bars.tolist(), strict=True):
             centre = int(places[peak] - row.starts[window])
             if scores[peak] > raised and reach <= centre < row.lengths[window] - reach:
