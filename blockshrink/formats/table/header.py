@@ -107,7 +107,7 @@ def _header_lines(table: Table, encoding: str) -> Iterator[_Line]:
         # A line with numbers may be a header, a garbled first row, or a setting that ends the
         # preamble.
         has_numbers = not beside_keys and any(map(NUMERIC.fullmatch, labels))
-        if has_numbers and not tried and _is_garbled_row(table, line):
+        if has_numbers and not tried and _is_garbled_row(table, line, labels[0]):
             continue
         if not (has_numbers and (passed_other_text or _is_setting(labels, found))):
             yield _Line(line, headings, texts)
@@ -116,11 +116,11 @@ def _header_lines(table: Table, encoding: str) -> Iterator[_Line]:
         found = True
 
 
-def _is_garbled_row(table: Table, line: int) -> bool:
+def _is_garbled_row(table: Table, line: int, first_label: str) -> bool:
     """Whether a line has a spoilt first number, and numbers for the others."""
     index = table.cells.column(np.array(line), table.dense)
     first, *others = table.cells.kinds[index].tolist()
-    is_spoilt = re.search(rb"\d[.,]\d", table.cells.text(index[0]))
+    is_spoilt = re.search(r"\d[.,\uff0e]\d", first_label)  # digits and points may be full-width
     return bool(first == Kind.TEXT and is_spoilt and set(others) == {Kind.NUMBER})
 
 
