@@ -5,10 +5,21 @@ import numpy as np
 from blockshrink.arrays import Floats, Integers, Mask, runs
 from blockshrink.bases.ends import between
 from blockshrink.bases.variance import Variance
+from blockshrink.blending import candidates as kinds
+from blockshrink.blending.methods import Method
 from blockshrink.rules.pilot import pilot
 
-ROUNDS = 3
-"""How often the stand-ins are replaced by an estimate that was made with them."""
+ROUNDS, TONE_ROUNDS = 3, 2
+"""How often the stand-ins are replaced by an estimate made with them: wavelets', or `QUICK`'s."""
+QUICK = Method(
+    (
+        kinds.wavelet("haar", block=0, threshold=9),
+        *(kinds.stft(size, frames=3, threshold=4) for size in (64, 512)),
+    ),
+    blended=True,
+    ends="mirror",
+)
+"""A small blend. Its frames carry an oscillation across a hole, as wavelets cannot."""
 LONG_HOLE = 32
 """From this length on, each side of a hole is continued like an end of the signal."""
 
@@ -26,10 +37,13 @@ def bridged(values: Floats) -> Floats:
     return bridge(values[present] - values[present].mean(), present)
 
 
-def spread_out(values: Floats, variance: Variance, slots: Integers) -> tuple[Floats, Variance]:
+def spread_out(
+    values: Floats, variance: Variance, slots: Integers, *, tones: bool
+) -> tuple[Floats, Variance]:
     """A signal that has `values` at the rising indices `slots` and stand-ins between; its noise.
 
-    The stand-ins come from the signal's own estimate, as in the EM algorithm.
+    The stand-ins come from the signal's own estimate, as in the EM algorithm. Unless `tones` is
+    set, that estimate uses wavelets alone.
     """
     present = np.zeros(slots[-1] + 1, bool)
     present[slots] = True
@@ -42,7 +56,10 @@ def spread_out(values: Floats, variance: Variance, slots: Integers) -> tuple[Flo
 
     if variance.profile is not None:
         variance = Variance(variance.spectrum, bridge(variance.profile, present))
-    for _ in range(ROUNDS):
-        filled = pilot(filled, variance, threshold=5)
+    for _ in range(TONE_ROUNDS if tones else ROUNDS):
+        if tones:
+            filled = filled - QUICK.estimate([(filled, variance)])[0].estimate.removed
+        else:
+            filled = pilot(filled, variance, threshold=5)
         filled[slots] = values
     return filled, variance

@@ -21,7 +21,7 @@ from blockshrink.estimator.scaling import ScaledWindow
 from blockshrink.estimator.scattered import estimate_scattered
 from blockshrink.noise.model import SHORTEST
 
-FEW_HOLES = 0.08
+FEW_HOLES = 0.2
 """Holes per point up to which filling them is as accurate as treating the points as scattered."""
 OFF_GRID = 0.02
 """A step this close to a whole number of typical steps lies on their grid."""
@@ -53,7 +53,7 @@ def estimate_irregular(
         return back_to_window(blended, signal, places, points, window)
     elif not points.clock.is_even:
         places = slots
-        signal, variance = gaps.spread_out(signal, variance, places)
+        signal, variance = gaps.spread_out(signal, variance, places, tones=method.blended)
     (blended,) = method.estimate([(signal, variance)], inner=inner, threads=threads)
     return back_to_window(blended, signal, places, points, window)
 

@@ -11,7 +11,7 @@ from functools import partial
 
 import numpy as np
 
-from blockshrink.arrays import Floats, median
+from blockshrink.arrays import GOLDEN, Floats, median
 from blockshrink.bases.clock import has_equal_steps, pseudo_residuals, read_clock
 from blockshrink.bases.variance import Variance
 from blockshrink.noise.floor import Floor
@@ -202,7 +202,9 @@ def _floor(
         signals.append((values - sinusoids.values) / math.sqrt(1 - sinusoids.leverages.mean()))
     floors, of_all = [], math.inf
     for order in OVERLAP:
-        closest_first = np.argsort(positions[order:] - positions[:-order], kind="stable")
+        spans = positions[order:] - positions[:-order]
+        # Equal spans are shuffled, so that any share of them comes from all over the signal.
+        closest_first = np.argsort(spans * (1 + ODD_STEP * (GOLDEN * np.arange(len(spans)) % 1)))
         for signal in signals:
             residuals = pseudo_residuals(positions, signal, order, variances)[closest_first]
             floors.append(_level(residuals, order))

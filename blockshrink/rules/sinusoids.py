@@ -43,6 +43,8 @@ def find_sinusoids(positions: Floats, values: Floats, weights: Floats) -> Sinuso
     if np.mean(np.diff(values) ** 2) / 2 <= UNTRACED * values.var():
         return None
     span, steps = positions[-1] - positions[0], steps[steps > 0]
+    if len(steps) < SAMPLES_PER_SINUSOID:
+        return None
     places = (positions - positions[0]) / span
     # The search reaches half a cycle per step of the closest tenth of the samples.
     wanted = 1.5 * OVERSAMPLING * span / ranked(steps, len(steps) // 10)

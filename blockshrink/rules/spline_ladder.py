@@ -14,8 +14,6 @@ from blockshrink.arrays import Floats, Integers, median, moving_mean, zero_padde
 from blockshrink.bases.splines import Knots, Spline, fit_spline, place_knots
 from blockshrink.bases.variance import Variance
 
-RATIO = 1.6
-"""Between the knot spacings of neighbouring rungs."""
 FIRST_SPACING = 16
 """In typical steps between samples. The ladder grows both ways from here."""
 MOST_RUNGS = 20
@@ -79,21 +77,26 @@ class Rung(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Ladder:
-    """A signal to which rungs are fitted. `positions` rise from 0; arrays have shape (n,)."""
+    """A signal to which rungs are fitted, each with `ratio` times the knots of the one before.
+
+    `positions` rise from 0. Arrays have shape (n,).
+    """
 
     positions: Floats
     values: Floats
     weights: Floats
     variance: Variance
+    ratio: float
 
     def coarse_rungs(self) -> list[Rung]:
         """Rungs on all samples, from one that is too coarse everywhere to the first spacing."""
         steps = np.diff(self.positions)
         span = self.positions[-1] * (1 + 1e-9)  # so that one interval holds the last sample too
-        first = max(round(math.log(span / FIRST_SPACING / median(steps[steps > 0]), RATIO)), 0)
+        intervals = span / (FIRST_SPACING * median(steps[steps > 0]))
+        first = max(round(math.log(intervals, self.ratio)), 0)
         rungs: list[Rung] = []
         for level in range(first, -1, -1)[:MOST_RUNGS]:
-            coarser = self._fit(slice(None), place_knots(self.positions, span / RATIO**level))
+            coarser = self._fit(slice(None), place_knots(self.positions, span / self.ratio**level))
             rungs.insert(0, coarser)
             if rungs[1:] and rungs[1].gains(coarser.misfits, coarser.leverages).min() > 0:
                 break
@@ -111,7 +114,7 @@ class Ladder:
         samples = rung.samples
         if not wanted.all():
             samples = np.arange(len(self.values))[samples][wanted.repeat(knots.counts)]
-        knots = place_knots(self.positions[samples], knots.spacing / RATIO)
+        knots = place_knots(self.positions[samples], knots.spacing / self.ratio)
         counts = knots.counts
         if all(counts[counts >= many].sum() < share * counts.sum() for many, share in CROWDED):
             return None

@@ -14,6 +14,8 @@ from blockshrink.bases.splines import Knots
 from blockshrink.bases.variance import Variance
 from blockshrink.rules.spline_ladder import MOST_RUNGS, Ladder, Rung
 
+RATIO, DERIVATIVE_RATIO = 2.0, 1.6
+"""Between neighbouring rungs' knot spacings. A derivative's risk depends more on the bandwidth."""
 MARGIN = 2.5
 """What a finer rung must gain, per factor of e by which it lets more noise through.
 
@@ -45,7 +47,8 @@ def smooth_adaptively(
     bandwidth suits the last of these.
     """
     weights = 1 / sample_variances(variance, len(values))
-    ladder = Ladder(positions - positions[0], values.astype(float), weights, variance)
+    ratio = DERIVATIVE_RATIO if derivative else RATIO
+    ladder = Ladder(positions - positions[0], values.astype(float), weights, variance, ratio)
     rung, *waiting = ladder.coarse_rungs()
     mixes, misfits, leverages = _fits(rung, derivative), rung.misfits, rung.leverages
     gains = np.full(rung.knots.intervals[-1] + 1, np.inf)

@@ -223,3 +223,11 @@ def test_noise_in_proportion_is_found_at_uneven_times():
     truth = np.exp(times / 6 + np.sin(times))
     noisy = truth * (1 + 0.02 * gaussian(1500))
     assert left(denoise(noisy, times=times).signal / truth, 1, noisy / truth) < 0.15
+
+
+@pytest.mark.parametrize("share", [0.02, 0.3])
+def test_missing_samples_do_not_hide_that_the_noise_changes(share):
+    truth = np.sin(np.arange(4000) / 50)
+    noisy = truth + np.repeat([0.05, 0.4], 2000) * gaussian(4000)
+    noisy[uniform(4000) < share] = np.nan
+    assert left(denoise(noisy).signal, truth, noisy) < 0.1
