@@ -80,14 +80,17 @@ def with_sampling(noise: NoiseModel, excerpt: Excerpt, *, trust_uncertainties: b
 
 def _at_true_positions(noise: NoiseModel, positions: Floats, values: Floats) -> NoiseModel:
     """White noise at the level that the positions show, if the spacing has misled the fit."""
+    profile = noise.in_window(values, start=0, noisy=None, uncertainties=None).variance.profile
     values, in_order = (values - values.mean()) / noise.sigma, np.arange(len(values), dtype=float)
-    floor = _floor(positions, values)
     roughness = [np.mean(pseudo_residuals(at, values, 3) ** 2) for at in (in_order, positions)]
     is_misled = roughness[0] > ROUGHER * roughness[1]
-    if noise.spectrum is not None or noise.local is not None:
-        if not is_misled and _floor(in_order, values, search=False).level < MISLED * floor.level:
+    is_white = noise.spectrum is None and profile is None
+    if not is_white and not is_misled:
+        as_fitted = _floor(in_order, values, profile, search=False)
+        if as_fitted.level < MISLED * _floor(positions, values, profile).at_most(1):
             return noise
-    elif floor.at_most(1) >= 1:
+    floor = _floor(positions, values)
+    if is_white and floor.at_most(1) >= 1:
         return replace(noise, doubtful=None, missed=0.0) if is_misled else noise
     sigma = noise.sigma * math.sqrt(floor.level)
     return NoiseModel("white", sigma, floor.error, "white, between samples that lie close together")
