@@ -13,9 +13,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from blockshrink.arrays import CELL, Floats, group_sums, round_up
+from blockshrink.arrays import CELL, Floats, round_up
 from blockshrink.blending.methods import Blended
-from blockshrink.estimator.events.evidence import USUAL_LENGTH, Event, least_loss
+from blockshrink.estimator.events.evidence import USUAL_LENGTH, Event, Row, least_loss
 from blockshrink.estimator.events.lost import find_lost
 from blockshrink.estimator.events.shrunken import find_shrunken
 from blockshrink.estimator.scaling import ScaledWindow
@@ -49,15 +49,17 @@ def _search(windows: list[ScaledWindow], estimates: list[Blended]) -> Iterator[E
     if (spectrum := windows[0].variance.spectrum) is not None:
         covariance = np.fft.irfft(spectrum + NOISE_FLOOR)
     pairs = list(zip(windows, estimates, strict=True))
-    residuals = [_levelled(blended.estimate.removed, window) for window, blended in pairs]
-    fullest = [_levelled(_fullest_residual(blended), window) for window, blended in pairs]
-    yield from find_lost(fullest, residuals, covariance)
-    yield from find_shrunken(
-        estimates=[window.signal - blended.estimate.removed for window, blended in pairs],
-        residuals=residuals,
-        profiles=[window.variance.profile for window in windows],
-        covariance=covariance,
-    )
+    row = Row([len(window.signal) for window in windows])
+    residual = row.lay([_levelled(blended.estimate.removed, window) for window, blended in pairs])
+    fullest = row.lay([_levelled(_fullest_residual(blended), window) for window, blended in pairs])
+    yield from find_lost(row, fullest, residual, covariance)
+
+    estimate = row.lay([window.signal - blended.estimate.removed for window, blended in pairs])
+    profiles, profile = [window.variance.profile for window in windows], None
+    if any(each is not None for each in profiles):
+        sizes = zip(profiles, row.lengths, strict=True)
+        profile = row.lay([np.ones(n, np.float32) if each is None else each for each, n in sizes])
+    yield from find_shrunken(row, estimate, residual, profile, covariance)
 
 
 def _fullest_residual(blended: Blended) -> Floats:
@@ -70,16 +72,18 @@ def _fullest_residual(blended: Blended) -> Floats:
     n = len(blended.estimate.removed)
     weights = blended.weights.sum(axis=1)
     leaders = np.flatnonzero(weights >= LEADING * weights.max())
-    removed = np.zeros((len(leaders), round_up(n, CELL)), np.float32)
+    removed = np.empty((len(leaders), round_up(n, CELL)), np.float32)
+    removed[:, n:] = 0
     for row, leader in zip(removed, leaders, strict=True):
         row[:n] = blended.candidates[leader].removed
-    energy = group_sums(removed * removed)
+    by_cell = removed.reshape(len(leaders), -1, CELL)
+    energy = np.einsum("kcs,kcs->kc", by_cell, by_cell)
     nearby = 2 * energy
     nearby[:, 1:] += energy[:, :-1]
     nearby[:, :-1] += energy[:, 1:]
     cells = energy.shape[1]
     chosen = nearby.argmax(axis=0) * cells + np.arange(cells)
-    return removed.reshape(-1, CELL).take(chosen, axis=0).ravel()[:n]
+    return np.ravel(removed.reshape(-1, CELL).take(chosen, axis=0))[:n]
 
 
 def _levelled(removed: Floats, window: ScaledWindow) -> Floats:

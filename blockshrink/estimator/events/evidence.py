@@ -18,6 +18,8 @@ MARGIN = 9.5
 LEAST_LOSS = 1.3
 LEAST_SHARE = 0.19
 """An event that seems to have lost a smaller score, or share, has lost only the noise on it."""
+LONGEST_STEP = 512
+"""Samples between two places that are searched, at the widest scale."""
 FEW = 4
 SAMPLES_PER_FIND = 1000
 """More finds at one scale than `FEW`, and one in each so many samples, are not one-off events.
@@ -67,11 +69,13 @@ def least_loss(score: Floats | float) -> Floats:
 class Row:
     """Windows laid end to end, with a gap before each, and starts at multiples of `alignment`.
 
-    What is found in a window thus does not depend on the others.
+    That is a multiple of every step by which a search goes through even the longest window, so what
+    is found in a window does not depend on the others.
     """
 
-    def __init__(self, lengths: Sequence[int], alignment: int) -> None:
+    def __init__(self, lengths: Sequence[int]) -> None:
         self.lengths = np.array(lengths)
+        self.alignment = alignment = min(1 << max(lengths).bit_length() - 2, LONGEST_STEP)
         spans = (-(-self.lengths // alignment) + 1) * alignment
         self.starts = alignment + np.cumsum(spans) - spans
         self.size = alignment + int(spans.sum())

@@ -16,9 +16,9 @@ BURST_SHIFTS = 3
 MOST_ATOMS = 3
 FURTHER_ATOM = 3.3
 """The score at which one more atom describes an event, rather than the noise on it."""
-USUAL_MISFIT = 2.0
-"""What the blend kept of an event has its shape, to within this many noise deviations. Any more
-counts against it, since that is how a candidate's ripples around an edge look."""
+USUAL_MISFIT = 2.3
+"""What the blend kept of an event has its atom's shape, to within this many noise deviations.
+Any more counts against it, since that is how a candidate's ripples around an edge look."""
 
 
 class Scale(NamedTuple):
@@ -52,65 +52,66 @@ class Dictionary(NamedTuple):
 
 
 def find_lost(
-    fullest: list[Floats], residuals: list[Floats], covariance: Floats | None
+    row: Row, fullest: Floats, residual: Floats, covariance: Floats | None
 ) -> Iterator[Event]:
-    """Events in `fullest`, of which a fair share is in `residuals` too. Some come several times.
+    """Events in `fullest`, of which a fair share is in `residual` too. Some come several times.
 
     Parameters
     ----------
-    fullest, residuals
-        For each window, the most that a good candidate removed, and what the blend removed.
+    fullest, residual
+        The most that a good candidate removed, and what the blend removed, laid out as `row`.
     covariance
         That of the noise at each lag, or None if it is white. Its variance is 1.
     """
-    tails = np.ones(len(fullest))
+    tails = np.ones(len(row.lengths))
     for scale in SCALES:
         stride = scale.block * scale.hop
-        numbers = [number for number, each in enumerate(fullest) if len(each) >= 2 * stride]
-        if not numbers:
+        if stride > row.alignment:
             return
-        row = Row([len(fullest[number]) for number in numbers], alignment=stride)
         dictionary, deviations = _dictionary(scale), _deviations(scale, covariance)
-        sums = _block_sums(row.lay([fullest[number] for number in numbers]), scale)
+        sums = _block_sums(fullest.reshape(-1, stride), scale.block)
         indices, firsts = _frames_with_events(sums, dictionary.atoms, deviations * dictionary.bars)
         if not len(indices):
             continue
 
-        frames, places = _frames(sums, indices), row.windows_at((indices + 1) * stride)
-        removed = _frames(_block_sums(row.lay([residuals[n] for n in numbers]), scale), indices)
+        frames, windows = _frames(sums, indices), row.windows_at((indices + 1) * stride)
+        removed = _block_sums(_frames(residual.reshape(-1, stride), indices), scale.block)
         to_score = dictionary.atoms[firsts] / deviations[firsts, None]
         signed, losses = (np.einsum("fs,fs->f", to_score, each) for each in (frames, removed))
-        scores, losses, bars = np.abs(signed), losses * np.sign(signed), dictionary.bars[firsts]
+        scores = np.abs(signed) * (row.lengths[windows] >= 2 * stride)
+        losses, bars = losses * np.sign(signed), dictionary.bars[firsts]
         # A candidate's habit belongs to one scale. Heavy tails, which the blend removes too, make
         # false events at the wider scales as well.
-        tails[numbers] = np.maximum(tails[numbers], row.crowding(places, losses / bars))
-        bars = bars * np.maximum(row.crowding(places, scores / bars), tails[numbers])[places]
-        for hit in np.flatnonzero((scores > bars) & (losses > least_loss(scores))):
+        tails = np.maximum(tails, row.crowding(windows, losses / bars))
+        bars = bars * np.maximum(row.crowding(windows, scores / bars), tails)[windows]
+        worth_it = losses > least_loss(scores)
+        misfits = _misfits(frames - removed, dictionary.atoms[firsts]) / deviations[firsts]
+        scores -= np.maximum(misfits - USUAL_MISFIT, 0)
+        for hit in np.flatnonzero(worth_it & (scores > bars)):
             shape, count = _pursue(frames[hit], firsts[hit], dictionary.atoms, deviations)
-            deviation, place = float(deviations[firsts[hit]]), places[hit]
-            misfit = _misfit(frames[hit] - removed[hit], shape) / deviation
-            start = int(indices[hit] * stride - row.starts[place])
-            shape = _in_samples(shape, scale.block)[: row.lengths[place] - start]
+            window = int(windows[hit])
+            start = int(indices[hit] * stride - row.starts[window])
+            shape = _in_samples(shape, scale.block)[: row.lengths[window] - start]
             yield Event(
-                window=numbers[place],
+                window=window,
                 start=max(start, 0),
                 shape=shape[max(-start, 0) :],
-                score=float(scores[hit]) - max(misfit - USUAL_MISFIT, 0),
+                score=float(scores[hit]),
                 bar=float(bars[hit]),
-                variance=deviation**2,
+                variance=float(deviations[firsts[hit]] ** 2),
                 atoms=count,
             )
 
 
-def _block_sums(samples: Floats, scale: Scale) -> Floats:
-    """Shaped (hops, hop), and scaled so that white noise keeps its variance."""
-    if scale.block > 1:
-        samples = group_sums(samples, scale.block) * scale.block**-0.5
-    return samples.reshape(-1, scale.hop)
+def _block_sums(samples: Floats, block: int) -> Floats:
+    """Along the last axis, and scaled so that white noise keeps its variance."""
+    return samples if block == 1 else group_sums(samples, block) * block**-0.5
 
 
 def _frames(sums: Floats, indices: Integers) -> Floats:
-    return sums.take(indices[:, None] + (0, 1), axis=0).reshape(len(indices), 2 * sums.shape[1])
+    """Join the rows of `sums` at `indices` to the rows after them."""
+    pairs = sums.take(np.add.outer(indices, np.arange(2)), axis=0)
+    return np.reshape(pairs, (len(indices), 2 * sums.shape[1]))
 
 
 def _frames_with_events(sums: Floats, atoms: Floats, least: Floats) -> tuple[Integers, Integers]:
@@ -135,9 +136,10 @@ def _pursue(frame: Floats, first: int, atoms: Floats, deviations: Floats) -> tup
     return shape, count
 
 
-def _misfit(kept: Floats, shape: Floats) -> float:
-    """The norm of what no multiple of `shape` explains."""
-    return float(np.linalg.norm(kept - shape * (kept @ shape / (shape @ shape))))
+def _misfits(kept: Floats, atoms: Floats) -> Floats:
+    """For each row of `kept`, the norm of what no multiple of its atom explains."""
+    along = np.einsum("fs,fs->f", kept, atoms)
+    return np.asarray(np.linalg.norm(kept - along[:, None] * atoms, axis=1))
 
 
 def _in_samples(per_block: Floats, block: int) -> Floats:

@@ -23,7 +23,6 @@ CROWDED = 32
 """From this half-width on, another feature may well stand on half of one flank."""
 ROUGHNESS_PRICE = 2.5
 """Flanks that stray from a straight line count this much against the peak between them."""
-ALIGNMENT = HALF_WIDTHS[-1] // 2
 
 
 class Probe(NamedTuple):
@@ -41,24 +40,19 @@ class Probe(NamedTuple):
 
 
 def find_shrunken(
-    estimates: list[Floats],
-    residuals: list[Floats],
-    profiles: list[Floats | None],
-    covariance: Floats | None,
+    row: Row, estimate: Floats, residual: Floats, profile: Floats | None, covariance: Floats | None
 ) -> Iterator[Event]:
-    """Such peaks in each estimate. `residuals` are divided by the root of the noise's `profiles`.
+    """Such peaks in each window of `row`. Some come several times.
 
-    `covariance` is that of the noise at each lag, or None if it is white. One peak is often found
-    several times.
+    Parameters
+    ----------
+    estimate, residual, profile
+        Laid out as `row`. The residual is divided by the root of the noise's profile.
+    covariance
+        That of the noise at each lag, or None if it is white. Its variance is 1.
     """
-    row = Row([len(each) for each in residuals], alignment=ALIGNMENT)
-    estimate, sums = row.lay(estimates), row.lay(residuals)
-    profile = None
-    if any(each is not None for each in profiles):
-        pairs = zip(profiles, residuals, strict=True)
-        profile = row.lay([np.ones_like(like) if each is None else each for each, like in pairs])
-
-    crowding = np.ones(len(residuals))
+    sums = residual
+    crowding = np.ones(len(row.lengths))
     for half_width in HALF_WIDTHS:
         probe, step = _probe(half_width), max(half_width // 2, 1)
         reach = probe.offsets[-1]
@@ -75,28 +69,28 @@ def find_shrunken(
         measures = probe.weights @ estimate.take(probe.offsets[:, None] + places, mode="clip")
         measures /= variance**0.5 if profile is None else np.sqrt(variance * profile[places] + 1e-9)
         kept, strays, lost = measures[:, 0] * np.sign(lost), measures[:, 1:], np.abs(lost)
-        roughness = np.sqrt(np.einsum("bfp,bfp->bp", strays, strays))
         whole = lost + kept
+        roughness = np.sqrt(np.einsum("bfp,bfp->bp", strays, strays))
         scores = ((whole - ROUGHNESS_PRICE * roughness) * (lost > least_loss(whole))).max(axis=0)
         needed = float(bar(min(1.5 / half_width, 1)))
         peaks = np.flatnonzero(scores > needed)
         if not len(peaks):
             continue
         windows = row.windows_at(places[peaks])
+        centres = places[peaks] - row.starts[windows]
+        scores = scores[peaks] * ((reach <= centres) & (centres < row.lengths[windows] - reach))
         # Heavy tails show at the narrowest scale, and make false peaks at the wider ones too.
-        crowding = np.maximum(crowding, row.crowding(windows, scores[peaks] / needed))
+        crowding = np.maximum(crowding, row.crowding(windows, scores / needed))
         bars = needed * crowding[windows]
-        for peak, window, raised in zip(peaks, windows.tolist(), bars.tolist(), strict=True):
-            centre = int(places[peak] - row.starts[window])
-            if scores[peak] > raised and reach <= centre < row.lengths[window] - reach:
-                yield Event(
-                    window=window,
-                    start=centre - half_width + 1,
-                    shape=probe.triangle * np.sign(sums[found[peak]]),
-                    score=float(scores[peak]),
-                    bar=raised,
-                    variance=variance,
-                )
+        for hit in np.flatnonzero(scores > bars):
+            yield Event(
+                window=int(windows[hit]),
+                start=int(centres[hit]) - half_width + 1,
+                shape=probe.triangle * np.sign(sums[found[peaks[hit]]]),
+                score=float(scores[hit]),
+                bar=float(bars[hit]),
+                variance=variance,
+            )
 
 
 def _widened(sums: Floats, spacing: int) -> Floats:

@@ -51,7 +51,7 @@ def stacked(windows: list[ScaledWindow], apart: list[Blended]) -> Stack:
     present = _rows([window.present for window in windows])
     if present is not None:
         signals -= removed * ~present
-        present = present.any(axis=0)
+        present = np.asarray(present.any(axis=0))
     noisy = _rows([window.noisy for window in windows])
     if noisy is not None:
         removed *= noisy
