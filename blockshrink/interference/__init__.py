@@ -126,7 +126,7 @@ def find_interference(
     elif (peaks := locate_clicks(values, segments, rate)) is not None:
         spikes = Spikes(len(peaks), tuple(peaks.tolist()), removed=False)
     if repair:
-        rest = Patched(rest, repair.indices, repair.values)
+        rest = Patched(rest, repair)
         spikes = Spikes(repair.count, tuple(repair.listed.tolist()), removed=remove_spikes)
 
     # The fit of hum takes up some noise. That reaches the output only if the hum is put back.

@@ -9,8 +9,9 @@ import numpy as np
 from blockshrink.arrays import Floats, Integers, Samples, median, round_up
 from blockshrink.interference.click_search import Clicks, crackles, find_clicks
 from blockshrink.interference.click_wave import click_wave
-from blockshrink.interference.patches import Repair, blocks, joined, spread_over
+from blockshrink.interference.patches import Repair, joined
 from blockshrink.interference.prediction import ORDER, Predictor, fit_predictor
+from blockshrink.interference.spans import blocks, spread_over
 
 BLOCK, MARGIN = 2**17, 2**12
 EXCERPT = 2**13
@@ -67,7 +68,7 @@ def repair_clicks(values: Samples, segments: Sequence[range], rate: float) -> Re
             error_norm=ERROR_SHARE * unit * math.sqrt(waves @ waves),
         )
         repairs.append(repair)
-    return joined(repairs) if any(each.count for each in repairs) else None
+    return joined(repairs)
 
 
 def _clear_peaks(values: Samples, own: range, wider: range, rate: float) -> Integers:

@@ -10,7 +10,7 @@ import numpy as np
 
 from blockshrink.arrays import Floats, Integers
 
-ENTRIES = 16
+ENTRIES = 8
 """Table entries per cycle of the highest harmonic, at least."""
 FEWEST_ENTRIES = 128
 

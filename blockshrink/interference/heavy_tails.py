@@ -1,8 +1,12 @@
 """Refine the repair of spikes in turns with a denoiser, and tame noise with heavy tails.
 
-Residuals from the denoised signal are clipped, which gives Huber's pseudo-observations. Denoising
-those again and again approaches the robust estimate (Oh, Nychka and Lee, 2007).
+Where tails are heavy, each sample becomes Huber's pseudo-observation: the estimate, plus the
+clipped residual divided by the share of residuals that escape clipping. These are unbiased, and
+their noise has light tails, so denoising them gives a robust estimate with an honest risk.
 """
+
+import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -13,50 +17,61 @@ from blockshrink.rules.pilot import pilot
 
 NORMAL_MEDIAN = 0.6745
 """Half of a standard normal value's magnitudes lie below this."""
-TAIL = 3.0
-HEAVY_SHARE = 0.012
-"""Tails are heavy if this share of the residuals lies beyond `TAIL`: four times the Gaussian's."""
-CLIP = 1.5
+TAIL, HEAVY_SHARE = 3.0, 0.012
+"""Tails are heavy if this share of residuals is past `TAIL` deviations: four times the normal."""
+CLIP = 1.2
 """Huber's corner, in standard deviations of the residuals."""
-ROUNDS = 3
+CAUTION = 1.4
+"""The denoiser is told of this much more noise than there is, so that outliers do not pass it."""
+MISFIT = 1.5
+"""Where most residuals are this many deviations large, it is the estimate that is wrong."""
 WIDEST_RANGE = 1e9
 """A signal that spans more noise deviations than this has no noise worth the trouble."""
 
 
-def refined(values: Floats, filled: Floats, spikes: Mask, noise: Floats) -> Floats:
-    """`values` with a denoised estimate at the `spikes`, and with heavy tails clipped.
+class Refined(NamedTuple):
+    """The signal with better values at its spikes, and what to add to it if its tails are heavy."""
 
-    `filled` holds a first estimate at the spikes, and `noise` the noise's rough level at each
-    sample. All arrays have shape (n,).
+    values: Floats
+    nudges: Floats | None
+
+
+def refine(filled: Floats, spikes: Mask, noise: Floats) -> Refined:
+    """Improve on `filled`, which holds a first estimate at the `spikes`.
+
+    `noise` is the noise's rough level at each sample. All arrays have shape (n,).
     """
     unit, centre = median(noise), median(filled)
-    if not max(np.ptp(filled), noise.max()) < WIDEST_RANGE * unit:
-        return filled
-    level = np.maximum(noise / unit, 0.01)
-    observed = (filled - centre) / unit
-    if np.abs(observed).max() < 1e4:
-        observed = observed.astype(np.float32)
-    variance = Variance(profile=level * level)
+    span = float(np.ptp(filled))
+    if not max(span, noise.max()) / WIDEST_RANGE < unit:
+        return Refined(filled, None)
+    precision = np.float32 if span < 1e4 * unit else np.float64
+    level = np.maximum(noise / unit, 0.01).astype(precision)
+    observed = ((filled - centre) / unit).astype(precision)
 
-    estimate = pilot(observed, variance)
-    residuals = np.abs(observed - estimate) / level
-    spread = median(residuals[~spikes]) / NORMAL_MEDIAN
-    limit = _local_spread(residuals, spread)
-    expected = HEAVY_SHARE * len(values)
-    if np.count_nonzero(residuals > TAIL * limit) < expected + np.sqrt(expected):
-        return np.where(spikes, centre + unit * estimate.astype(float), values)
+    estimate = pilot(observed, Variance(profile=(CAUTION * level) ** 2))
+    sizes = np.abs(observed - estimate) / level
+    spread = median(sizes[~spikes]) / NORMAL_MEDIAN
+    nearby = np.maximum(_running_median(sizes), spread)
+    fits = nearby <= MISFIT * spread
+    # Where the estimate misses the signal, the neighbours are the better guide.
+    estimated = spikes & fits & (sizes < MISFIT * spread)
+    values = np.where(estimated, centre + unit * estimate.astype(float), filled)
+    expected = HEAVY_SHARE * len(filled)
+    if np.count_nonzero(sizes > TAIL * nearby) < expected + math.sqrt(expected):
+        return Refined(values, None)
 
-    limit = (CLIP * level * limit).astype(observed.dtype)
-    variance = Variance(profile=(spread * level) ** 2)
-    for _ in range(ROUNDS - 1):
-        tamed = estimate + np.where(spikes, 0, np.clip(observed - estimate, -limit, limit))
-        estimate = pilot(tamed, variance)
-    tamed = estimate + np.where(spikes, 0, np.clip(observed - estimate, -limit, limit))
-    changed = spikes | (np.abs(observed - estimate) > limit)
-    return np.where(changed, centre + unit * tamed.astype(float), values)
+    def pseudo_observations(estimate: Floats) -> Floats:
+        residuals, limit = observed - estimate, CLIP * level * nearby
+        unclipped = max(float(np.mean((np.abs(residuals) < limit) & ~spikes)), 0.5)
+        clipped = np.clip(residuals, -limit, limit) / np.where(fits, unclipped, 1)
+        return np.where(spikes, np.where(estimated, estimate, observed), estimate + clipped)
+
+    variance = Variance(profile=(CAUTION * spread * level) ** 2)
+    tamed = pseudo_observations(pilot(pseudo_observations(estimate), variance))
+    return Refined(filled, unit * (tamed - observed).astype(float))
 
 
-def _local_spread(residuals: Floats, spread: float) -> Floats:
-    """`spread`, or more where most neighbours are off too: there the estimate is at fault."""
-    windows = sliding_window_view(np.pad(residuals, 3, mode="reflect"), 7)
-    return np.asarray(np.maximum(np.sort(windows)[:, 3], spread))
+def _running_median(values: Floats) -> Floats:
+    """Over seven samples, so that up to three outliers among them do not count."""
+    return np.asarray(np.sort(sliding_window_view(np.pad(values, 3, mode="reflect"), 7))[:, 3])

@@ -13,7 +13,7 @@ from blockshrink.interference.hum_frames import HumFrames
 from blockshrink.interference.hum_jumps import find_jump
 from blockshrink.interference.hum_model import HumModel, Part
 from blockshrink.interference.hum_search import MAINS, Sighting, sight
-from blockshrink.interference.patches import blocks, spread_over
+from blockshrink.interference.spans import blocks, spread_over
 
 SECTION_SAMPLES = 2**14
 SECTION_CYCLES = (800, 3000)
@@ -26,8 +26,8 @@ FEWEST_CYCLES, FEWEST_SAMPLES = 8, 48
 """In less than this, hum cannot be told from the signal."""
 GLANCES, LOOKS = 2, 16
 """The sections that are searched, without and with a request to remove hum."""
-GLANCE_SAMPLES = 2**17
-"""The most of a section that is searched without that request."""
+WORTH_A_GLANCE, GLANCE_SAMPLES = 256, 2**17
+"""The fewest and the most samples of a section that are searched without that request."""
 ROUNDS = 5
 MOST_SPLITS = 2
 """A section is split where its hum jumps, and so are the halves, to this depth."""
@@ -78,6 +78,8 @@ def find_hum(
     Unless its removal was `asked` for, only glances are taken, and it must be plain in them.
     """
     nominals = (frequency,) if frequency else MAINS
+    if not asked:
+        segments = [segment for segment in segments if len(segment) >= WORTH_A_GLANCE]
     spans = [own for own, _ in _sections(segments, timing, min(nominals), aliased=asked)]
     looks = [
         look

@@ -23,6 +23,8 @@ SIGNIFICANT = 12.0
 """A harmonic is kept if its squared amplitude is this many variances; noise: 1 in 400."""
 LEADERS = 8
 """One of the lowest so many harmonics gives the first estimate of the drift."""
+LEAK = 0.1
+"""The first round can be off by this share of the hum, which for weak hum is below the noise."""
 SETTLED = 4.0
 """The fit ends once a round moves it by less than this many standard errors."""
 
@@ -90,8 +92,8 @@ def fit_hum(frames: HumFrames, *, rounds: int) -> FittedHum | None:
     hum = _fit(frames, observed, frames.first_weights(observed), drift, tried, basis)
 
     for _ in range(rounds - 1):
-        if hum is None:
-            return None
+        if hum is None or LEAK * hum.rms < hum.error:
+            break
         earlier, amplitudes = hum, hum.amplitudes()
         observed = frames.observe(frames.less(hum.drift, amplitudes, hum.orders), hum.drift, tried)
         weights = frames.weights(observed)

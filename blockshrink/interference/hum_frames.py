@@ -22,7 +22,7 @@ from blockshrink.interference.hum_search import alias
 
 HOP_CYCLES = 2
 """With whole cycles between frames, each harmonic falls on a zero of the others' Hann windows."""
-HOP_SAMPLES = 12
+HOP_SAMPLES = 20
 """More cycles are taken where two hold fewer samples than this."""
 FEWEST_ORDERS, MOST_ORDERS = 13, 128
 """Harmonics are tried up to half the sample rate, within these limits; the rest are aliased."""

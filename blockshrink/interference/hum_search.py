@@ -11,7 +11,7 @@ from blockshrink.interference.clock import Clock
 MAINS = (50.0, 60.0)
 TOLERANCE = 0.021
 """How far the fundamental may lie from its nominal value, relatively. Island grids reach 2%."""
-USUAL_TOLERANCE = 0.01
+USUAL_TOLERANCE = 0.006
 """Hum that lies further off is only removed on request, since it may be any tone."""
 HARMONICS = 8
 """The harmonics that are looked at. The fit later finds the higher ones."""
@@ -38,12 +38,16 @@ class Sighting(NamedTuple):
 
     def is_plain(self) -> bool:
         """Whether to name it unasked. A lone line at a multiple may be any tone."""
-        is_usual = abs(self.frequency / self.nominal - 1) <= USUAL_TOLERANCE
-        return is_usual and (1 in self.harmonics or len(self.harmonics) >= 3)
+        return self._is_usual() and (1 in self.harmonics or len(self.harmonics) >= 3)
 
     def is_likely(self) -> bool:
         """Whether to remove it when asked. Rectifiers and lamps hum at twice the mains."""
-        return len(self.harmonics) >= 2 or self.harmonics in ((1,), (2,))
+        if self.harmonics == (2,):
+            return self._is_usual()
+        return 1 in self.harmonics or len(self.harmonics) >= 2
+
+    def _is_usual(self) -> bool:
+        return abs(self.frequency / self.nominal - 1) <= USUAL_TOLERANCE
 
 
 def alias(frequency: Floats, rate: float) -> Floats:
@@ -86,7 +90,7 @@ def _sight_one(power: Floats, rate: float, duration: float, nominal: float) -> S
     centres = alias(orders * nominal, rate)
     # A line among the signal's slow changes proves nothing, nor does a high harmonic that could
     # have been folded to anywhere.
-    reach = orders * nominal * USUAL_TOLERANCE + 2 / duration
+    reach = orders * nominal * TOLERANCE + 2 / duration
     usable = (centres > 2 * reach) & ((orders == 1) | (orders * nominal < rate / 2))
     if not usable.any():
         return Sighting(nominal, nominal, (), 0.0)

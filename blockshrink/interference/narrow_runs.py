@@ -15,6 +15,8 @@ WIDEST = 6
 """Samples in the longest spike. A longer excursion is a pair of steps."""
 FLANK = 6
 """Samples on each side of a run that tell what the signal does there."""
+SHORTEST = FLANK + WIDEST + 1
+"""Samples in the shortest signal that can be searched."""
 TILE = 96
 """Samples that share one estimate of the noise's level."""
 BEND_THIRD = 1.055
@@ -108,11 +110,11 @@ def local_noise(values: Floats, quantum: float = 0.0) -> Floats:
 def narrow_runs(values: Floats, noise: Floats, threshold: float) -> NarrowRuns | None:
     """The runs that stand over `threshold` times the `noise` from their neighbours, if any.
 
-    `values` are finite and number over `FLANK + WIDEST`; `noise` has the same shape.
+    `values` are finite and number at least `SHORTEST`; `noise` has the same shape.
     """
     margin = FLANK + WIDEST
-    before, after = (np.full(margin, median(end)) for end in (values[:END], values[-END:]))
-    padded = np.concatenate((before, values, after))
+    head, tail = (np.full(margin, median(end)) for end in (values[:END], values[-END:]))
+    padded = np.concatenate((head, values, tail))
     starts, widths = _opposite_edges(padded, threshold * noise, margin)
     if not len(starts):
         return None
@@ -132,7 +134,7 @@ def narrow_runs(values: Floats, noise: Floats, threshold: float) -> NarrowRuns |
     flank_steps = np.sort(np.abs(flank_steps))
     at_an_end = (starts == 0) | (starts + widths == len(values))
     stands_out = (
-        (lowest > threshold * noise)
+        (lowest - np.abs(step_across) / 2 > (threshold - 1) * noise)
         & (lowest > FLATNESS[widths - 1] * highest)
         # The fourth smallest of eight steps is not disturbed by two other spikes nearby.
         & (lowest > OVER_ROUGHNESS * (flank_steps[:, 3] - noise / 2))
@@ -145,8 +147,12 @@ def narrow_runs(values: Floats, noise: Floats, threshold: float) -> NarrowRuns |
     if not stands_out.any():
         return None
     before, after = _departures(left, right, widths)
+    # A run that only looks tall because its neighbours stray the other way is noise.
+    sunk = np.minimum(before[:, 0] + after[:, 0], 0) / 2
+    stands_out &= lowest + np.maximum(sunk, -2 * noise) > threshold * noise
     # On a broad peak the neighbours are raised too, but they are no longer climbing steeply.
-    last_step = minmod(left[:, 0] - left[:, 1], right[:, 0] - right[:, 1])
+    rise, fall = left[:, 0] - left[:, 1], right[:, 0] - right[:, 1]
+    last_step = minmod(2 * minmod(rise, fall), (rise + fall) / 2)
     sides = np.abs((before, after)).max(axis=2)
     found = NarrowRuns(
         starts=starts,
@@ -157,7 +163,7 @@ def narrow_runs(values: Floats, noise: Floats, threshold: float) -> NarrowRuns |
         busier_side=sides.max(axis=0),
         noise=noise,
     )
-    return found.where(stands_out)
+    return found.where(stands_out) if stands_out.any() else None
 
 
 def _opposite_edges(padded: Floats, limit: Floats, margin: int) -> tuple[Integers, Integers]:

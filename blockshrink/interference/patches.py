@@ -1,26 +1,47 @@
 """A signal in which some samples are replaced, without a copy of the others."""
 
-from collections.abc import Iterator, Sequence
+import math
+from bisect import bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from blockshrink.arrays import Floats, Integers, Samples
 
 
+class Nudges(NamedTuple):
+    """Small changes to each sample from `start` on, as half-precision multiples of `unit`."""
+
+    start: int
+    unit: float
+    amounts: Floats
+
+    @classmethod
+    def of(cls, start: int, changes: Floats) -> Self:
+        unit = float(np.abs(changes).max()) or 1.0
+        return cls(start, unit, (changes / unit).astype(np.float16))
+
+    @property
+    def stop(self) -> int:
+        return self.start + len(self.amounts)
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Repair:
-    """What to do about the spikes of some part of a signal.
+    """What to do about the spikes of a signal, or of a part of it.
 
     Attributes
     ----------
     indices, values
         The samples to replace, in ascending order, and what to put there.
-    listed
-        The indices to report, and `count` the spikes that they belong to.
+    listed, count
+        The indices to report, and the number of spikes that they belong to.
     error_norm
         The Euclidean length of the errors that the replacements are expected to have.
+    nudges
+        What to add afterwards, in ascending order, in the parts whose noise has heavy tails.
     """
 
     indices: Integers
@@ -28,49 +49,43 @@ class Repair:
     listed: Integers
     count: int
     error_norm: float
+    nudges: tuple[Nudges, ...] = ()
 
 
-def joined(repairs: Sequence[Repair]) -> Repair:
-    """One repair from those of consecutive parts."""
+def joined(repairs: Sequence[Repair]) -> Repair | None:
+    """One repair from those of consecutive parts; None if they found no spike."""
+    if not any(each.count for each in repairs):
+        return None
     return Repair(
         indices=np.concatenate([each.indices for each in repairs]),
         values=np.concatenate([each.values for each in repairs]),
         listed=np.concatenate([each.listed for each in repairs]),
         count=sum(each.count for each in repairs),
-        error_norm=float(np.hypot.reduce([each.error_norm for each in repairs])),
+        error_norm=math.hypot(*(each.error_norm for each in repairs)),
+        nudges=tuple(nudges for each in repairs for nudges in each.nudges),
     )
 
 
 @dataclass(frozen=True, eq=False)
 class Patched:
-    """`source`, with `values` in place of the samples at the ascending `indices`."""
+    """`source` with the `repair` made as it is read."""
 
     source: Samples
-    indices: Integers
-    values: Floats
+    repair: Repair
 
     def __len__(self) -> int:
         return len(self.source)
 
     def __getitem__(self, span: slice, /) -> Floats:
         start, stop, _ = span.indices(len(self))
-        samples = np.array(self.source[start:stop], float)
-        within = slice(*self.indices.searchsorted((start, stop)))
-        samples[self.indices[within] - start] = self.values[within]
+        samples, repair = np.array(self.source[start:stop], float), self.repair
+        within = slice(*repair.indices.searchsorted((start, stop)))
+        samples[repair.indices[within] - start] = repair.values[within]
+
+        first = bisect_right(repair.nudges, start, key=lambda each: each.stop)
+        last = bisect_right(repair.nudges, stop - 1, key=lambda each: each.start)
+        for nudges in repair.nudges[first:last]:
+            low, high = max(start, nudges.start), min(stop, nudges.stop)
+            amounts = nudges.amounts[low - nudges.start : high - nudges.start].astype(float)
+            samples[low - start : high - start] += nudges.unit * amounts
         return samples
-
-
-def blocks(segments: Sequence[range], *, size: int, margin: int) -> Iterator[tuple[range, range]]:
-    """Cut each segment evenly into blocks of at most `size`; yield each, and it with margins."""
-    for segment in segments:
-        count = max(-(-len(segment) // size), 1)
-        ends = (segment.start + len(segment) * number // count for number in range(count + 1))
-        for start, stop in pairwise(ends):
-            wider = range(max(start - margin, segment.start), min(stop + margin, segment.stop))
-            yield range(start, stop), wider
-
-
-def spread_over(spans: Sequence[range], count: int) -> list[range]:
-    """At most `count` of the `spans`, evenly spaced among them."""
-    count = min(count, len(spans))
-    return [spans[(2 * number + 1) * len(spans) // (2 * count)] for number in range(count)]

@@ -4,14 +4,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from blockshrink.arrays import Floats, Mask, Samples, runs
-from blockshrink.interference.heavy_tails import refined
-from blockshrink.interference.narrow_runs import TILE
-from blockshrink.interference.patches import Repair, blocks, joined
-from blockshrink.interference.spike_search import SHORTEST, bridged, find_spikes
+from blockshrink.arrays import Floats, Integers, Mask, Samples, runs
+from blockshrink.interference.bridging import bridged
+from blockshrink.interference.heavy_tails import refine
+from blockshrink.interference.narrow_runs import SHORTEST, TILE
+from blockshrink.interference.patches import Nudges, Repair, joined
+from blockshrink.interference.spans import blocks
+from blockshrink.interference.spike_search import find_spikes
 
 BLOCK = 2**15
 """Samples that are searched at once: few enough to stay in the processor's cache."""
+NOISY_BEND = 4.0
+"""Second differences of up to this many noise deviations are put down to the noise."""
 
 
 def repair_spikes(
@@ -44,27 +48,32 @@ def repair_spikes(
         )
         if found:
             indices = np.arange(wider.start, wider.stop)[known]
-            own = (indices >= block.start) & (indices < block.stop)
-            repairs.append(_repair(samples, *found, indices=indices, own=own, asked=asked))
-    return joined(repairs) if any(each.count for each in repairs) else None
+            repairs.append(_repair(samples, *found, indices=indices, block=block, asked=asked))
+    return joined(repairs)
 
 
 def _repair(
-    values: Floats, spikes: Mask, noise: Floats, *, indices: Floats, own: Mask, asked: bool
+    values: Floats, spikes: Mask, noise: Floats, *, indices: Integers, block: range, asked: bool
 ) -> Repair:
-    """The repair of a block's `own` samples. `indices` says where each of `values` belongs."""
-    repaired = filled = bridged(values, spikes)
+    """The repair of those `values` whose `indices` lie in the `block`; the others are margins."""
+    own = (indices >= block.start) & (indices < block.stop)
+    replaced = spikes & own
+    repaired, nudges = bridged(values, spikes), []
+    error_norm = _norm(noise[replaced])  # a spike that is kept keeps its noise
     if asked:
-        repaired = refined(values, filled, spikes, noise)
-    changed = own & (spikes | (repaired != values))
+        repaired, changes = refine(repaired, spikes, noise)
+        error_norm = _norm(_uncertainty(repaired, replaced, noise))
+        if changes is not None:
+            for_block = np.zeros(len(block))
+            for_block[indices[own] - block.start] = changes[own]
+            nudges.append(Nudges.of(block.start, for_block))
     return Repair(
-        indices=indices[changed],
-        values=_on_grid(repaired[changed], values[~spikes], noise[changed]),
-        listed=indices[own & spikes],
+        indices=indices[replaced],
+        values=_on_grid(repaired[replaced], values[~spikes], noise[replaced]),
+        listed=indices[replaced],
         count=int(np.count_nonzero(own[runs(spikes)[:, 0]])),
-        error_norm=_error_norm(repaired, spikes & own, noise)
-        if asked
-        else _norm(noise[own & spikes]),
+        error_norm=error_norm,
+        nudges=tuple(nudges),
     )
 
 
@@ -80,16 +89,15 @@ def _on_grid(estimates: Floats, good: Floats, noise: Floats) -> Floats:
     return np.where(np.abs(nearest - estimates) <= noise / 2, nearest, estimates)
 
 
-def _error_norm(repaired: Floats, spikes: Mask, noise: Floats) -> float:
-    """How far off the replacements may be: a third of the signal's move across them.
+def _uncertainty(repaired: Floats, spikes: Mask, noise: Floats) -> Floats:
+    """How far off each replacement may be, judging by how sharply the signal bends near it.
 
-    That is the spread of a value that may lie anywhere between its neighbours. The share of the
-    move that continues the slope on both sides is predictable, and so is the noise's share.
+    Where it is smooth the bends are those of the noise, and the estimator's own risk covers it.
     """
     at = np.flatnonzero(spikes)
     near = repaired.take(at + np.arange(-2, 3)[:, None], mode="clip")
     bends = np.abs(np.diff(near, 2, axis=0)).max(axis=0)
-    return _norm(np.maximum(bends - 3 * noise[at], 0))
+    return np.asarray(np.maximum(bends - NOISY_BEND * noise[at], 0))
 
 
 def _norm(values: Floats) -> float:
