@@ -32,7 +32,7 @@ def find_axes(matrix: Floats) -> MatrixAxes:
 
 
 def _axis_rows(matrix: Floats) -> list[int]:
-    """Rows with even steps among others without; or the first, if it alone only rises or falls."""
+    """Rows with even steps among others without; or the first, if it alone is in order."""
     count, length = matrix.shape
     if count < 2 or length < FEWEST:
         return []
@@ -43,15 +43,21 @@ def _axis_rows(matrix: Floats) -> list[int]:
         even = [index for index in indices if _is_even(steps[index])]
         others = [index for index in indices if index not in even]
         monotonic = [index for index in others if _is_monotonic(steps[index])]
+        straight = [index for index in monotonic if _is_straight(steps[index])]
     if len(even) > max(len(others), 2) or not others:
         return []
     # Beside an even axis, a line that only rises is a measurement, such as a heating curve.
-    return even or ([0] if monotonic == [0] else [])
+    return even or ([0] if [0] in (monotonic, straight) else [])
 
 
 def _is_even(steps: Floats) -> bool:
     usual = np.sort(steps)[len(steps) // 2]
     return bool(np.mean(np.abs(steps - usual) < STEP_TOLERANCE * abs(usual)) >= MOST_STEPS)
+
+
+def _is_straight(steps: Floats) -> bool:
+    """Whether the values stay within a step of a straight line, as an even axis does if rounded."""
+    return bool(np.abs(np.cumsum(steps - steps.mean())).max() < abs(steps.mean()))
 
 
 def _is_monotonic(steps: Floats) -> bool:

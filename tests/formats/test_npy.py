@@ -108,6 +108,11 @@ def test_an_axis_in_the_first_lane_is_kept_and_used(times, flip):
     assert np.mean(flip(output)[:, 1:] != array[:, 1:]) > 0.9
 
 
+def test_a_rounded_axis_is_kept_beside_a_curve_that_only_rises():
+    array = np.column_stack((np.round(np.arange(400) / 360, 3), np.cumsum(9 + wave())))
+    assert through(array)[0].left_alone == [("[:, 0]", "an axis")]
+
+
 def test_a_heating_curve_beside_an_even_axis_is_a_signal():
     heating = np.arange(400) + 0.1 * gaussian(400)
     outcome, _ = through(np.column_stack((heating, np.arange(400) / 10)))
