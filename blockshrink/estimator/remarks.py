@@ -26,7 +26,6 @@ ALIGNMENTS = ">>>><"
 ORDINALS = {1: "first", 2: "second"}
 UNKNOWN = "?"
 """In a table, a figure that could not be told."""
-TYPICALLY, AT_WORST = " at a typical sample", ", if all that is in doubt is noise"
 SAMPLE_ADVICE = "if you can record the noise alone, --noise-from settles the doubt"
 
 
@@ -78,7 +77,7 @@ def facts_about(subject: Subject) -> list[Fact]:
         facts.append(Fact("Kind of noise", found.finding))
     if found.derivative:
         facts.append(Fact("Written", f"the {ORDINALS[found.derivative]} derivative"))
-    facts.append(Fact("Error left", _error_left(subject)))
+    facts.append(Fact("Error left", "".join(_error_left(subject))))
     if change := found.largest_change:
         place = f"{subject.axis_name} = {subject.place}" if subject.axis_name else subject.place
         text = f"{_signed(change.size)} {subject.unit}".rstrip() + f" at {place}"
@@ -93,8 +92,8 @@ def headline(subject: Subject) -> str:
     found = subject.diagnostics
     if not found.sigma:
         return "noise could not be told apart from the signal"
-    error = _error_left(subject).removesuffix(TYPICALLY).removesuffix(AT_WORST)
-    return f"{found.noise} noise of {subject.amount(found.sigma)}; error left: {error}"
+    error, _ = _error_left(subject)
+    return f"noise ({found.noise}) of {subject.amount(found.sigma)}; error left: {error}"
 
 
 def table_of(subjects: Sequence[Subject]) -> list[tuple[str, ...]]:
@@ -153,16 +152,20 @@ def _error_bound(found: Diagnostics) -> float | None:
     return None
 
 
-def _error_left(subject: Subject) -> str:
+def _error_left(subject: Subject) -> tuple[str, str]:
+    """The error in a few words, and the words that qualify it."""
     found = subject.diagnostics
     if bound := _error_bound(found):
-        return f"up to {subject.amount(bound, 2)}{AT_WORST}"
+        return f"up to {subject.amount(bound, 2)}", ", if all that is in doubt is noise"
     if found.doubtful_noise or not found.sigma:
-        return "not known"
+        return "not known", ""
     if found.derivative:
         error = f"{number(found.rms_error, 2)} {subject.derivative_unit}".rstrip()
-        return f"about {error} in the derivative"
-    return f"about {subject.amount(found.rms_error, 2)}{TYPICALLY}"
+        return f"about {error} in the derivative", ""
+    error = f"about {subject.amount(found.rms_error, 2)}"
+    if found.gain < SOME_GONE:
+        return error, ", plus any noise that looks like signal"
+    return error, " at a typical sample"
 
 
 def _row(subject: Subject) -> tuple[str, ...]:

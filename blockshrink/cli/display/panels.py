@@ -19,7 +19,16 @@ DYNAMIC_RANGE = 70
 """Decibels that a spectrogram's colours span."""
 UNEVEN = 2
 """If a tenth of the steps are this many times another tenth, a line would hide the sampling."""
+LONG_GAP = 1 / 40
+"""No line is drawn across a step that is this share of the axis, and ten times the usual one."""
+MOSTLY_PRESENT = 0.9
+"""A line with more holes than this leaves would hardly be seen, so it gets dots too."""
 LONGEST_LABEL = 80
+TICK_FORMATS = ["%Y", "%b", "%b %d", "%H:%M", "%H:%M", "%H:%M:%S.%f"]
+ROUND_FORMATS = ["%Y", "%Y", "%b %d", "%b %d", "%H:%M", "%H:%M:%S.%f"]
+SHARED_FORMATS = ["", "%Y", "%Y", "%Y-%m-%d", "%Y-%m-%d", "%Y-%m-%d"]
+"""For ticks that are years, months, days, hours, minutes or seconds apart: their labels, those
+of ticks at which a larger unit starts, and the part of the date that all share."""
 
 
 def draw_signal(axes: Axes, curves: Curves, data: PlotData, spikes: Spikes | None) -> None:
@@ -95,8 +104,10 @@ def label_axis(axes: Axes, axis: AxisLabel) -> None:
     if not axis.is_date:
         return
     # Positions are seconds since 1970, and Matplotlib counts days since then.
-    locator: Any = dates.AutoDateLocator(minticks=3, maxticks=9)  # type: ignore[no-untyped-call]
-    formatter: Any = dates.ConciseDateFormatter(locator)  # type: ignore[no-untyped-call]
+    locator: Any = dates.AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
+    formatter: Any = dates.ConciseDateFormatter(  # type: ignore[no-untyped-call]
+        locator, formats=TICK_FORMATS, zero_formats=ROUND_FORMATS, offset_formats=SHARED_FORMATS
+    )
     first, last = sorted(axes.get_xlim())
     moments = dates.num2date([first / DAY, last / DAY])  # type: ignore[no-untyped-call]
     days = [day for day in locator.tick_values(*moments) if first <= day * DAY <= last]
@@ -108,9 +119,8 @@ def label_axis(axes: Axes, axis: AxisLabel) -> None:
 def _curve(axes: Axes, curves: Curves, extremes: Floats, data: PlotData, **style: Any) -> None:
     """A line through every sample, or else the area between the lowest and the highest values."""
     positions, (lowest, highest) = _cut_at_breaks(curves, extremes, data)
-    if _holds_every_sample(curves):
-        present = np.isfinite(lowest) | np.isnan(positions)
-        if present.mean() < 0.9:  # a line with so many holes would hardly be seen
+    if curves.hold_every_sample:
+        if np.isfinite(lowest).mean() < MOSTLY_PRESENT or _is_sampled_unevenly(curves):
             axes.plot(positions, lowest, ".", markersize=2, color=style["color"])
         axes.plot(positions, lowest, linewidth=0.9, **style)
     else:
@@ -125,19 +135,19 @@ def _band(axes: Axes, curves: Curves, data: PlotData) -> None:
 
 
 def _cut_at_breaks(curves: Curves, extremes: Floats, data: PlotData) -> tuple[Floats, Floats]:
-    """The positions and the extremes, with NaN between segments so that no line joins them."""
+    """The positions and the extremes, with NaN at breaks and long gaps so that lines stop there."""
     cuts = np.unique(np.searchsorted(curves.indices, data.breaks))
-    if not _holds_every_sample(curves):  # an outline's point can only stand for a long segment
+    cuts = cuts[(cuts > 0) & (cuts < len(curves.indices))]
+    if not curves.hold_every_sample:  # an outline's point can only stand for a long segment
         cuts = cuts[np.diff(cuts, prepend=0) > 1]
+    if len(steps := np.abs(np.diff(curves.positions))):
+        is_gap = steps > max(LONG_GAP * steps.sum(), 10 * np.median(steps))
+        cuts = np.union1d(cuts, 1 + np.flatnonzero(is_gap))
     return np.insert(curves.positions, cuts, np.nan), np.insert(extremes, cuts, np.nan, axis=1)
 
 
-def _holds_every_sample(curves: Curves) -> bool:
-    return bool(curves.indices[-1] - curves.indices[0] < len(curves.indices))
-
-
 def _is_sampled_unevenly(curves: Curves) -> bool:
-    if len(curves.indices) < 2 or not _holds_every_sample(curves):
+    if len(curves.indices) < 2 or not curves.hold_every_sample:
         return False
     short, long = np.quantile(np.abs(np.diff(curves.positions)), [0.1, 0.9])
     return bool(long > UNEVEN * short)

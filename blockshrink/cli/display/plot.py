@@ -20,15 +20,14 @@ from blockshrink.cli.messages import printable
 from blockshrink.cli.running.files import shown
 from blockshrink.cli.running.outcome import PLOTTED, Outcome, Treated
 from blockshrink.estimator.remarks import ORDINALS, Subject, headline
-from blockshrink.noise.model import SHORTEST
 
 WIDTH, NARROW_WIDTH = 10.0, 8.0
 """Inches for one stack, when it stands alone and when it stands beside another."""
-LEFT, RIGHT, TITLE, GAP, AXIS = 1.0, 0.8, 0.55, 0.2, 0.5
+LEFT, RIGHT, TITLE, GAP, AXIS = 1.1, 0.8, 0.62, 0.2, 0.5
 """Inches beside the panels, above the first, between two, and below one that labels its axis."""
 TALL, MEDIUM, LOW = 2.2, 1.2, 0.7
 """Heights of panels in inches."""
-LONGEST_NAME = 40
+LONGEST_NAME, LONGEST_LABEL = 50, 32
 
 
 class Panel(NamedTuple):
@@ -68,14 +67,16 @@ def plot_signals(path: Path, outcomes: list[Outcome]) -> None:
     if not stacks:
         return
     across, width = (1, WIDTH) if len(stacks) == 1 else (2, NARROW_WIDTH)
-    height, down = max(stack.height for stack in stacks), -(-len(stacks) // across)
+    rows = [stacks[start : start + across] for start in range(0, len(stacks), across)]
+    heights = [max(stack.height for stack in row) for row in rows]
     total = sum(len(outcome.signals) for outcome in outcomes)
     heading = TITLE if total > len(stacks) else 0
-    with figure(path, across * width, down * height + heading) as drawing:
+    with figure(path, across * width, sum(heights) + heading) as drawing:
         drawing.set_layout_engine(None)
-        for number, stack in enumerate(stacks):
-            row, column = divmod(number, across)
-            _draw_stack(drawing, stack, left=column * width, top=(down - row) * height, width=width)
+        for number, row in enumerate(rows):
+            top = sum(heights[number:])
+            for column, stack in enumerate(row):
+                _draw_stack(drawing, stack, left=column * width, top=top, width=width)
         if heading:
             top = 1 - GAP / drawing.get_figheight()
             drawing.suptitle(f"The first {len(stacks)} of {total:,} signals", y=top)
@@ -99,7 +100,7 @@ def _stack(file: str, signal: Treated, subject: Subject, data: PlotData) -> Stac
         for number, name in enumerate(("input", "output", "removed")):
             draw = partial(panels.draw_spectrogram, data=data, number=number)
             stack.append(Panel(draw, f"{name} (Hz)", MEDIUM, limits))
-    elif not data.close_up and found.samples >= SHORTEST:
+    elif whole.hold_every_sample and found.residual:
         draw = partial(panels.draw_share_kept, curves=whole)
         stack.append(Panel(draw, "scale (samples)", MEDIUM, limits))
     if near := data.close_up:
@@ -110,7 +111,7 @@ def _stack(file: str, signal: Treated, subject: Subject, data: PlotData) -> Stac
             draw = partial(panels.draw_derivative, curves=near, data=data)
             stack.append(Panel(draw, "its derivative", MEDIUM, limits))
 
-    title = f"{file[-LONGEST_NAME:]}: {_shortened(subject.name)}\n{headline(subject)}"
+    title = f"{file[-LONGEST_NAME:]}: {_shortened(subject.name, LONGEST_NAME)}\n{headline(subject)}"
     return Stack(title, signal.axis if data.on_axis else AxisLabel(), stack)
 
 
@@ -126,10 +127,11 @@ def _draw_stack(drawing: Figure, stack: Stack, *, left: float, top: float, width
             ((left + LEFT) / across, top / down, inner / across, panel.height / down)
         )
         axes.locator_params("y", nbins=round(2 * panel.height) + 1)
+        axes.ticklabel_format(axis="y", scilimits=(-3, 5))  # longer labels would not fit
         panel.draw(axes)
         if panel.limits[0] != panel.limits[1]:
             axes.set_xlim(*panel.limits)
-        axes.set_ylabel(_shortened(panel.label))
+        axes.set_ylabel(_shortened(panel.label, LONGEST_LABEL))
         if stack.shows_axis(number):
             panels.label_axis(axes, stack.axis)
             top -= AXIS
@@ -138,5 +140,6 @@ def _draw_stack(drawing: Figure, stack: Stack, *, left: float, top: float, width
         top -= GAP
 
 
-def _shortened(name: str) -> str:
-    return name if len(name) <= LONGEST_NAME else f"{name[: LONGEST_NAME - 3]}..."
+def _shortened(text: str, length: int) -> str:
+    lines = text.split("\n")
+    return "\n".join(line if len(line) <= length else f"{line[: length - 3]}..." for line in lines)

@@ -10,10 +10,10 @@ from blockshrink.estimator.chunk import Chunk
 from blockshrink.formats.document import Signal
 
 LONGEST_IN_FULL = 3000
-"""Up to this many samples are drawn one by one. A longer signal gets an outline and a close-up."""
+"""Up to this many samples are drawn one by one. A longer signal is drawn as an outline."""
 OUTLINE_POINTS = 1200
 CLOSE_UP = 400
-"""Samples in the close-up."""
+"""Samples in the close-up, which a signal gets if it is at least three times as long."""
 BEST_CONTRAST = 2
 """Denoising shows best where the output's range is about this many times that of the noise."""
 SPECTRA = 600
@@ -41,6 +41,10 @@ class Curves(NamedTuple):
     derivative: Floats | None = None
     band: Floats | None = None
 
+    @property
+    def hold_every_sample(self) -> bool:
+        return bool(self.indices[-1] - self.indices[0] < len(self.indices))
+
 
 class PlotData(NamedTuple):
     """All that is drawn of one signal.
@@ -48,7 +52,7 @@ class PlotData(NamedTuple):
     Attributes
     ----------
     whole, close_up
-        The whole signal and, if that is too long to show each sample, a part of it.
+        The whole signal and, if its samples are too close together to see, a part of it.
     on_axis
         Whether positions are on the signal's axis. Otherwise they are sample numbers.
     breaks
@@ -98,7 +102,7 @@ class PlotRecorder:
             curves = _curves_of(self._waiting, with_band=self._with_band)
             self._waiting = []
             self._add_to_outline(start, curves)
-            if self._details and self._stride > 1:
+            if self._details and self._length >= 3 * CLOSE_UP:
                 self._seek_close_up(start, curves)
             if self._details and self._sound_rate:
                 self._add_spectra(start, curves, self._sound_rate)
