@@ -10,6 +10,7 @@ from blockshrink.api.layout import Layout
 from blockshrink.arrays import Floats
 from blockshrink.estimator import remarks
 from blockshrink.estimator.diagnostics import Diagnostics
+from blockshrink.estimator.spread import Spread
 from blockshrink.text_layout import labelled, tabulated
 
 FIGURES = ("risk", *(field.name for field in fields(Diagnostics)))
@@ -67,18 +68,16 @@ class Result:
     def _subjects(self) -> list[remarks.Subject]:
         layout = self.layout
         numbers = self.signal.iloc[:, list(layout.columns)] if layout.columns else self.signal
-        values = np.asarray(numbers, float)
-        ranges = np.ravel(_finite_range(values, axis=layout.axis))
+        signals = np.moveaxis(np.asarray(numbers, float), layout.axis, -1)
+        rows = signals.reshape(len(self.diagnostics), layout.length)
         return [
             remarks.Subject(
                 name if name.isprintable() else repr(name),
                 found,
                 place=self._place(found.largest_change.index) if found.largest_change else "",
-                output_range=output_range,
+                output_spread=Spread().add(values).mean,
             )
-            for name, found, output_range in zip(
-                layout.names(), self.diagnostics, ranges, strict=True
-            )
+            for name, found, values in zip(layout.names(), self.diagnostics, rows, strict=True)
         ]
 
     def _place(self, index: int) -> str:
@@ -87,10 +86,3 @@ class Result:
             return f"index {index}"
         label = labels[index]
         return f"{label:.10g}" if isinstance(label, float) else str(label)
-
-
-def _finite_range(values: Floats, axis: int) -> Floats:
-    """The highest finite value along an axis less the lowest."""
-    present = np.isfinite(values)
-    highest = values.max(axis, where=present, initial=-np.inf)
-    return np.asarray(highest - values.min(axis, where=present, initial=np.inf))

@@ -16,8 +16,8 @@ from blockshrink.text_layout import some_of
 
 MOST_GONE, SOME_GONE = 3.0, 0.5
 """Gains in decibels from which half of the noise's power is gone, and a tenth."""
-FLAT_WITHIN = 8
-"""An output whose whole range is below this many times its error shows no certain variation."""
+FLAT_ERRORS, FLAT_SHARE = 2.0, 0.2
+"""An output is flat if its spread is within this many errors, and this share of the noise."""
 NOTES_LISTED = 12
 DETAILED = 3
 """More signals than this share a table, and have no account each."""
@@ -26,7 +26,6 @@ ALIGNMENTS = ">>>><"
 ORDINALS = {1: "first", 2: "second"}
 UNKNOWN = "?"
 """In a table, a figure that could not be told."""
-SAMPLE_ADVICE = "if you can record the noise alone, --noise-from settles the doubt"
 
 
 class Subject(NamedTuple):
@@ -38,8 +37,8 @@ class Subject(NamedTuple):
         Those of the signal and of the derivative, if one was written. Either may be empty.
     place, axis_name
         Where the largest change is, and what that measures if `place` does not say so itself.
-    output_range
-        The highest value of the denoised signal less the lowest.
+    output_spread
+        The denoised signal's mean absolute deviation.
     """
 
     name: str
@@ -48,7 +47,7 @@ class Subject(NamedTuple):
     derivative_unit: str = ""
     place: str = ""
     axis_name: str = ""
-    output_range: float = math.inf
+    output_spread: float = math.inf
 
     def amount(self, value: float, digits: int = 3) -> str:
         return f"{number(value, digits)} {self.unit}".rstrip()
@@ -127,6 +126,7 @@ def in_python(text: str) -> str:
     text = re.sub(r"--(noise|remove) ([a-z,]+[a-z])", r'\1="\2"', text)
     text = re.sub(r"--([a-z-]+) (\d[\d.e+-]*\d|\d)", r"--\1=\2", text)
     text = text.replace("--joint", "joint=True").replace("--noise-from FILE", "--noise-from")
+    text = re.sub(r"(--noise-from|--sigma|--rate)(?![=\w-])", r"\1=", text)
     return re.sub(r"--([a-z][a-z-]*)", lambda option: option[1].replace("-", "_"), text)
 
 
@@ -201,9 +201,10 @@ def _kept(subjects: Sequence[Subject]) -> list[Fact]:
     for option, sizes in list(sizes_by_option.items())[:NOTES_LISTED]:
         where = _among([subject for _, subject in sizes], subjects, "in")
         text = f"variation of {_largest(sizes)}{where}, which may be noise or signal"
-        facts.append(Fact("Kept in doubt", f"{text}; {option} removes it"))
-    if any(option.startswith("--noise ") for option in sizes_by_option):
-        facts.append(Fact("Kept in doubt", SAMPLE_ADVICE))
+        text += f"; {option} removes it"
+        if option.startswith("--noise "):  # a doubt about the model, and not about stated errors
+            text += ". If you can record the noise alone, --noise-from settles the doubt"
+        facts.append(Fact("Kept in doubt", text))
     return facts
 
 
@@ -261,7 +262,8 @@ def _notes(subjects: Sequence[Subject]) -> list[Fact]:
 
 def _notes_on(subject: Subject, *, with_counts: bool) -> Iterator[str]:
     found = subject.diagnostics
-    if found.finding == NONE.finding and not found.doubtful_noise:
+    varies = subject.output_spread > 0
+    if varies and found.finding == NONE.finding and not found.doubtful_noise:
         yield (
             "noise could not be told apart from the signal. If there is some, give its level "
             "with --sigma, or a sample of it with --noise-from"
@@ -272,14 +274,12 @@ def _notes_on(subject: Subject, *, with_counts: bool) -> Iterator[str]:
         count = f" ({found.missing:,})" if with_counts else ""
         yield f"missing values{count} were left as they are"
     yield from found.warnings
-    for advice in found.residual.advice if found.residual else ():
-        # The doubt already names the one noise model that is worth trying.
-        if not (found.doubtful_noise and "--noise" in advice):
-            yield advice
+    if found.residual:
+        yield from found.residual.advice
 
 
 def _became_flat(subject: Subject) -> bool:
     found = subject.diagnostics
     if found.derivative or not found.largest_change:
         return False
-    return subject.output_range < min(found.sigma, FLAT_WITHIN * found.rms_error)
+    return subject.output_spread < min(FLAT_ERRORS * found.rms_error, FLAT_SHARE * found.sigma)

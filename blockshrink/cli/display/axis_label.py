@@ -1,12 +1,13 @@
 """How a position along a signal is written: in its axis's unit, as a date, or as a count."""
 
 import math
+import re
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from blockshrink.formats.document import Signal
+from blockshrink.formats.document import Axis, Signal
 
 DAY = 86_400
 STEPS_SEEN = 9
@@ -36,7 +37,8 @@ class AxisLabel(NamedTuple):
         if self.step and position:  # enough to show a tenth of a step
             digits = math.floor(math.log10(abs(position))) - math.floor(math.log10(self.step)) + 2
         rounded = float(f"{position:.{min(max(digits, 1), MOST_DIGITS)}g}")
-        return f"{rounded:.{MOST_DIGITS}g} {self.unit}".rstrip()
+        unit = f"({self.unit})" if self.unit[:1].isdigit() else self.unit  # such as 1/cm
+        return f"{rounded:.{MOST_DIGITS}g} {unit}".rstrip()
 
     def date(self, seconds: float) -> str:
         """Seconds since 1970 in ISO 8601, without the parts that say nothing."""
@@ -47,12 +49,22 @@ class AxisLabel(NamedTuple):
         return str(np.datetime64(round(1000 * seconds), "ms"))
 
 
+def names_its_unit(axis: Axis) -> bool:
+    """False for an axis without a unit, also for a bare `time` that the reader took for seconds."""
+    if axis.is_date or axis.seconds != 1:
+        return bool(axis.unit)
+    from blockshrink.formats.table.units import seconds_in  # only tables have such an axis
+
+    return any(seconds_in(word) for word in re.findall(r"[^\W\d_]+", axis.name))
+
+
 def axis_label(signal: Signal, rate: float | None) -> AxisLabel:
     """The label of the signal's own axis, or else of the time that `rate` in Hz gives it."""
     if axis := signal.axis:
         first = axis.positions[: STEPS_SEEN + 1].tolist()
         steps = sorted(abs(b - a) for a, b in pairwise(first) if a != b and math.isfinite(b - a))
-        return AxisLabel(axis.name, axis.unit, axis.is_date, steps[len(steps) // 2] if steps else 0)
+        step = steps[len(steps) // 2] if steps else 0
+        return AxisLabel(axis.name, axis.unit if names_its_unit(axis) else "", axis.is_date, step)
     if rate:
         return AxisLabel("time (s)", "s", step=1 / rate)
     return AxisLabel("sample" if signal.rows is None else "row")

@@ -45,7 +45,7 @@ def _subject(name: str, signal: Treated) -> Subject:
         derivative_unit=printable(derivative_unit_of(signal)) if found.derivative else "",
         place=printable(place),
         axis_name=printable(axis_name),
-        output_range=signal.output_range,
+        output_spread=signal.output_spread,
     )
 
 

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+import numpy as np
 import typer
 
 from blockshrink.cli.display import method_details
@@ -75,7 +76,8 @@ def _batch(outcomes: list[Outcome], out_dir: Path, width: int) -> Iterator[list[
     for outcome in outcomes:
         file = printable(outcome.task.target.relative_to(out_dir))
         for subject in subjects_of(outcome.signals):
-            subjects.append(subject._replace(name=f"{file}: {subject.name}"))
+            name = f"{file}: {subject.name}" if len(outcome.signals) > 1 else file
+            subjects.append(subject._replace(name=name))
         for note in outcome.notes:
             files_by_note[note].append(file)
     if subjects:
@@ -139,6 +141,6 @@ def _methods(outcome: Outcome, width: int) -> Iterator[list[str]]:
             continue
         heading = f"How {printable(shown(outcome.task.source))}: {subject.name} was denoised"
         yield _bold(wrapped(heading, width)) + _facts(method_details.method_facts(found), width)
-        if found.blocks:
+        if found.blocks and np.isfinite(found.blocks.energy).all():  # a huge signal's is not
             headings, *rows = tabulated(method_details.block_table(found.blocks), ">>>>>", width)
             yield _bold([headings]) + rows

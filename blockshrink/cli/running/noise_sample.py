@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from blockshrink.cli.display.axis_label import names_its_unit
 from blockshrink.cli.running.files import blaming, opened
 from blockshrink.errors import DataError, SettingsError
 from blockshrink.formats.document import Axis, Reading, Signal
@@ -29,19 +30,26 @@ class NoiseRange(NamedTuple):
     in_seconds: bool
 
     def within(self, signal: Signal, rate: float | None) -> slice:
-        """The samples of the range. A time axis of known unit outranks the `rate` in Hz."""
+        """The samples of the range. A `rate` in Hz outranks the signal's axis."""
         length, axis = len(signal.samples), signal.axis
         start, stop, extent = self.start, self.stop, f"{length:,} samples"
-        if self.in_seconds and axis and (axis.seconds or not rate):
+        if self.in_seconds and rate:
+            start, stop, extent = start * rate, stop * rate, f"{length / rate:.6g} s"
+        elif self.in_seconds and axis:
             start, stop, duration = self._along(axis)
             extent = f"{duration:.6g} s"
-        elif self.in_seconds and rate:
-            start, stop, extent = start * rate, stop * rate, f"{length / rate:.6g} s"
         elif self.in_seconds:
             raise DataError(f"it has no time axis or sample rate. {REMEDY}")
         if start >= length or (length + 1 < stop and self.stop < math.inf):
             raise DataError(f"--noise-range reaches past its {extent}. Shorten it")
         return slice(round(start), round(min(stop, start + LONGEST)))
+
+    def guess_about(self, signal: Signal, rate: float | None) -> str:
+        """What had to be assumed to place the range; empty if nothing had."""
+        if self.in_seconds and signal.axis and not (rate or names_its_unit(signal.axis)):
+            name = signal.axis.name
+            return f"the axis {name!r} names no unit, so --noise-range took it for seconds"
+        return ""
 
     def _along(self, axis: Axis) -> tuple[float, float, float]:
         """The indices of both ends, infinite if beyond the axis, and its duration in seconds."""
@@ -114,13 +122,13 @@ class NoiseSource:
 
     def notes_on(self, signal: Signal, rate: float | None) -> tuple[str, ...]:
         """A note if a range in seconds was placed on an axis that names no unit."""
-        in_seconds, axis = self.quiet_range and self.quiet_range.in_seconds, signal.axis
-        if in_seconds and axis and not (axis.seconds or rate):
-            return (f"the axis {axis.name!r} names no unit, so --noise-range took it for seconds",)
-        return ()
+        guess = self.quiet_range and self.quiet_range.guess_about(signal, rate)
+        return (guess,) if guess else ()
 
 
 def _noise_in(signal: Signal, part: NoiseRange, rate: float | None) -> NoiseModel:
     values = signal.samples[part.within(signal, rate)]
+    if len(values) < SHORTEST and (guess := part.guess_about(signal, rate)):
+        raise DataError(f"{guess}, and found {len(values)} samples. {REMEDY}")
     is_silent = len(values) >= SHORTEST and not np.ptp(values)
     return NONE if is_silent else from_sample(values)  # one silent channel must not stop the rest

@@ -53,8 +53,8 @@ class Treated(NamedTuple):
         How to name a position along the signal.
     spike_positions
         The position of each index in `diagnostics.spikes`; None if there is no axis or rate.
-    output_range
-        The highest value of the denoised signal less the lowest.
+    output_spread
+        The denoised signal's mean absolute deviation.
     verbose
         Whether the summary is to describe the method too.
     """
@@ -67,7 +67,7 @@ class Treated(NamedTuple):
     group: tuple[tuple[str, str], ...] = ()
     axis: AxisLabel = AxisLabel()
     spike_positions: list[float] | None = None
-    output_range: float = math.inf
+    output_spread: float = math.inf
     verbose: bool = False
 
 

@@ -1,7 +1,6 @@
 """Pass the signals of one open file through the estimator, and on to its writers."""
 
-import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from blockshrink.estimator.diagnostics import Diagnostics
 from blockshrink.estimator.level_report import blocks_by_level
 from blockshrink.estimator.record import Channel
 from blockshrink.estimator.remarks import DETAILED
+from blockshrink.estimator.spread import Spread
 from blockshrink.estimator.stream import denoise_record
 from blockshrink.estimator.windows import BLOCKWISE_WINDOW
 from blockshrink.formats.document import Document, Signal, Writer
@@ -30,13 +30,11 @@ class Watch:
 
     recorder: PlotRecorder | None
     head: list[Floats] | None
-    lowest: float = math.inf
-    highest: float = -math.inf
+    spread: Spread = field(default_factory=Spread)
 
     def add(self, chunk: Chunk) -> None:
         clean = chunk.restored
-        self.lowest = float(np.fmin.reduce(clean, initial=self.lowest))
-        self.highest = float(np.fmax.reduce(clean, initial=self.highest))
+        self.spread.add(clean)
         if self.recorder:
             self.recorder.add(chunk)
         if self.head is not None and chunk.start < BLOCKWISE_WINDOW:
@@ -121,7 +119,7 @@ def _treated(
         group=signal.group,
         axis=axis_label(signal, rate),
         spike_positions=spike_positions,
-        output_range=watch.highest - watch.lowest,
+        output_spread=watch.spread.mean,
         verbose=request.verbose,
     )
 
