@@ -1,5 +1,6 @@
 """The examples in the docs run, and the README shows what they print."""
 
+import inspect
 import os
 import re
 import shutil
@@ -8,7 +9,11 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import ENVIRONMENT, ROOT, run
+from support import ENVIRONMENT, ROOT, report, run
+
+from blockshrink import denoise
+
+NUMBER = r"\d+(?:\.\d+)?"
 
 
 def blocks(page, language):
@@ -36,9 +41,17 @@ def test_the_python_example_runs(capsys):
 
 def test_the_readme_shows_the_real_summary():
     shown = run("denoise", "samples/heartbeat.csv", "-o", "clean.csv").stderr
-    # Last digits, and so the order of small weights, may differ between processors.
-    ours, documented = (
-        re.findall("[A-Za-z]+", re.sub("(?s)%.*%", "", each))
-        for each in (shown, *blocks("README.md", "text"))
-    )
-    assert ours == documented
+    (documented,) = blocks("README.md", "text")
+    assert re.sub(NUMBER, "#", shown) == re.sub(NUMBER, "#", documented)
+    # Last digits may differ between processors.
+    ours, its = ([*map(float, re.findall(NUMBER, text))] for text in (shown, documented))
+    assert ours == pytest.approx(its, rel=0.05)
+
+
+def test_the_reference_covers_every_option_argument_and_report_key():
+    usage = run("denoise", "--help").stdout.decode()
+    run("denoise", "samples/heartbeat.csv", "--report", "report.jsonl")
+    wanted = re.findall(r"--[a-z-]+", usage) + [f"`{key}`" for key in report()[0]]
+    wanted += [f"{name}=" for name in [*inspect.signature(denoise).parameters][1:]]
+    reference = (ROOT / "docs/reference.md").read_text("utf-8")
+    assert [name for name in wanted if name not in reference] == []
