@@ -201,11 +201,16 @@ def _kept(subjects: Sequence[Subject]) -> list[Fact]:
     for option, sizes in list(sizes_by_option.items())[:NOTES_LISTED]:
         where = _among([subject for _, subject in sizes], subjects, "in")
         text = f"variation of {_largest(sizes)}{where}, which may be noise or signal"
-        text += f"; {option} removes it"
-        if option.startswith("--noise "):  # a doubt about the model, and not about stated errors
-            text += ". If you can record the noise alone, --noise-from settles the doubt"
-        facts.append(Fact("Kept in doubt", text))
+        facts.append(Fact("Kept in doubt", f"{text}; {_remedy(option)}"))
     return facts
+
+
+def _remedy(option: str) -> str:
+    if option.startswith("--noise-from"):
+        return "--noise-from removes it, given a recording of the noise alone"
+    if option.startswith("--noise "):  # a doubt about the model, and not about stated errors
+        return f"{option} removes it. If you can record the noise alone, --noise-from settles this"
+    return f"{option} removes it"
 
 
 def _hum(subjects: Sequence[Subject], *, removed: bool) -> Iterator[str]:
