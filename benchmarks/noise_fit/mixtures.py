@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 from signals import (
     OFTEN_CLEAN,
-    resonance,
     RESTLESS,
     STRUCTURED,
     draw,
     gaussian_process,
     log_uniform,
+    resonance,
     standardised,
     wander,
 )

@@ -91,7 +91,7 @@ def fit_laws(signals: Floats) -> Laws:
     knees = KNEES[:, None]
     laws = np.stack((means.clip(0)[:, None] + knees, means[:, None] ** 2 + knees**2), axis=1)
     offsets, misfits = _misfit(logs[:, None, None] - np.log(laws))
-    best = (misfits + KNEE_PRICE / tiles * (KNEES > KNEES[0])).argmin(axis=2, keepdims=True)
+    best = (misfits + KNEE_PRICE / tiles * (KNEES[0] < KNEES)).argmin(axis=2, keepdims=True)
     offset, misfit = (np.take_along_axis(each, best, 2)[..., 0] for each in (offsets, misfits))
     knee = KNEES[best[..., 0]]
 

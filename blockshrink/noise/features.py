@@ -3,6 +3,7 @@
 None of them depends on the signal's scale or offset. Most are logarithms of ratios of powers.
 """
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -118,7 +119,7 @@ def _bands(views: Views, tiny: Floats) -> tuple[Floats, Floats]:
     low = np.stack(
         [
             _summary(finest[:, :, start : max(stop, start + 1)].reshape(len(finest), -1), tiny)
-            for start, stop in zip(edges[:-1], edges[1:], strict=True)
+            for start, stop in pairwise(edges)
         ],
         axis=1,
     )
@@ -179,7 +180,7 @@ def _repeat_variances(signals: Floats, profiles: Floats | None) -> Floats:
 
 def _moves(signals: Floats, steps: Floats, tiny: Floats, reference: Floats) -> Floats:
     """How a signal moves from sample to sample, which shows rounding and switching."""
-    count, n = signals.shape
+    n = signals.shape[1]
     moves = np.diff(signals)
     sizes = np.sort(np.abs(moves))[:, [n // 10, n // 3, 2 * n // 3, (n - 2) * 19 // 20]]
 
@@ -204,4 +205,4 @@ def _moves(signals: Floats, steps: Floats, tiny: Floats, reference: Floats) -> F
         np.log((squares * squares).sum(axis=1) / n),
         np.log(np.sqrt(squares).sum(axis=1) / n),
     ]
-    return np.column_stack((np.log(sizes * sizes + tiny[:, None]) - reference, *shape)).reshape(count, -1)
+    return np.column_stack((np.log(sizes * sizes + tiny[:, None]) - reference, *shape))

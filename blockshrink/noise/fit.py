@@ -7,7 +7,7 @@ signal. The dependence is fitted first, then the level, and then the spectrum of
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 import numpy as np
@@ -32,7 +32,7 @@ WORTH_DOUBT = 1.0
 """Doubtful noise is named if it has this many times the variance of the noise that is removed."""
 POISSON_ERROR = 0.01
 SPECTRUM_ERROR = 0.08
-"""Relative errors of the variance: of counts, and of a colored spectrum that signal partly hides."""
+"""Relative errors of the variance of counts, and of a spectrum that the signal partly hides."""
 
 Found = TypeVar("Found")
 
@@ -49,7 +49,7 @@ class Draft:
     scale: float
     step: float
     dependence: Dependence = NO_DEPENDENCE
-    profile: Profile = Profile()
+    profile: Profile = field(default_factory=Profile)
     variances: Floats | None = None
 
 
@@ -209,11 +209,8 @@ def _describe(draft: Draft, part: str, *, colored: bool, rounding_share: float) 
         parts["proportional"] = "in proportion to it"
     if draft.profile.level:
         parts["varying"] = "changing over time"
-    if (
-        part == "quantized"
-        and draft.step
-        or (rounding_share > MOSTLY_ROUNDING and part != "white" and not draft.dependence.is_count)
-    ):
+    mostly_rounding = rounding_share > MOSTLY_ROUNDING and not draft.dependence.is_count
+    if draft.step and (part == "quantized" or (mostly_rounding and part != "white")):
         parts["quantized"] = f"flicker and rounding to steps of {draft.step:.3g}"
     if colored:
         parts["colored"] = "colored, stronger at some frequencies"

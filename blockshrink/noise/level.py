@@ -38,15 +38,13 @@ class LevelOverTime(NamedTuple):
     scale: float
 
     def profile(self, values: Floats, known: Floats | None) -> Floats:
-        """Each sample's noise variance up to a constant factor, beyond the part that is `known` already."""
+        """The noise variance of each sample, over any `known` part of it and up to a factor."""
         signal = (values - values.mean()) / self.scale
-        octaves = wavelet_octaves(
-            signal[None], None if known is None else known[None], LEVEL_OCTAVES
-        )
+        profiles = None if known is None else known[None]
+        octaves = wavelet_octaves(signal[None], profiles, LEVEL_OCTAVES)
         tiles = level_tiles(octaves)[0]
-        logs = self.octave_weights @ np.log(
-            tiles + 1e-3 * tiles.mean(axis=0).min() + 1e-6 * median(tiles[0]) + 1e-30
-        )
+        # Rounding can leave a tile without any detail, which has no logarithm.
+        logs = self.octave_weights @ np.log(tiles + 1e-6 * median(tiles[0]) + 1e-30)
         logs = _smoothed(logs) if len(logs) >= FEWEST_TILES else np.full(len(logs), logs.mean())
         centres = LEVEL_TILE * np.arange(0.5, len(logs))
         return np.interp(np.arange(len(values)), centres, np.exp(self.weight * logs))
