@@ -39,6 +39,8 @@ MOSTLY_SIGNAL = 0.5
 """Scatter beyond the uncertainties may be removed if it is under this share of the variance."""
 UNDERSTATED = 10
 """Uncertainties are raised by at most this factor. Scatter beyond that is kept."""
+COARSE = 0.3
+"""The share of equal neighbours that rounding to steps of one noise deviation gives."""
 NEARBY = 17
 """An uncertainty is compared with the median of a group of this many."""
 SUREST, VAGUEST = 0.01, 1000
@@ -60,7 +62,9 @@ def with_sampling(noise: NoiseModel, excerpt: Excerpt, *, trust_uncertainties: b
         return noise
     if deviations is not None:
         return _checked_against_values(noise, excerpt, deviations)
-    if not noise.sigma or (positions := _uneven_positions(excerpt)) is None:
+    if not noise.sigma or _is_coarse(excerpt.values):
+        return noise
+    if (positions := _uneven_positions(excerpt)) is None:
         return noise
     if (stabiliser := noise.stabiliser) is None:
         return _at_true_positions(noise, positions, excerpt.values)
@@ -92,8 +96,13 @@ def _at_true_positions(noise: NoiseModel, positions: Floats, values: Floats) -> 
     floor = _floor(positions, values)
     if is_white and floor.at_most(1) >= 1:
         return replace(noise, doubtful=None, missed=0.0) if is_misled else noise
-    sigma = noise.sigma * math.sqrt(floor.level)
+    sigma = noise.sigma * math.sqrt(min(floor.level, 1))
     return NoiseModel("white", sigma, floor.error, "white, between samples that lie close together")
+
+
+def _is_coarse(values: Floats) -> bool:
+    """Whether so many neighbours are equal that differences show the rounding, not the noise."""
+    return bool(np.count_nonzero(values[1:] == values[:-1]) > COARSE * len(values))
 
 
 def usable(uncertainties: Floats) -> Floats | None:
@@ -124,7 +133,7 @@ def _checked_against_values(noise: NoiseModel, excerpt: Excerpt, deviations: Flo
     if positions is None:
         positions = np.arange(len(values), dtype=float)
     floor = _floor(positions, values, variances, search=not is_even)
-    if variances.max() < NEARLY_EQUAL * variances.min():
+    if _is_coarse(excerpt.values) or variances.max() < NEARLY_EQUAL * variances.min():
         # Unlike differences, the first fit can see the noise between tones.
         fitted = Floor((noise.sigma / unit) ** 2, noise.error, 1)
         if is_even and noise.spectrum is not None and fitted.at_most(-SURE) <= 1:
@@ -199,6 +208,11 @@ def _floor(
 
     With `search`, what is left beside the signal's sinusoids, if it has any, is looked at too.
     """
+    # A value that is held, or a row that is doubled, would pass for a pair without noise.
+    fresh = np.diff(values, prepend=np.nan) != 0
+    if np.count_nonzero(fresh) > FEWEST:
+        positions, values = positions[fresh], values[fresh]
+        variances = None if variances is None else variances[fresh]
     signals = [values]
     weights = np.ones(len(values)) if variances is None else 1 / variances
     if search and (sinusoids := find_sinusoids(positions, values, weights)):

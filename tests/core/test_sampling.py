@@ -231,3 +231,16 @@ def test_missing_samples_do_not_hide_that_the_noise_changes(share):
     noisy = truth + np.repeat([0.05, 0.4], 2000) * gaussian(4000)
     noisy[uniform(4000) < share] = np.nan
     assert left(denoise(noisy).signal, truth, noisy) < 0.1
+
+
+def test_doubled_rows_are_not_taken_for_pairs_without_noise():
+    rows = np.arange(1000).repeat(1 + (uniform(1000, seed=3) < 0.1))
+    times = random_times(1000, 100)
+    noisy = np.sin(times) + 0.1 * gaussian(1000)
+    assert denoise(noisy[rows], times=times[rows]).sigma == pytest.approx(0.1, rel=0.15)
+
+
+def test_rounded_values_at_uneven_times_are_smoothed():
+    times = random_times(2000, 6)
+    noisy = np.rint(20 * np.sin(times) + 0.2 * gaussian(2000))
+    assert left(denoise(noisy, times=times).signal, 20 * np.sin(times), noisy) < 0.2
