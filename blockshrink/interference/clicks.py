@@ -18,6 +18,7 @@ EXCERPT = 2**13
 EXCERPTS, EXCERPT_SHARE = (6, 128), 0.1
 """Unasked, this share of a recording is listened to, but between so many excerpts."""
 SHORTEST = 1024
+"""Samples in the shortest block that is listened to."""
 LEAD = 2
 """A click may begin this many samples before its burst shows."""
 TAIL_SECONDS = 0.0015
@@ -123,7 +124,7 @@ def _click_waves(sound: Floats, rate: float) -> tuple[Floats, Integers]:
 
 
 def _repaired(sound: Floats, heard: Heard, rate: float, *, rounds: int) -> Floats:
-    repaired, reach = sound.copy(), int(CONTEXT_SECONDS * rate)
+    repaired, reach = sound.copy(), max(int(CONTEXT_SECONDS * rate), ORDER)
     for start, burst, stop in _extents(heard.clicks, rate, len(sound)):
         beside = heard.errors[max(start - reach, 0) : start], heard.errors[stop : stop + reach]
         squares = np.concatenate(beside, dtype=float) ** 2

@@ -15,13 +15,15 @@ class Clock(NamedTuple):
     """Seconds from a section's first sample, as straight lines between `indices` and `seconds`.
 
     `rate` is the number of samples per second where none are left out, and `is_even` tells that
-    all samples lie on a grid of that rate.
+    all samples lie on a grid of that rate. `is_assumed` tells that the stamps repeat, so that the
+    samples may instead be repeated measurements.
     """
 
     indices: Floats
     seconds: Floats
     rate: float
     is_even: bool
+    is_assumed: bool = False
 
     def at(self, indices: Floats) -> Floats:
         return np.interp(indices, self.indices, self.seconds)
@@ -63,7 +65,7 @@ class Timing(NamedTuple):
 
         # Stamps that repeat are too coarse to say more than the mean rate.
         if np.count_nonzero(intervals <= 0) > n / 16:
-            return clocks
+            return [clocks[0]._replace(is_assumed=True)]
         indices = np.arange(span.start, span.stop, dtype=float)
         usual = float(intervals[intervals < 1.6 * median(intervals)].mean())
         ticks = np.concatenate(([0], np.cumsum(np.rint(intervals / usual).clip(1))))

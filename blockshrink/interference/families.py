@@ -18,7 +18,7 @@ STEADY_RHYTHM = 0.2
 
 
 def height_of_real_peaks(found: NarrowRuns, times: Floats | None) -> float:
-    """The typical height of the doubtful runs, if most runs that tall are doubtful; otherwise 0."""
+    """The greatest height of the doubtful runs, if they are the rule among their peers; else 0."""
     doubtful = found.flanked() | isolated(found, times)
     tall = found.heights > ranked(found.heights, len(found.heights) * 3 // 4) / 2
     if is_rhythmic(found.starts[tall]) and np.mean(found.alone()[tall]) < 0.5:
@@ -27,7 +27,9 @@ def height_of_real_peaks(found: NarrowRuns, times: Floats | None) -> float:
         return 0.0
     typical = median(found.heights[doubtful])
     peers = np.count_nonzero((found.heights >= typical / 2) & (found.heights <= typical * 2))
-    return typical if 2 * np.count_nonzero(doubtful) >= peers else 0.0
+    if 2 * np.count_nonzero(doubtful) < peers:
+        return 0.0
+    return float(found.heights[doubtful].max())
 
 
 def isolated(found: NarrowRuns, times: Floats | None) -> Mask:

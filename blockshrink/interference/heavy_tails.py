@@ -52,6 +52,8 @@ def refine(filled: Floats, spikes: Mask, noise: Floats) -> Refined:
     estimate = pilot(observed, Variance(profile=(CAUTION * level) ** 2))
     sizes = np.abs(observed - estimate) / level
     spread = median(sizes[~spikes]) / NORMAL_MEDIAN
+    if spread < 1e-3:  # nothing was denoised
+        return Refined(filled, None)
     nearby = np.maximum(_running_median(sizes), spread)
     fits = nearby <= MISFIT * spread
     # Where the estimate misses the signal, the neighbours are the better guide.

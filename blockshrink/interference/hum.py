@@ -45,6 +45,9 @@ class Look(NamedTuple):
     clock: Clock
     sighting: Sighting
 
+    def is_plain(self) -> bool:
+        return self.sighting.is_plain() and not self.clock.is_assumed
+
     def frames(self) -> HumFrames:
         return HumFrames(self.values, self.seconds, self.clock, self.sighting.frequency)
 
@@ -85,7 +88,7 @@ def find_hum(
         look
         for span in spread_over(spans, LOOKS if asked else GLANCES)
         for look in _looks(values, span if asked else span[:GLANCE_SAMPLES], timing, nominals)
-        if (look.sighting.is_likely() if asked else look.sighting.is_plain())
+        if (look.sighting.is_likely() if asked else look.is_plain())
     ]
     return max(looks, key=lambda look: look.sighting.strength, default=None)
 
@@ -141,7 +144,10 @@ def _looks(values: Samples, span: range, timing: Timing, nominals: Sequence[floa
     looks, indices = [], np.arange(span.start, span.stop)[known]
     for clock in timing.clocks(span):
         seconds = clock.at(indices)
-        if FEWEST_CYCLES - 1 < (seconds[-1] - seconds[1]) * min(nominals) < 4 * len(span):
+        cycles = (seconds[-1] - seconds[1]) * min(nominals)
+        covered = min(cycles, len(samples) / clock.rate * min(nominals))
+        # A vast hole would only make empty frames.
+        if FEWEST_CYCLES - 1 < covered and cycles < 4 * len(span):
             sighting = sight(samples, seconds, clock, nominals)
             looks.append(Look(span, indices, samples, seconds, clock, sighting))
     return looks

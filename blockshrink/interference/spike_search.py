@@ -8,17 +8,22 @@ from blockshrink.interference.families import FAMILY, height_of_real_peaks, isol
 from blockshrink.interference.narrow_runs import (
     FLANK,
     OVER_ROUGHNESS,
+    SHORTEST,
     NarrowRuns,
     local_noise,
     narrow_runs,
 )
 from blockshrink.interference.stray_level import stray_readings
 from blockshrink.interference.wide_spikes import oversampling, wide_spikes
+from blockshrink.noise.held import hold_period, reading_starts
+from blockshrink.noise.uneven import usable
 
 SPIKE_HEIGHT = 4.0
 """In units of `local_noise`, which errs upward, so that Gaussian noise seldom gets there."""
 PLAIN_HEIGHT = 7.0
 """Unless the user asks for spikes to be removed, one must be this tall before any is named."""
+TALLEST, SIGHT, OVER_COMPANY = 8, 50, 4.0
+"""Most of the `TALLEST` must also be so many times the third largest step within `SIGHT`."""
 HUGE_HEIGHT = 15.0
 """Where there is reason for doubt, only spikes this tall are taken."""
 TAIL_HEIGHT = 2.5
@@ -27,8 +32,10 @@ ROUNDS = 4
 """Taking a spike out uncovers its tail, and smaller spikes beside it."""
 TIES = 0.03
 """Values count as coarsely rounded if this share of them repeat the one before."""
+LARGEST = 1e300
+"""Values up to this size leave room for their differences and multiples."""
 PROBE = 2048
-"""Changes of value from which the rounding is judged."""
+"""Changes of value from which rounding and holding are judged."""
 
 
 def find_spikes(
@@ -39,9 +46,13 @@ def find_spikes(
     If spikes were not `asked` for, there must be at least one that is beyond doubt.
     """
     quantum = _quantum(values, asked=asked)
+    if quantum and (period := _hold(values)) > 1:
+        return _among_readings(values, period, asked=asked)
     noise = local_noise(values, quantum)
-    if uncertainties is not None:
-        noise = np.fmax(noise, uncertainties)
+    if uncertainties is not None and (stated := usable(uncertainties)) is not None:
+        # Stated errors are often too small, but their proportions hold.
+        with np.errstate(over="ignore"):
+            noise = np.maximum(noise, stated * max(median(noise / stated), 1)).clip(max=LARGEST)
 
     spikes = stray_readings(values, quantum)
     rest = values if spikes is None else bridged(values, spikes)
@@ -53,7 +64,55 @@ def find_spikes(
         rest = values if spikes is None or spikes.all() else bridged(values, spikes)
         if (wide := wide_spikes(rest, stride, quantum, asked=asked)) is not None:
             spikes = wide if spikes is None else spikes | wide
-    return None if spikes is None or spikes.all() else (spikes, noise)
+    return (
+        (spikes, noise)
+        if spikes is not None and _are_credible(values, spikes, asked=asked)
+        else None
+    )
+
+
+def _are_credible(values: Floats, spikes: Mask, *, asked: bool) -> bool:
+    """Whether the `spikes` leave a signal and, unless `asked` for, the tallest catch the eye.
+
+    Gusts, movements and showers are abrupt too, but they have lesser company nearby.
+    """
+    if spikes.all():
+        return False
+    if asked:
+        return True
+    rest = bridged(values, spikes)
+    starts, stops = runs(spikes).T
+    heights = np.maximum.reduceat(np.abs(values - rest), starts)
+    tallest = np.argsort(heights)[-TALLEST:]
+    nearby = starts[tallest, None] + np.arange(-SIGHT, SIGHT + 1)
+    steps = np.sort(np.abs(np.diff(rest.take(nearby, mode="clip"))))
+    is_inner = (starts[tallest] > 0) & (stops[tallest] < len(values))
+    stands_alone = heights[tallest] > OVER_COMPANY * steps[:, -3]
+    shares = heights[tallest] / (heights.max() or 1)
+    return bool(
+        np.any(is_inner & stands_alone) and np.average(stands_alone, weights=shares + 1e-9) > 0.5
+    )
+
+
+def _hold(values: Floats) -> float:
+    """The samples for which each reading is held, judged from where the signal starts to move."""
+    moves = np.flatnonzero(values[1:] != values[:-1])
+    probe = values[moves[0] : moves[:PROBE][-1] + 2]
+    return hold_period(probe / np.abs(probe).max())
+
+
+def _among_readings(values: Floats, period: float, *, asked: bool) -> tuple[Mask, Floats] | None:
+    """The same for a sensor that holds each reading for `period` samples."""
+    starts = reading_starts(values, period)
+    if len(starts) < SHORTEST:
+        return None
+    readings = values[starts]
+    noise = local_noise(readings, _quantum(readings, asked=asked))
+    spikes = _peel(readings, noise, asked=asked, times=None)
+    if spikes is None or not _are_credible(readings, spikes, asked=asked):
+        return None
+    holds = np.diff(starts, append=len(values))
+    return spikes.repeat(holds), noise.repeat(holds)
 
 
 def _peel(values: Floats, noise: Floats, *, asked: bool, times: Floats | None) -> Mask | None:
@@ -72,7 +131,7 @@ def _peel(values: Floats, noise: Floats, *, asked: bool, times: Floats | None) -
         if not is_spiky:
             chosen &= found.alone() | (found.heights > HUGE_HEIGHT * found.noise)
         if peak_height:
-            unlike_them = (found.alone() & asked) | (found.heights > 2.5 * peak_height)
+            unlike_them = (found.alone() & asked) | (found.heights > 2 * peak_height)
             chosen &= found.abrupt() & unlike_them & ~isolated(found, times)
         covered = _without_enclosed(found.where(chosen), len(values))
         if not (covered & ~spikes).any() or np.count_nonzero(covered | spikes) > len(values) // 2:

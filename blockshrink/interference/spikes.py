@@ -10,7 +10,7 @@ from blockshrink.interference.heavy_tails import refine
 from blockshrink.interference.narrow_runs import SHORTEST, TILE
 from blockshrink.interference.patches import Nudges, Repair, joined
 from blockshrink.interference.spans import blocks
-from blockshrink.interference.spike_search import find_spikes
+from blockshrink.interference.spike_search import LARGEST, find_spikes
 
 BLOCK = 2**15
 """Samples that are searched at once: few enough to stay in the processor's cache."""
@@ -38,7 +38,7 @@ def repair_spikes(
         present = np.isfinite(samples)
         known = slice(None) if present.all() else present
         samples = samples[known]
-        if len(samples) < SHORTEST or not max(samples.max(), -samples.min()) < 1e306:
+        if len(samples) < SHORTEST or not max(samples.max(), -samples.min()) <= LARGEST:
             continue
         found = find_spikes(
             samples,
