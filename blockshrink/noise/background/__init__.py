@@ -1,0 +1,115 @@
+"""The background of a recording, learned from its pauses and followed as it changes.
+
+The recording is cut into passages of a few seconds (`passages`). Each one's spectrogram
+(`spectrogram`) gives two readings of the background and some clues (`evidence`), which fitted
+weights turn into a noise spectrum (`judgement`). This module makes one noise model of them all.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from blockshrink.arrays import Floats, Integers, Samples
+from blockshrink.bases.variance import Variance
+from blockshrink.noise.background.passages import Passage, find_passages
+from blockshrink.noise.model import DoubtfulNoise, LocalNoise, NoiseModel, NoisyWindow
+
+LOWEST_RATE = 4000
+"""Slower files hold measurements, such as heartbeats, whose quiet parts are no pauses."""
+WHITE_ERROR, COLORED_ERROR = 0.05, 0.25
+"""The typical relative error of a background's variance."""
+WORTH_DOUBT, AUDIBLE = 0.25, 0.002
+"""What may have been background is named if it has these shares of the background's variance and
+of the recording's."""
+FAINTEST = 1e-12
+"""No passage counts as weaker than this share of the loudest, so that powers stay in range."""
+WEAKEST = 1e-6
+"""No frequency has less than this share of the mean power, which single precision could lose."""
+
+
+@dataclass(frozen=True, eq=False)
+class Track:
+    """The noise's power over sigma squared, as `spectra` of shape (passages, FREQUENCIES).
+
+    `bounds` has the index at which each passage but the first starts.
+    """
+
+    bounds: Integers
+    spectra: Floats
+
+    def __call__(self, window: NoisyWindow) -> LocalNoise:
+        """The mean, in decibels, of the passages that a window covers."""
+        start, stop = window.start, window.start + len(window.values)
+        covered = np.diff(self.bounds.clip(start, stop), prepend=start, append=stop)
+        touched = np.flatnonzero(covered)
+        power = np.exp(np.average(np.log(self.spectra[touched]), axis=0, weights=covered[touched]))
+        return LocalNoise(float(power.mean()), Variance(_shape_of(power)))
+
+
+def with_background(
+    noise: NoiseModel, samples: Samples, rate: float, *, insist: bool = False
+) -> NoiseModel:
+    """The noise of a recording.
+
+    Parameters
+    ----------
+    noise
+        The noise that was fitted as to any signal. It stands if there is too little sound to judge.
+    samples
+        The whole recording, which is read once, a passage at a time.
+    rate
+        Samples per second.
+    insist
+        Whether the user vouches that the quietest moments hold only background.
+    """
+    passages = find_passages(samples, rate, insist=insist) if rate >= LOWEST_RATE else []
+    if not passages:
+        return noise
+    # Powers are in units of the largest amplitude squared, since the squares might overflow.
+    unit = max(passage.unit for passage in passages)
+    scales = np.array([max((passage.unit / unit) ** 2, FAINTEST) for passage in passages])
+
+    def mean_of(variances: list[float]) -> float:
+        return float(np.mean(scales * variances))
+
+    spectra = np.array([passage.assumed for passage in passages])
+    spectra *= scales[:, None]
+    mean_spectrum = spectra.mean(axis=0, dtype=float)
+    assumed = float(mean_spectrum.mean())
+    spectra /= assumed
+    expected = mean_of([passage.expected for passage in passages])
+
+    # A lull in music holds much and earns little trust, so the trust counts twice.
+    suspect = mean_of([each.trust**2 * (1 - each.whiteness) * each.kept for each in passages])
+    overall = mean_of([passage.overall for passage in passages])
+    doubtful = None
+    if suspect > max(WORTH_DOUBT * expected, AUDIBLE * overall):
+        kept = mean_of([passage.kept for passage in passages])
+        doubtful = DoubtfulNoise(unit * math.sqrt(kept), "--noise-from")
+    whiteness = float(np.mean([passage.whiteness for passage in passages]))
+    is_white = whiteness > 0.5 and not insist
+    return NoiseModel(
+        name="white" if is_white else "colored",
+        finding=_describe(passages, is_white=is_white),
+        sigma=unit * math.sqrt(assumed),
+        error=whiteness * WHITE_ERROR + (1 - whiteness) * COLORED_ERROR,
+        spectrum=None if is_white else _shape_of(mean_spectrum),
+        local=Track(np.array([passage.indices.start for passage in passages[1:]], int), spectra),
+        doubtful=doubtful,
+        missed=mean_of([passage.missed for passage in passages]) / assumed,
+        margin=max(assumed / expected, 1),
+    )
+
+
+def _shape_of(power: Floats) -> Floats | None:
+    """A spectrum that averages 1; None if it is flat, which spares the transforms some work."""
+    return np.maximum(power / power.mean(), WEAKEST) if np.ptp(power) else None
+
+
+def _describe(passages: list[Passage], *, is_white: bool) -> str:
+    what = "a white hiss" if is_white else "a background"
+    has_pauses = np.mean([passage.trust for passage in passages]) > 0.5
+    where = "heard in the pauses" if has_pauses else "as far as it shows without clear pauses"
+    followed = ", and followed as it changes" if len(passages) > 1 else ""
+    return f"{what}, {where}{followed}"

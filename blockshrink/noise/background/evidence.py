@@ -1,0 +1,174 @@
+"""What a few seconds of sound show of their background: two readings, and clues to judge them by.
+
+The *pauses* are the mean spectrum of the quietest frames. That is the background, narrow lines and
+all, if the foreground really stops now and then, as speech does. The *floor* is the level of each
+band between the partials and the notes, a low quantile as in Stahl, Fischer and Bippus (2000). It
+is coarser, but can also be seen under music that never stops.
+
+Every clue is a logarithm of a ratio or a correlation, so none depends on the recording's volume.
+"""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from blockshrink.arrays import Floats, median, moving_mean
+from blockshrink.noise.background.spectrogram import Bands
+
+PAUSE_SHARE = 0.2
+"""The quietest fifth of the frames count as pauses, with any that are nearly as quiet."""
+NEARLY, SOFTNESS = 0.15, 0.1
+"""A frame this much more active, in natural logarithms, counts half; and how gradually it fades."""
+FAINT = 1e-3
+"""A band with this share of the strongest band's power has little say in what is a pause."""
+TILE_FRAMES = 4
+"""The floor is read from tiles of this many frames and two bins, which fit between partials."""
+FLOOR_QUANTILE = 0.15
+"""Of a band's tiles. For Gaussian noise it lies at about half the mean."""
+PITCH_BINS = 256
+"""Up to 4 kHz, where voices and instruments have their clear partials."""
+LARGEST_LOG = 7
+"""Ratios beyond 30 dB all say the same."""
+
+
+class Evidence(NamedTuple):
+    """Powers are in the spectrogram's unit.
+
+    Attributes
+    ----------
+    pauses
+        The mean power in the pauses, shape (bins,).
+    floor, overall
+        The power between partials and notes, and the mean over all frames; shape (bands,).
+    band_clues, passage_clues
+        Shapes (bands, clues) and (clues,).
+    """
+
+    pauses: Floats
+    floor: Floats
+    overall: Floats
+    band_clues: Floats
+    passage_clues: Floats
+
+
+def gather_evidence(power: Floats, bands: Bands) -> Evidence:
+    """Read a spectrogram `power` of shape (frames, bins)."""
+    energy = bands.means(power).astype(float)
+    overall = energy.mean(axis=0)
+    faint = FAINT * (overall * bands.widths).max() / bands.widths
+    lowest, low, typical = _quantiles(moving_mean(energy, 3), 0.03, PAUSE_SHARE, 0.5)
+
+    # Each frame's activity: how far its bands rise above their own low level.
+    activity = np.log(moving_mean(energy, 3) @ (1 / (low + faint)))
+    calm, busy = _quantiles(activity, PAUSE_SHARE, 0.9)
+    in_pause = _weights(1 - np.tanh((activity - calm - NEARLY) / (2 * SOFTNESS)))
+    in_foreground = _weights(np.maximum(activity - median(activity), 0))
+    pauses = (in_pause.astype(power.dtype) @ power).astype(float)
+    level = bands.means(pauses)
+
+    floor, middle_tile, lasting = _between_partials(power, bands)
+    logs = np.log(energy)
+    changes = np.abs(logs[2:] - logs[:-2])  # between frames that do not overlap
+    band_clues = np.column_stack(
+        (
+            # Where the band lies, and how much it matters.
+            np.log(np.minimum(bands.centres + 0.5, 2 * PITCH_BINS)),
+            _log_ratio(level * bands.widths, level @ bands.widths),
+            _log_ratio(overall * bands.widths, overall @ bands.widths),
+            # A background is a plateau: the band often rests on it, and never falls far below.
+            _log_ratio(lowest, level),
+            _log_ratio(typical, level),
+            _log_ratio(overall, level),
+            _log_ratio(np.exp(in_foreground @ logs), level),
+            # Its lines last, while the notes in a lull of the music are gone at other times.
+            _log_ratio(lasting, level),
+            _log_ratio(floor, level),
+            _log_ratio(middle_tile, floor),
+            # Noise flickers from frame to frame by a known amount, and tones by less.
+            np.log(_pair_weights(in_pause, lag=2) @ changes + 0.1),
+            np.log(changes.mean(axis=0) + 0.1),
+            *(_log_ratio(other, floor) for other in _floors_nearby(floor, bands)),
+        )
+    )
+
+    partials = _partials(power, bands.curve(level + faint))
+    passage_clues = np.hstack(
+        (
+            np.log(len(power)),
+            np.log(busy - calm + 0.03),
+            _log_ratio(level @ bands.widths, overall @ bands.widths),
+            # Pitches in the pauses betray music. So do pitches held for longer than a syllable.
+            _pitch_persistence(partials, in_pause, lag=2),
+            _pitch_persistence(partials, in_foreground, lag=5),
+            _weights(np.sqrt(level * bands.widths)) @ band_clues,
+            _weights(np.sqrt(overall * bands.widths)) @ band_clues,
+        )
+    )
+    return Evidence(pauses, floor, overall, band_clues, passage_clues)
+
+
+def _between_partials(power: Floats, bands: Bands) -> tuple[Floats, Floats, Floats]:
+    """Each band's floor, its middling tile, and the mean of what its bins seldom fall below."""
+    count = len(power) // TILE_FRAMES
+    tiles = power[: count * TILE_FRAMES, :-1].reshape(count, TILE_FRAMES, -1).sum(axis=1)
+    tiles = (tiles[:, ::2] + tiles[:, 1::2]) / (2 * TILE_FRAMES)
+    columns = [slice(*ends) for ends in pairwise(bands.edges // 2)]
+    low, middle = np.array(
+        [_quantiles(tiles[:, band].ravel(), FLOOR_QUANTILE, 0.4) for band in columns], float
+    ).T
+    (lasting,) = _quantiles(tiles, FLOOR_QUANTILE)
+    return 2 * low, middle, np.array([lasting[band].mean() for band in columns], float)
+
+
+def _floors_nearby(floor: Floats, bands: Bands) -> list[Floats]:
+    """What the other bands suggest for each band's floor, should the foreground hide it.
+
+    These are the floors of its two neighbours, the lowest floor below it, and the most white and
+    the most pink noise that fit under the floors of the decade above it.
+    """
+    frequency = bands.centres + 0.5
+    ratio = frequency / frequency[:, None]
+    decade_above = np.where((ratio >= 1) & (ratio < 10), floor, np.inf)
+    padded = np.concatenate((floor[:1], floor, floor[-1:]))
+    return [
+        padded[:-2],
+        padded[2:],
+        np.minimum.accumulate(floor),
+        decade_above.min(axis=1),
+        (decade_above * ratio).min(axis=1),
+    ]
+
+
+def _partials(power: Floats, level: Floats) -> Floats:
+    """How far each bin stands out from the bins around it, shape (frames, PITCH_BINS)."""
+    height = np.log1p(np.sqrt(power[:, :PITCH_BINS] / level[:PITCH_BINS].astype(power.dtype)))
+    return np.asarray(height - moving_mean(height, 7, axis=1))
+
+
+def _pitch_persistence(partials: Floats, weights: Floats, *, lag: int) -> float:
+    """The mean correlation of frames `lag` apart, leaving out the lines that all of them share."""
+    passing = partials - weights.astype(partials.dtype) @ partials
+    passing /= np.sqrt(np.einsum("tf,tf->t", passing, passing))[:, None] + 1e-3
+    correlations = np.einsum("tf,tf->t", passing[lag:], passing[:-lag])
+    return float(_pair_weights(weights, lag=lag) @ correlations)
+
+
+def _pair_weights(weights: Floats, *, lag: int) -> Floats:
+    """Weights for the pairs of frames `lag` apart: high where both frames have a high one."""
+    return _weights(np.sqrt(weights[lag:] * weights[:-lag]))
+
+
+def _weights(amounts: Floats) -> Floats:
+    """Shares that sum to 1. They are equal if all amounts are zero."""
+    amounts = amounts + 1e-12
+    return np.asarray(amounts / amounts.sum())
+
+
+def _quantiles(values: Floats, *shares: float) -> Floats:
+    """Quantiles along the first axis, without interpolation: one row for each share."""
+    return np.sort(values, axis=0)[[int(share * len(values)) for share in shares]]
+
+
+def _log_ratio(above: Floats, below: Floats) -> Floats:
+    return np.asarray(np.log(above / below).clip(-LARGEST_LOG, LARGEST_LOG))
