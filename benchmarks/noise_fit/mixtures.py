@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from signals import (
+    ADDED,
     OFTEN_CLEAN,
     RESTLESS,
     STRUCTURED,
@@ -88,13 +89,13 @@ def swell(n, rng):
 
 def signal_of(n, rng):
     """A signal of unit variance, whether it is random by nature, and the odds of each noise."""
-    if rng.random() < 0.24:
+    if rng.random() < 0.26:
         return draw(RESTLESS, n, rng)[0], True, [0.25, 0.45, 0.22, 0.08]
     signal, kind = draw(STRUCTURED, n, rng)
     if kind in OFTEN_CLEAN:
         return signal, False, [0.45, 0.35, 0.15, 0.05]
-    if rng.random() < 0.25:
-        signal = signal + log_uniform(rng, 0.1, 1) * draw(STRUCTURED, n, rng)[0]
+    if rng.random() < 0.3:
+        signal = signal + log_uniform(rng, 0.03, 1) * draw(ADDED, n, rng)[0]
     if rng.random() < 0.1:
         signal = signal + log_uniform(rng, 0.03, 1) * np.sin(np.arange(n) * rng.uniform(0.2, 3))
     if rng.random() < 0.03:
@@ -107,12 +108,16 @@ def signal_of(n, rng):
 def mixture(signal, restless, odds, rng):
     n = len(signal)
     kind = rng.choice(["none", "white", "colored", "rounded"], p=odds)
-    if kind == "colored" and n < log_uniform(rng, 50, 600):
-        kind = "white"
-    shape = colour(rng) if kind == "colored" or (kind == "rounded" and rng.random() < 0.5) else None
-    noise = gaussian_process(n, rng, shape) if shape else rng.normal(size=n)
+    shape = (
+        colour(rng) if kind == "colored" or (kind == "rounded" and rng.random() < 0.55) else None
+    )
     power = shape(FREQUENCIES.clip(1e-9)) if shape else np.ones(len(FREQUENCIES))
     power /= power.mean()
+    # A few slow wiggles are more likely a part of the signal than a sample of colored noise.
+    independent = n / np.mean(power**2)
+    if kind == "colored" and independent < log_uniform(rng, 30, 150):
+        kind, shape, power = "white", None, np.ones(len(FREQUENCIES))
+    noise = gaussian_process(n, rng, shape) if shape else rng.normal(size=n)
 
     ratio = log_uniform(
         rng, *[(2, 12), (1, 50), (10, 3000), (0.01, 2)][rng.choice(4, p=[0.45, 0.3, 0.17, 0.08])]
@@ -124,8 +129,11 @@ def mixture(signal, restless, odds, rng):
         noise = (
             step * noise * rng.choice([0, log_uniform(rng, 0.03, 1), *rng.uniform(0.15, 0.7, 2)])
         )
-        if shape and rng.random() < 0.35:  # flicker under a curve that was added afterwards
-            values = signal + step * np.rint(noise / step * 1.5)
+        if shape and rng.random() < 0.4:  # flicker under a curve that was added afterwards
+            step = log_uniform(rng, 0.05, 0.7)
+            values = signal + step * np.rint(
+                rng.uniform(0.3, 0.8) * standardised(gaussian_process(n, rng, shape)) + rng.random()
+            )
         else:
             values = step * np.rint((signal + noise) / step + rng.random())
         power = measured_spectrum(values - signal)
@@ -134,7 +142,7 @@ def mixture(signal, restless, odds, rng):
     else:
         if not shape and rng.random() < 0.1:
             noise = rng.choice([rng.uniform(-1, 1, n), rng.laplace(size=n), np.rint(1.2 * noise)])
-        if kind != "none" and n >= 200 and rng.random() < (0.3 if shape else 0.22):
+        if kind != "none" and independent >= 200 and rng.random() < (0.3 if shape else 0.22):
             profile = swell(n, rng)
             noise = noise * np.sqrt(profile)
         noise = standardised(noise) / ratio
@@ -151,6 +159,10 @@ def mixture(signal, restless, odds, rng):
     share = power.mean() / values.var()
     limit = REMOVABLE_SHARE_IF_RESTLESS if restless else REMOVABLE_SHARE
     removable = kind != "none" and (share < limit or (kind == "rounded" and not restless))
+    if restless and kind != "rounded" and rng.random() < 0.35:  # the seasons, or a long drift
+        values = values + log_uniform(rng, 0.5, 8) * standardised(
+            wander(n, rng, n / log_uniform(rng, 1, 6))
+        )
     return Mixture(values, power, profile, removable, restless)
 
 

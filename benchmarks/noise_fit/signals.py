@@ -195,17 +195,27 @@ def pulse_wave(n, rng):
         size = rng.uniform(0.3, 1) / overtone ** rng.uniform(0.5, 2)
         swell = np.exp(unsteady * wander(n, rng, period * rng.uniform(0.5, 3)))
         signal += size * swell * np.sin(overtone * phase + 7 * rng.random())
-    if rng.random() < 0.4:
-        signal += log_uniform(rng, 0.3, 2) * standardised(motion(n, rng))
+    if rng.random() < 0.5:
+        signal += log_uniform(rng, 0.1, 2) * standardised(motion(n, rng))
     return signal.clip(None, np.quantile(signal, rng.choice([1, 1, 0.95])))
 
 
 def motion(n, rng):
     """Smooth random movement, with rests."""
-    edge, order = log_uniform(rng, 0.004, 0.1), rng.uniform(2, 8)
+    edge, order = log_uniform(rng, 0.004, 0.1), log_uniform(rng, 2, 8)
     moving = gaussian_process(n, rng, lambda f: 1 / (1 + (f / edge) ** order))
     effort = wander(n, rng, log_uniform(rng, 1, 30) / edge) + rng.uniform(-0.5, 2)
     return moving * effort.clip(rng.choice([0, 0.03]))
+
+
+def ripples(n, rng):
+    """An edge, and the faint, irregular oscillation that dies away after it."""
+    after = np.arange(n) - rng.uniform(0.05, 0.5) * n
+    phase = np.abs(after / n) ** rng.uniform(0.5, 1) * log_uniform(rng, 10, n / 3 + 10)
+    waves = sum(rng.random() * np.sin(phase * rng.uniform(0.5, 2) + k) for k in range(4))
+    fading = log_uniform(rng, 0.02, 0.5) * np.exp(-np.abs(after) / n * rng.uniform(1, 8))
+    edge = 1 + np.tanh(after / log_uniform(rng, 0.5, n / 30 + 1))
+    return edge * (1 + fading * waves) + rng.normal() * after / n
 
 
 STRUCTURED = {
@@ -217,6 +227,7 @@ STRUCTURED = {
     comb: 4,
     waveform: 7,
     pulse_wave: 6,
+    ripples: 3,
     season: 4,
     curve: 10,
     switching: 4,
@@ -224,9 +235,11 @@ STRUCTURED = {
     syllables: 4,
     denoised: 3,
 }
-RESTLESS = {weather: 5, brain: 3, resonance: 1, motion: 2.5, pulse_wave: 2.5}
+RESTLESS = {weather: 6, brain: 3, resonance: 1, motion: 2.5, pulse_wave: 2.5}
 """How often each kind is drawn. The restless ones look like noise, and must be kept."""
 OFTEN_CLEAN = (denoised, switching, showers)
+ADDED = {kind: odds for kind, odds in STRUCTURED.items() if kind not in OFTEN_CLEAN} | {motion: 8}
+"""What a structured signal may carry as a weaker second part."""
 
 
 def draw(kinds, n, rng):
