@@ -120,7 +120,7 @@ def mixture(signal, restless, odds, rng):
     noise = gaussian_process(n, rng, shape) if shape else rng.normal(size=n)
 
     ratio = log_uniform(
-        rng, *[(2, 12), (1, 50), (10, 3000), (0.01, 2)][rng.choice(4, p=[0.45, 0.3, 0.17, 0.08])]
+        rng, *[(2, 12), (1, 50), (10, 3000), (0.003, 2)][rng.choice(4, p=[0.42, 0.28, 0.15, 0.15])]
     )
     ratio = 1e5 if kind == "none" else ratio * (3 if restless else 1)
     profile = None

@@ -150,7 +150,7 @@ def _relative_risks(fitted: FittedChannel, sums: RiskSums) -> tuple[float, float
         return 1.0, 1.0, 1.0, noise.error
     level = sums.variance / sums.noisy / noise.margin
     let_through = sums.weighted_divergence / sums.noisy
-    sure = sums.removed / sums.noisy + 2 * let_through - level
+    sure = sums.removed / sums.noisy + 2 * let_through / noise.margin - level
     peakedness = 1 if noise.spectrum is None else float(np.mean(noise.spectrum**2))
     sure_error = level * math.hypot(noise.error, math.sqrt(2 * peakedness / sums.noisy))
     # Stein's estimate is a small difference of large terms, so it only counts when it clearly

@@ -69,7 +69,9 @@ def _with_estimate(
 
     errors = None
     if settings.needs_errors:
-        errors = np.multiply(standard_errors(scaled, blended), unit, dtype=float)
+        errors = np.multiply(
+            standard_errors(scaled, blended), unit / min(settings.strength, 1), dtype=float
+        )
         if scaled.present is not None:
             errors[~scaled.present] = np.nan
     level, profile = (unit / settings.strength / noise.sigma) ** 2, scaled.variance.profile

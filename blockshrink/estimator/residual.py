@@ -41,7 +41,7 @@ def check_residual(fitted: FittedChannel, sums: RiskSums, settings: Settings) ->
     noise, strength = fitted.noise, settings.strength
     n, spectrum = sums.noisy - sums.untreated, noise.spectrum
     expected = 0 if spectrum is None else float(np.mean(spectrum * np.cos(2 * np.pi * FREQUENCIES)))
-    level, chance = sums.squares / n, CHANCE / math.sqrt(n)
+    level, chance = noise.margin * sums.squares / n, CHANCE / math.sqrt(n)
     correlation = sums.lagged_products / sums.squares - expected
     kurtosis = n * sums.fourth_powers / sums.squares**2
 

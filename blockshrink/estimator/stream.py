@@ -1,6 +1,7 @@
 """Denoise a whole record of any length, a window at a time."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -73,7 +74,7 @@ def denoise_record(
 def _batches(fitted: list[FittedChannel], settings: Settings, jobs: int | None) -> Iterator[Batch]:
     """Every window of the record. Short segments share a batch, which spreads its fixed cost."""
     method = method_for(settings)
-    size = BLOCKWISE_WINDOW if method.orthonormal else WINDOW
+    size = BLOCKWISE_WINDOW if method.orthonormal and not settings.joint else WINDOW
     groups = joint_groups(fitted) if settings.joint else [[n] for n in range(len(fitted))]
     waiting: list[tuple[int, Span]] = []
     waiting_samples = 0
@@ -92,11 +93,25 @@ def _batches(fitted: list[FittedChannel], settings: Settings, jobs: int | None) 
                 chosen = method
                 if len(spans) > 1:
                     indices = range(section[0].reads.start, section[-1].reads.stop)
-                    chosen = narrowed(method, fitted[group[0]], settings.strength, indices, jobs)
+                    chosen = _narrowed_for(
+                        [fitted[n] for n in group], method, settings, indices, jobs
+                    )
                 for span in section:
                     yield Batch([(number, span) for number in group], chosen)
     if waiting:
         yield Batch(waiting, method)
+
+
+def _narrowed_for(
+    group: list[FittedChannel], method: Method, settings: Settings, indices: range, jobs: int | None
+) -> Method:
+    """The method with the candidates that any channel of the group needs at those `indices`."""
+    needed = {
+        candidate
+        for fitted in group
+        for candidate in narrowed(method, fitted, settings.strength, indices, jobs).candidates
+    }
+    return replace(method, candidates=tuple(each for each in method.candidates if each in needed))
 
 
 def _sections(spans: list[Span]) -> Iterator[list[Span]]:

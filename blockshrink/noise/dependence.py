@@ -23,6 +23,8 @@ WORST_MISFIT = 1.5
 """A tile whose log variance lies further from the law holds an event, and counts as this far."""
 GROUPS = (0, 0.25, 0.5, 0.75, 0.94, 1)
 """Tiles are ranked by their mean, and compared in the groups between these quantiles."""
+CAUTION = 1.0
+"""The logarithm of the odds by which a law must be likelier than none, to be used."""
 LEAST_RATE = 0.02
 """Counts per sample assumed where there seem to be none, so that no variance is zero."""
 ANSCOMBE = 3 / 8
@@ -63,6 +65,7 @@ def find_dependence(signals: Floats, *, counts: bool = False) -> list[Dependence
     log_odds = predict("dependence", laws.features)
     whole = (signals == np.rint(signals)).all(axis=1)
     log_odds[~whole, KINDS.index("poisson")] = -np.inf
+    log_odds[:, KINDS.index("none")] += CAUTION
     if counts:
         log_odds[:, [KINDS.index("none"), KINDS.index("proportional")]] = -np.inf
     found = []

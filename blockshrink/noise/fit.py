@@ -30,6 +30,11 @@ MOSTLY_ROUNDING = 0.2
 """Noise is called quantized if the rounding alone explains this share of its variance."""
 WORTH_DOUBT = 1.0
 """Doubtful noise is named if it has this many times the variance of the noise that is removed."""
+COLORED_MARGIN, BURST_MARGIN = 0.45, 0.5
+"""Colored noise is assumed to have this much more variance, and in bursts more again. Neither is
+known closely, and noise that passes a threshold costs far more than a threshold that is too high."""
+FEWEST_CHANGES = 12
+"""A signal that changes its value less often than this holds no noise."""
 POISSON_ERROR = 0.01
 SPECTRUM_ERROR = 0.08
 """Relative errors of the variance of counts, and of a spectrum that the signal partly hides."""
@@ -142,6 +147,8 @@ def _judge(drafts: list[Draft]) -> list[Judgement]:
 
 def _model(draft: Draft, judgement: Judgement, part: str) -> NoiseModel:
     """Put the parts together."""
+    if np.count_nonzero(draft.values[1:] != draft.values[:-1]) < FEWEST_CHANGES:
+        return NONE
     weight = {"white": 0.0, "colored": 1.0}.get(part, weight_of(judgement.colored))
     rounding = (draft.step / draft.scale) ** 2 / 12
     power: Floats | float = judgement.power(weight) if weight else judgement.white
@@ -167,9 +174,11 @@ def _model(draft: Draft, judgement: Judgement, part: str) -> NoiseModel:
 
     name, finding = _describe(draft, part, colored=weight > 0, rounding_share=rounding / variance)
     spectrum = None if isinstance(power, float) else np.maximum(power / variance, 1e-4)
+    bursts = draft.profile.level.weight if draft.profile.level else 0
+    margin = 1 + weight * (COLORED_MARGIN + bursts * BURST_MARGIN)
     model = NoiseModel(
         name=name,
-        sigma=draft.scale * math.sqrt(variance),
+        sigma=draft.scale * math.sqrt(margin * variance),
         error=error,
         finding=finding,
         spectrum=spectrum,
@@ -177,7 +186,8 @@ def _model(draft: Draft, judgement: Judgement, part: str) -> NoiseModel:
         never_negative=draft.dependence.is_count
         and (not draft.dependence.knee or draft.values.min() >= 0),
         doubtful=doubtful,
-        missed=missed / variance,
+        missed=missed / (margin * variance),
+        margin=margin,
     )
     return _in_proportion(model, draft) if draft.dependence.kind == "proportional" else model
 
@@ -193,7 +203,7 @@ def _in_proportion(stabilised: NoiseModel, draft: Draft) -> NoiseModel:
     return replace(
         stabilised,
         sigma=size * stabilised.sigma,
-        finding=f"about {100 * stabilised.sigma:.2g}% of the signal, {stabilised.finding}",
+        finding=f"about {100 * stabilised.sigma / stabilised.margin**0.5:.2g}% of the signal, {stabilised.finding}",
         local=None,
         doubtful=doubtful,
         stabiliser=stabiliser,

@@ -51,7 +51,7 @@ def hold_period(values: Floats) -> float:
     if shortest > LONGEST_HOLD or lengths[single].sum() < REGULAR * lengths.sum():
         return 1.0
     repeated = levels[lengths > 1]
-    if np.unique_counts(repeated).counts.max() > COMMONEST * len(repeated) and shortest == 1:
+    if np.unique_counts(repeated).counts.max(initial=0) > COMMONEST * len(repeated) and shortest == 1:
         return 1.0
     return 1.0 if _is_rounding(levels, shortest) else float(lengths[single].mean())
 

@@ -69,12 +69,13 @@ class Judgement(NamedTuple):
 def judge(evidence: Evidence) -> list[Judgement]:
     """The network corrects the measured levels, and gives the odds of each part of the model."""
     outputs = predict("spectrum", evidence.features)
-    bands = evidence.bands + outputs[:, OUTPUTS.bands]
+    bands = _rounded(evidence.bands + outputs[:, OUTPUTS.bands])
     corrections = outputs[:, OUTPUTS.white][:, 0]
     # A floor that is nearly all signal, as that of clean switching is, gives no level at all.
     white = evidence.white.level * np.exp(corrections) * (corrections - ALL_SIGNAL).clip(1e-20, 1)
-    colored, random_floor, varying = probability(outputs[:, OUTPUTS.odds]).T.tolist()
-    octave_weights = softmin(-outputs[:, OUTPUTS.octaves], axis=1)
+    white = np.exp(_rounded(np.log(white)))
+    colored, random_floor, varying = probability(_rounded(outputs[:, OUTPUTS.odds])).T.tolist()
+    octave_weights = softmin(-_rounded(outputs[:, OUTPUTS.octaves]), axis=1)
     return [
         Judgement(
             floor=float(evidence.white.level[row]),
@@ -93,3 +94,8 @@ def judge(evidence: Evidence) -> list[Judgement]:
 def weight_of(belief: float) -> float:
     """The weight, from 0 to 1, of a part of the model that has the probability `belief`."""
     return min(max((belief - DOUBTFUL) / (SURE - DOUBTFUL), 0), 1)
+
+
+def _rounded(logarithms: Floats) -> Floats:
+    """Matrix products differ in their last digits with the signals beside; a model should not."""
+    return np.asarray(logarithms.round(3))

@@ -12,7 +12,7 @@ from blockshrink.rules.pilot import pilot
 
 FEWEST_TILES = 4
 NEIGHBOURS = 7
-EVENT = 2.5
+EVENT = 4.0
 """An edge or a spike in the signal lifts a tile this many deviations above its `NEIGHBOURS`."""
 LEAST_SCATTER = 0.35
 """The deviation of the logarithm of a tile under steady noise, at the least."""
