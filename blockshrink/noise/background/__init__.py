@@ -55,7 +55,8 @@ def with_background(
     Parameters
     ----------
     noise
-        The noise that was fitted as to any signal. It stands if there is too little sound to judge.
+        The noise that was fitted as to any signal. If it is steady and white, the background is
+        at least that. It stands if nothing more is found, or if there is too little sound to judge.
     samples
         The whole recording, which is read once, a passage at a time.
     rate
@@ -63,8 +64,11 @@ def with_background(
     insist
         Whether the user vouches that the quietest moments hold only background.
     """
-    passages = find_passages(samples, rate, insist=insist) if rate >= LOWEST_RATE else []
-    if not passages:
+    if rate < LOWEST_RATE:
+        return noise
+    hiss = noise.sigma if noise.spectrum is None and noise.local is None else 0.0
+    passages = find_passages(samples, rate, hiss=hiss, insist=insist)
+    if not passages or (not insist and all(_is_only_hiss(each, hiss) for each in passages)):
         return noise
     # Powers are in units of the largest amplitude squared, since the squares might overflow.
     unit = max(passage.unit for passage in passages)
@@ -100,6 +104,12 @@ def with_background(
         missed=mean_of([passage.missed for passage in passages]) / assumed,
         margin=max(assumed / expected, 1),
     )
+
+
+def _is_only_hiss(passage: Passage, hiss: float) -> bool:
+    """Whether the background is white noise of deviation `hiss`, within the error of its level."""
+    sigma = passage.unit * math.sqrt(passage.expected)
+    return passage.whiteness == 1 and math.isclose(sigma, hiss, rel_tol=WHITE_ERROR)
 
 
 def _shape_of(power: Floats) -> Floats | None:

@@ -61,15 +61,19 @@ class Passage(NamedTuple):
     overall: float
 
 
-def find_passages(samples: Samples, rate: float, *, insist: bool) -> list[Passage]:
-    """Every passage that holds enough sound to judge. To `insist` is to trust all pauses."""
+def find_passages(samples: Samples, rate: float, *, hiss: float, insist: bool) -> list[Passage]:
+    """Every passage that holds enough sound to judge.
+
+    `hiss` is the deviation of white noise that is known to be there. To `insist` is to trust all
+    pauses.
+    """
     bands = bands_at(rate)
     count = max(round(len(samples) / rate / PASSAGE_SECONDS), 1)
     edges = np.linspace(0, len(samples), count + 1).astype(int).tolist()
     surveys = [each for ends in pairwise(edges) if (each := _survey(samples, range(*ends), bands))]
     log_odds = np.full(len(surveys), np.inf) if insist else _shared_log_odds(surveys, bands)
     trusts = probability(log_odds)
-    return [_conclude(*pair, bands) for pair in zip(surveys, trusts.tolist(), strict=True)]
+    return [_conclude(*pair, hiss, bands) for pair in zip(surveys, trusts.tolist(), strict=True)]
 
 
 def _survey(samples: Samples, indices: range, bands: Bands) -> Survey | None:
@@ -103,8 +107,10 @@ def _distance(one: Survey, other: Survey, bands: Bands) -> float:
     return float(np.average(np.abs(decibels), weights=weights))
 
 
-def _conclude(survey: Survey, trust: float, bands: Bands) -> Passage:
-    assumed, expected = noise_spectra(survey.evidence, trust, bands)
+def _conclude(survey: Survey, trust: float, hiss: float, bands: Bands) -> Passage:
+    # A passage that is quieter than the hiss elsewhere cannot hold all of it.
+    least = min(min(hiss / survey.unit, 1) ** 2, float(survey.evidence.pauses.mean()))
+    assumed, expected = np.maximum(noise_spectra(survey.evidence, trust, bands), least)
     white = median(expected)
     misplaced = bands.variance(np.abs(bands.means(expected) - white)) / expected.mean()
     whiteness = float(np.interp(misplaced, (WHITE, COLORED), (1, 0)))
