@@ -20,11 +20,11 @@ NEAR, WIDE = 3, 257
 """Cells over which the noise let through is averaged: to follow a feature, and to give a level."""
 BAND = 8
 """Signal that was just too weak to keep lies below this many times the bandwidth that was kept."""
-UNSEEN = 0.75
+UNSEEN = 0.5
 """Of that signal, this much per unit of noise let through hides in the noise's estimated level."""
 SHARP = 100
 """A bend counts half when its square is this many times the window's geometric mean."""
-EVEN_POWER = 8
+EVEN_POWER = 20
 """Only an evenness very near 1 marks a steady signal, whose error does not gather at its bends."""
 PLAIN_EXCESS = 3
 """A residual's power shows lost signal from this many standard errors above the noise's on."""
@@ -56,8 +56,8 @@ class Weights(NamedTuple):
     lost: float
 
 
-BLEND = Weights(let_through=0.15, bends=4.7, texture=0.71, lost=1.8)
-ONE_RULE = Weights(let_through=0.25, bends=2.8, texture=0.5, lost=1.3)
+BLEND = Weights(let_through=0.07, bends=5.2, texture=0.93, lost=1.8)
+ONE_RULE = Weights(let_through=0.25, bends=2.8, texture=0.58, lost=1.3)
 """A blend is fitted to the data more closely than its divergence admits, unlike a named rule."""
 
 

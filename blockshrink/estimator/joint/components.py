@@ -18,10 +18,14 @@ from blockshrink.estimator.joint.shared_noise import noise_root, spectra_of_sums
 from blockshrink.estimator.joint.stack import Stack
 from blockshrink.estimator.scaling import SINGLE_PRECISION, ScaledWindow
 from blockshrink.noise.model import SHORTEST
-from blockshrink.rules.james_stein import TINY, Estimate
+from blockshrink.rules.james_stein import TINY, Estimate, removed_share
 
 MOST_UNEQUAL = 30
 """Channels whose noise differs by more than this factor are not one series of measurements."""
+PLAIN_LOADING = 9.0
+"""A loading is kept if its square, or the usual one in its component, is this many variances."""
+MEDIAN_SQUARE = 0.455
+"""The median of a squared standard normal variable."""
 BINS = 5
 """Neighbouring frequencies that are judged together, when the components are sought."""
 
@@ -32,17 +36,21 @@ def from_components(stack: Stack, method: Method, *, inner: bool, threads: int |
     whitening = np.linalg.inv(root)
     directions, noise_along = _principal_directions(stack, whitening)
     weights, loadings = directions.T @ whitening, root @ directions
-    components, divergences = _denoised_sums(stack, weights, method, inner=inner, threads=threads)
+    sums = weights.astype(stack.signals.dtype) @ stack.signals
+    components, divergences = _denoised(sums, weights, stack, method, inner=inner, threads=threads)
     weighted_divergence = loadings**2 @ divergences
 
     # The loadings were fitted to the data too. Each lets through the noise along its component.
     energies = group_sums(components * components)
     totals = energies.sum(axis=1, dtype=float) + TINY
     freedom = np.outer((1 - np.sum(loadings**2, axis=1)).clip(0), noise_along)
-    if len(loadings) >= SHORTEST:
-        deviations = np.sqrt(noise_along / totals)
-        loadings, kept = _denoised_loadings(loadings, deviations, stack.units, method)
-        freedom *= kept
+    deviations = np.sqrt(noise_along / totals)
+    loadings = _refitted(loadings, stack.signals, sums, components)
+    if len(loadings) >= SHORTEST and stack.units.max() / MOST_UNEQUAL < stack.units.min():
+        loadings, kept = _smoothed_loadings(loadings, deviations, stack.units, method)
+    else:
+        loadings, kept = _sparse_loadings(loadings, deviations)
+    freedom *= kept
     from_loadings = freedom / totals @ energies
     if stack.profiles is not None:
         level = cell_means(stack.profiles)
@@ -87,11 +95,10 @@ def _principal_directions(stack: Stack, whitening: Floats) -> tuple[Floats, Floa
     return directions, (energies @ noise[used] + TINY) / (energies.sum(axis=1) + TINY)
 
 
-def _denoised_sums(
-    stack: Stack, weights: Floats, method: Method, *, inner: bool, threads: int | None
+def _denoised(
+    sums: Floats, weights: Floats, stack: Stack, method: Method, *, inner: bool, threads: int | None
 ) -> tuple[Floats, Floats]:
-    """Denoise the sums of the channels under `weights`: their samples and weighted divergences."""
-    sums = weights.astype(stack.signals.dtype) @ stack.signals
+    """Denoise the `sums` of the channels under `weights`: their samples and weighted divergences."""
     spectra = spectra_of_sums(stack, weights)
     profiles = None if stack.profiles is None else _shares(weights) @ stack.profiles
     windows = []
@@ -128,7 +135,17 @@ def _shares(weights: Floats) -> Floats:
     return np.asarray(weights**2 / np.sum(weights**2, axis=1, keepdims=True))
 
 
-def _denoised_loadings(
+def _refitted(loadings: Floats, signals: Floats, sums: Floats, components: Floats) -> Floats:
+    """Regress what the noisy `sums` leave of each channel on the denoised `components`.
+
+    The first loadings also fit the noise at times when a component holds nothing.
+    """
+    rest = signals - loadings.astype(signals.dtype) @ sums
+    overlap = np.einsum("kn,kn->k", sums, components, dtype=float)
+    return np.asarray(loadings + rest @ components.T / np.maximum(overlap, 1))
+
+
+def _smoothed_loadings(
     loadings: Floats, deviations: Floats, units: Floats, method: Method
 ) -> tuple[Floats, Floats]:
     """Denoise each column of `loadings` across the channels, given its noise's `deviations`.
@@ -139,8 +156,6 @@ def _denoised_loadings(
     """
     units = units / units.max()
     units /= math.sqrt(np.mean(units**2))
-    if units.min() < 1 / MOST_UNEQUAL:
-        return loadings, np.ones(len(deviations))
     scales = units / deviations[:, None]
     series = loadings.T * scales
     series -= series.mean(axis=1, keepdims=True)
@@ -148,3 +163,16 @@ def _denoised_loadings(
     removed = np.array([each.estimate.removed for each in results])
     kept = np.array([each.estimate.weighted_divergence.sum() for each in results]) / len(units)
     return loadings - (removed / scales).T, kept
+
+
+def _sparse_loadings(loadings: Floats, deviations: Floats) -> tuple[Floats, Floats]:
+    """Shrink the `loadings` of channels that have no part in a component, and return the gains.
+
+    A component may be an event in one channel. The other channels' loadings are then their own
+    noise, which would give each of them a faint copy of the event.
+    """
+    squares = (loadings / deviations) ** 2
+    usual = np.sort(squares, axis=0)[len(squares) // 2] / MEDIAN_SQUARE
+    shares = (removed_share(each, PLAIN_LOADING, power=2) for each in (squares, usual))
+    gains = 1 - np.minimum(*shares)
+    return loadings * gains, gains
