@@ -57,7 +57,7 @@ class Weights(NamedTuple):
 
 
 BLEND = Weights(let_through=0.07, bends=5.2, texture=0.93, lost=1.8)
-ONE_RULE = Weights(let_through=0.25, bends=2.8, texture=0.58, lost=1.3)
+ONE_RULE = Weights(let_through=0.25, bends=4.5, texture=0.55, lost=1.3)
 """A blend is fitted to the data more closely than its divergence admits, unlike a named rule."""
 
 

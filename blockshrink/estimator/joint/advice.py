@@ -10,6 +10,7 @@ from blockshrink.estimator.joint.groups import joint_groups
 from blockshrink.estimator.joint.mixing import parabolas
 from blockshrink.estimator.joint.stack import stacked
 from blockshrink.estimator.scaling import ScaledWindow, scale
+from blockshrink.rules.james_stein import Estimate
 
 QUICK = Method((kinds.wavelet("sym4", block=1, threshold=7.5),), blended=False, ends="mirror")
 CHANNELS, SAMPLES = 8, 2048
@@ -17,6 +18,8 @@ CHANNELS, SAMPLES = 8, 2048
 CLEAR_GAIN = 0.35
 """The share of the error that has to go, after `DOUBT` standard errors are taken off the gain."""
 DOUBT = 2
+SIGNAL = 4
+"""A channel has signal if its estimate holds this many times the noise that was let through."""
 
 
 def joint_advice(fitted: list[FittedChannel]) -> tuple[str, ...]:
@@ -26,7 +29,7 @@ def joint_advice(fitted: list[FittedChannel]) -> tuple[str, ...]:
         return ()
     group = max(joint_groups(noisy), key=len)
     windows = _excerpt([noisy[number] for number in group[:: -(-len(group) // CHANNELS)]])
-    if len(windows) < 2 or _gain(windows) < CLEAR_GAIN:
+    if _gain(windows) < CLEAR_GAIN:
         return ()
     return ("the signals have much in common, and --joint would leave less noise in them",)
 
@@ -44,13 +47,23 @@ def _excerpt(group: list[FittedChannel]) -> list[ScaledWindow]:
 
 def _gain(windows: list[ScaledWindow]) -> float:
     """The share of the error apart that one weight for all channels would at least remove."""
-    stack = stacked(windows, QUICK.estimate([(each.signal, each.variance) for each in windows]))
+    apart = QUICK.estimate([(each.signal, each.variance) for each in windows])
+    rows = [row for row, window in enumerate(windows) if _has_signal(window, apart[row].estimate)]
+    if len(rows) < 2:
+        return 0.0
+    stack = stacked([windows[row] for row in rows], [apart[row] for row in rows])
     risk = parabolas(stack, from_components(stack, QUICK, inner=False, threads=1))
     slope, curvature, let_through = (float(each.sum()) for each in risk)
     slope -= DOUBT * math.sqrt(curvature)
     if slope <= 0:
         return 0.0
     weight = min(slope / (curvature + 1e-9), 1)
-    # The error apart is at least the noise let through, and at least the gain.
     gain = 2 * weight * slope - weight**2 * curvature
+    # The error apart is the noise let through, and a bias that accounts for part of the gain.
     return gain / (let_through + gain / 2)
+
+
+def _has_signal(window: ScaledWindow, estimate: Estimate) -> bool:
+    """In pure noise the quick method would gain from joining, but the default would not."""
+    kept = window.signal - estimate.removed
+    return bool(kept @ kept > SIGNAL * estimate.weighted_divergence.sum())

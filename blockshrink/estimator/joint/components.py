@@ -98,7 +98,7 @@ def _principal_directions(stack: Stack, whitening: Floats) -> tuple[Floats, Floa
 def _denoised(
     sums: Floats, weights: Floats, stack: Stack, method: Method, *, inner: bool, threads: int | None
 ) -> tuple[Floats, Floats]:
-    """Denoise the `sums` of the channels under `weights`: their samples and weighted divergences."""
+    """Denoise the channels' `sums` under `weights`. Also returns their weighted divergences."""
     spectra = spectra_of_sums(stack, weights)
     profiles = None if stack.profiles is None else _shares(weights) @ stack.profiles
     windows = []
