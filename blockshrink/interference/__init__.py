@@ -2,7 +2,7 @@
 
 | Task | Modules |
 |---|---|
-| Hum | `hum`, over `clock`, `hum_search` and `hum_fit`, which uses `harmonics` and `slow_curves` |
+| Hum | `hum`, over `clock`, `hum_search`, `hum_frames`, `hum_jumps`, `hum_fit` and `hum_model` |
 | Spikes in measurements | `spikes`, over `spike_search`, `narrow_runs` and `heavy_tails` |
 | Clicks in sound | `clicks`, over `prediction`, `click_search` and `click_wave` |
 """
@@ -22,6 +22,9 @@ from blockshrink.interference.hum_fit import fit_hum
 from blockshrink.interference.hum_model import HumModel, WithoutHum
 from blockshrink.interference.patches import Patched
 from blockshrink.interference.spikes import repair_spikes
+
+SLOWEST_SOUND = 8000
+"""A sound file with fewer samples per second holds a measurement, such as an ECG."""
 
 
 @dataclass(frozen=True)
@@ -107,6 +110,7 @@ def find_interference(
     """
     segments = [range(*ends) for ends in pairwise((0, *breaks, len(values)))]
     remove_hum, remove_spikes = "hum" in remove, "spikes" in remove
+    is_sound = is_sound and (rate or 0) >= SLOWEST_SOUND
     timing = timing_of(times, seconds=seconds, rate=rate, needed=remove_hum)
 
     hum, model = None, None

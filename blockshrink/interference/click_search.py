@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from blockshrink.arrays import Floats, Integers, round_up
+from blockshrink.arrays import Floats, Integers, moving_mean, round_up
 
 TICK_SECONDS = 0.0005
 """Prediction errors are judged by their largest size in each tick of this length."""
@@ -18,6 +18,8 @@ TILES_PER_SIDE = 9
 """Each side is long enough to hold two pulses of a deep voice."""
 ECHO_TILES = 4
 """The later side starts so many tiles on, since a scratch often strikes more than once."""
+DULL_SECONDS = 0.0003
+"""The errors are also judged after averaging over this long, which brings out a dull thump."""
 CLICK_HEIGHT = 2.0
 """A click is this many times its background: the second highest tile on the louder side."""
 CLEAR_HEIGHT = 5.0
@@ -46,11 +48,11 @@ def find_clicks(errors: Floats, rate: float) -> Clicks:
     """The clicks in a recording's prediction `errors`, shaped (n,), in order of time."""
     tick = max(round(TICK_SECONDS * rate), 2)
     tile = tick * TICKS_PER_TILE
-    sizes = np.zeros(round_up(len(errors), tile), errors.dtype)
-    sizes[: len(errors)] = np.abs(errors)
-    by_tick = np.maximum.reduceat(sizes, np.arange(0, len(sizes), tick))
-    background = _background(by_tick.reshape(-1, TICKS_PER_TILE).max(axis=1))
-    heights = by_tick / np.repeat(background, TICKS_PER_TILE)
+    padded = np.zeros(round_up(len(errors), tile), errors.dtype)
+    padded[: len(errors)] = errors
+    dulled = moving_mean(padded, round(DULL_SECONDS * rate) | 1)
+    sizes = np.maximum(_over_background(padded, tick), _over_background(dulled, tick))
+    heights = np.maximum.reduceat(sizes, np.arange(0, len(sizes), tick))
 
     # Loud ticks with less than a tile between them are one click.
     loud = np.flatnonzero(heights > CLICK_HEIGHT)
@@ -60,15 +62,21 @@ def find_clicks(errors: Floats, rate: float) -> Clicks:
     first_tick, last_tick = loud[firsts], np.maximum.reduceat(loud, firsts)
 
     # A burst starts at the first sample that rises above the background.
-    near = (first_tick[:, None] * tick + np.arange(-tick, tick)).clip(0)
-    risen = sizes[near] > background[first_tick // TICKS_PER_TILE, None]
+    near = (first_tick[:, None] * tick + np.arange(-tick, 2 * tick)).clip(0, len(errors) - 1)
+    risen = sizes[near] > 1
     rows = np.arange(len(near))
     return Clicks(
         starts=near[rows, risen.argmax(axis=1)],
         stops=np.minimum((last_tick + 1) * tick, len(errors)),
-        peaks=near[rows, sizes[near].argmax(axis=1)],
+        peaks=near[rows, np.abs(padded[near]).argmax(axis=1)],
         heights=np.maximum.reduceat(heights[loud], firsts),
     )
+
+
+def _over_background(errors: Floats, tick: int) -> Floats:
+    """The size of each error, as a multiple of its tile's background."""
+    sizes = np.abs(errors).reshape(-1, tick * TICKS_PER_TILE)
+    return np.ravel(sizes / _background(sizes.max(axis=1))[:, None])
 
 
 def _background(by_tile: Floats) -> Floats:

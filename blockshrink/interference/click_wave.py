@@ -49,6 +49,8 @@ def click_wave(
         precision = sound_precision + click_precision * inverse * inverse[:, None]
         wave = np.linalg.solve(precision, evidence)
         envelope = NEXT_ENVELOPE * np.sqrt(averaging @ (wave * wave))
+        # A click does not swell again, as it would seem to at a pulse of the voice.
+        envelope[burst:] = np.minimum.accumulate(envelope[burst:])
     return wave
 
 

@@ -14,6 +14,7 @@ from blockshrink.interference.prediction import ORDER, Predictor, fit_predictor
 from blockshrink.interference.spans import blocks, spread_over
 
 BLOCK, MARGIN = 2**17, 2**12
+"""Samples that are repaired at once, and those on each side that are only listened to."""
 EXCERPT = 2**13
 EXCERPTS, EXCERPT_SHARE = (6, 128), 0.1
 """Unasked, this share of a recording is listened to, but between so many excerpts."""
@@ -120,7 +121,10 @@ def _click_waves(sound: Floats, rate: float) -> tuple[Floats, Integers]:
     heard = _listen(sound, rough, rate)
     if not crackling:
         heard = heard._replace(clicks=heard.clicks.clear())
-    return sound - _repaired(sound, heard, rate, rounds=3), heard.clicks.peaks
+    waves = sound - _repaired(sound, heard, rate, rounds=3)
+    extents = _extents(heard.clicks, rate, len(sound))
+    peaks = [start + np.abs(waves[start : start + burst]).argmax() for start, burst, _ in extents]
+    return waves, np.unique(np.array(peaks, int))
 
 
 def _repaired(sound: Floats, heard: Heard, rate: float, *, rounds: int) -> Floats:

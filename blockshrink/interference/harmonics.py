@@ -10,9 +10,8 @@ import numpy as np
 
 from blockshrink.arrays import Floats, Integers
 
-ENTRIES = 8
-"""Table entries per cycle of the highest harmonic, at least."""
-FEWEST_ENTRIES = 128
+ENTRIES, FEWEST_ENTRIES = 8, 128
+"""A table has at least so many entries per cycle of the highest harmonic, and so many in all."""
 
 
 class Frames(NamedTuple):

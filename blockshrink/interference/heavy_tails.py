@@ -75,5 +75,5 @@ def refine(filled: Floats, spikes: Mask, noise: Floats) -> Refined:
 
 
 def _running_median(values: Floats) -> Floats:
-    """Over seven samples, so that up to three outliers among them do not count."""
-    return np.asarray(np.sort(sliding_window_view(np.pad(values, 3, mode="reflect"), 7))[:, 3])
+    """Over nine samples, so that up to four outliers among them do not count."""
+    return np.asarray(np.sort(sliding_window_view(np.pad(values, 4, mode="reflect"), 9))[:, 4])

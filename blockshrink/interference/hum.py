@@ -29,6 +29,7 @@ GLANCES, LOOKS = 2, 16
 WORTH_A_GLANCE, GLANCE_SAMPLES = 256, 2**17
 """The fewest and the most samples of a section that are searched without that request."""
 ROUNDS = 5
+"""The most rounds of a fit. It takes them only for hum that dwarfs the noise."""
 MOST_SPLITS = 2
 """A section is split where its hum jumps, and so are the halves, to this depth."""
 PURE = 1e-3
@@ -84,12 +85,12 @@ def find_hum(
     if not asked:
         segments = [segment for segment in segments if len(segment) >= WORTH_A_GLANCE]
     spans = [own for own, _ in _sections(segments, timing, min(nominals), aliased=asked)]
-    looks = [
+    looks = (
         look
         for span in spread_over(spans, LOOKS if asked else GLANCES)
         for look in _looks(values, span if asked else span[:GLANCE_SAMPLES], timing, nominals)
         if (look.sighting.is_likely() if asked else look.is_plain())
-    ]
+    )
     return max(looks, key=lambda look: look.sighting.strength, default=None)
 
 
@@ -147,7 +148,7 @@ def _looks(values: Samples, span: range, timing: Timing, nominals: Sequence[floa
         cycles = (seconds[-1] - seconds[1]) * min(nominals)
         covered = min(cycles, len(samples) / clock.rate * min(nominals))
         # A vast hole would only make empty frames.
-        if FEWEST_CYCLES - 1 < covered and cycles < 4 * len(span):
+        if covered > FEWEST_CYCLES - 1 and cycles < 4 * len(span):
             sighting = sight(samples, seconds, clock, nominals)
             looks.append(Look(span, indices, samples, seconds, clock, sighting))
     return looks

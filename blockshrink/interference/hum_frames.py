@@ -32,8 +32,8 @@ OVERLAP = 4 / 3
 """Neighbouring frames share noise, so a frame's variance counts this much more in an average."""
 LOUD = 2.0
 """A frame loses weight once its neighbourhood's power is this many times the quiet level."""
-QUIET_QUARTER = 0.53
-"""In noise, a quarter of the power's means over three frames lie below this share of its mean."""
+QUIET_TENTH = 0.33
+"""In noise, a tenth of the power's means over three frames lie below this share of its mean."""
 
 
 class HumFrames:
@@ -102,7 +102,7 @@ class HumFrames:
         share = (self.mass / self.mass.max())[:, None]
         nearby = moving_mean((misfit.real**2 + misfit.imag**2) * (share / 2), 2)
         ordered = np.sort(nearby[self.mass > self.mass.max() / 8], axis=0)
-        quiet = ordered[len(ordered) // 4] / QUIET_QUARTER + 1e-24
+        quiet = ordered[len(ordered) // 10] / QUIET_TENTH + 1e-24
         return np.asarray(share / OVERLAP / np.maximum(quiet, nearby / LOUD))
 
     def first_weights(self, observed: Floats) -> Floats:

@@ -141,7 +141,7 @@ def narrow_runs(values: Floats, noise: Floats, threshold: float) -> NarrowRuns |
         # The signal comes back to where it was, as it does not after the overshoot of a step.
         & (lowest > np.abs(step_across) * (widths + 1) / 2)
         # At an end there is only one side to judge by, so it must be calm.
-        & (~at_an_end | (flank_steps[:, 6] < 2.5 * noise))
+        & (~at_an_end | (flank_steps[:, -2] < np.maximum(2.5 * noise, lowest / OVER_ROUGHNESS**2)))
         & (starts + widths <= len(values))
     )
     if not stands_out.any():

@@ -5,11 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from blockshrink.arrays import Floats
+from blockshrink.arrays import Floats, moving_mean
 
 ORDER = 32
 FRAME_SECONDS = 0.02
 """Speech and music are nearly steady for twice this long, which is what one filter is fitted to."""
+SWELL = 1.5
+"""A frame may have this many times the power of its louder neighbour, at each frequency."""
 FLOOR = 1e-7
 """White noise of this relative power is assumed, which keeps empty bands from ruling a filter."""
 
@@ -42,9 +44,20 @@ def fit_predictor(values: Floats, rate: float) -> Predictor:
     windowed = sliding_window_view(padded, 2 * frame)[::frame] * np.hanning(2 * frame)
     # The window's ends are so faint that correlating in a circle makes no difference.
     spectra = np.fft.rfft(windowed)
-    covariances = np.fft.irfft(spectra.real**2 + spectra.imag**2)[:, : ORDER + 1].copy()
+    power = _without_transients(spectra.real**2 + spectra.imag**2)
+    covariances = np.fft.irfft(power)[:, : ORDER + 1].copy()
     covariances[:, 0] = covariances[:, 0] * (1 + FLOOR) + 1e-30
     return Predictor(levinson(covariances), frame)
+
+
+def _without_transients(power: Floats) -> Floats:
+    """Spectra, shaped (frames, bins), each limited by the nearest two that do not overlap it.
+
+    A filter that had learned a click's spectrum would hide that click.
+    """
+    broad = np.pad(moving_mean(power.T, 5).T, ((2, 2), (0, 0)), mode="edge")
+    allowed = SWELL * np.maximum(broad[:-4], broad[4:])
+    return np.asarray(power * np.minimum(allowed / (broad[2:-2] + 1e-30), 1))
 
 
 def levinson(covariances: Floats) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 from blockshrink.arrays import Floats, Integers, Mask, Samples, runs
 from blockshrink.interference.bridging import bridged
 from blockshrink.interference.heavy_tails import refine
-from blockshrink.interference.narrow_runs import SHORTEST, TILE
+from blockshrink.interference.narrow_runs import SHORTEST, TILE, WIDEST
 from blockshrink.interference.patches import Nudges, Repair, joined
 from blockshrink.interference.spans import blocks
 from blockshrink.interference.spike_search import LARGEST, find_spikes
@@ -48,8 +48,20 @@ def repair_spikes(
         )
         if found:
             indices = np.arange(wider.start, wider.stop)[known]
-            repairs.append(_repair(samples, *found, indices=indices, block=block, asked=asked))
+            spikes, noise = _away_from_holes(found[0], indices), found[1]
+            repairs.append(
+                _repair(samples, spikes, noise, indices=indices, block=block, asked=asked)
+            )
     return joined(repairs)
+
+
+def _away_from_holes(spikes: Mask, indices: Integers) -> Mask:
+    """The `spikes`, less those beside a long run of missing samples: they may be a peak's foot."""
+    starts, stops = runs(spikes).T
+    reach = indices.take(stops, mode="clip") - indices.take(starts - 1, mode="clip")
+    kept = spikes.copy()
+    kept[spikes] = np.repeat(reach - (stops - starts) <= WIDEST, stops - starts)
+    return kept
 
 
 def _repair(
