@@ -1,11 +1,4 @@
-"""Hum and spikes: found before the noise is fitted, and then removed or put back.
-
-| Task | Modules |
-|---|---|
-| Hum | `hum`, over `clock`, `hum_search`, `hum_frames`, `hum_jumps`, `hum_fit` and `hum_model` |
-| Spikes in measurements | `spikes`, over `spike_search`, `narrow_runs` and `heavy_tails` |
-| Clicks in sound | `clicks`, over `prediction`, `click_search` and `click_wave` |
-"""
+"""Hum and spikes: found before the noise is fitted, and then removed or put back."""
 
 import math
 from collections.abc import Sequence
@@ -15,13 +8,13 @@ from itertools import pairwise
 import numpy as np
 
 from blockshrink.arrays import Floats, Integers, Samples
-from blockshrink.interference.clicks import locate_clicks, repair_clicks
-from blockshrink.interference.clock import Timing, timing_of
-from blockshrink.interference.hum import find_hum, model_hum
-from blockshrink.interference.hum_fit import fit_hum
-from blockshrink.interference.hum_model import HumModel, WithoutHum
+from blockshrink.interference.clicks.repair import locate_clicks, repair_clicks
+from blockshrink.interference.hum.clock import Timing, timing_of
+from blockshrink.interference.hum.fit import fit_hum
+from blockshrink.interference.hum.model import HumModel, WithoutHum
+from blockshrink.interference.hum.sections import find_hum, model_hum
 from blockshrink.interference.patches import Patched
-from blockshrink.interference.spikes import repair_spikes
+from blockshrink.interference.spikes.repair import repair_spikes
 
 SLOWEST_SOUND = 8000
 """A sound file with fewer samples per second holds a measurement, such as an ECG."""

@@ -7,8 +7,9 @@ from scipy.linalg import solve_toeplitz
 from scipy.signal import lfilter
 from support import gaussian, report, run
 
-from blockshrink.interference import clicks, find_interference
-from blockshrink.interference.prediction import levinson
+from blockshrink.interference import find_interference
+from blockshrink.interference.clicks import repair
+from blockshrink.interference.clicks.prediction import levinson
 from blockshrink.study.lookalikes import heartbeat, melody
 
 RATE, N = 16_000, 48_000
@@ -89,7 +90,7 @@ def test_scale_and_missing_samples_do_not_matter(scale):
 def test_blocks_join_without_losing_a_click(monkeypatch):
     noisy = music()
     noisy[[N // 2 - 1, N // 4]] += 0.5
-    monkeypatch.setattr(clicks, "BLOCK", N // 4)
+    monkeypatch.setattr(repair, "BLOCK", N // 4)
     found = found_in(noisy)
     assert found.spikes.indices == (N // 4, N // 2 - 1)
     assert np.abs(found.rest[:] - music()).max() < 0.05

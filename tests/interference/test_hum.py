@@ -7,8 +7,8 @@ from support import gaussian, report, run, write
 from blockshrink import denoise
 from blockshrink.errors import DataError
 from blockshrink.interference import find_interference
-from blockshrink.interference.harmonics import analyse, frames_at, hann_weights, synthesise
-from blockshrink.interference.slow_curves import VARIANCES, cosines, fit_curves
+from blockshrink.interference.hum.harmonics import analyse, frames_at, hann_weights, synthesise
+from blockshrink.interference.hum.slow_curves import VARIANCES, cosines, fit_curves
 from blockshrink.study.lookalikes import heartbeat
 
 N = 6000
@@ -117,6 +117,14 @@ def test_missing_samples_and_breaks():
 @pytest.mark.parametrize("wave", [hum(TIMES + 0.007 * (TIMES > 5)), hum(TIMES) * (TIMES > 5)])
 def test_a_cut_or_a_switch_is_followed(wave):
     assert left_over(found_in(NOISY + wave, rate=512)) < 0.06
+
+
+@pytest.mark.parametrize("remove", [(), "hum"])
+def test_no_hum_is_subtracted_from_a_flat_line(remove):
+    flat = TIMES % 2 > 1.7
+    result = denoise(np.where(flat, 7.0, NOISY + hum(TIMES)), rate=512, remove=remove)
+    assert result.hum
+    assert np.all(result.signal[flat] == 7)
 
 
 def test_hum_and_spikes_together():

@@ -5,8 +5,9 @@ import pytest
 from support import gaussian, report, run, table_text, write
 
 from blockshrink import denoise
-from blockshrink.interference import find_interference, spikes
-from blockshrink.interference.bridging import bridged
+from blockshrink.interference import find_interference
+from blockshrink.interference.spikes import repair
+from blockshrink.interference.spikes.bridging import bridged
 from blockshrink.study.lookalikes import LOOKALIKES
 
 N = 3000
@@ -79,6 +80,15 @@ def test_bad_readings_never_pull_their_neighbours(share, sigma):
     assert np.array_equal(kept[bad], readings[bad])
     assert np.abs(kept[~bad] - 860).max() <= 4 * sigma
     assert np.abs(denoise(readings, remove="spikes").signal - 860).max() <= 4 * sigma
+
+
+def test_bad_readings_that_crowd_together_make_no_dip():
+    rng = np.random.default_rng(11)
+    bad = (rng.random(N) < 0.45) & (np.abs(INDEX - 1500) < 60)
+    readings = np.where(bad, rng.normal(466, 15, N), 860 + 3 * gaussian(N)).round()
+    kept = denoise(readings).signal
+    assert np.array_equal(kept[bad], readings[bad])
+    assert np.abs(kept[~bad] - 860).max() < 12
 
 
 def narrow_lines(width):
@@ -164,7 +174,7 @@ def test_blocks_join_without_a_trace(monkeypatch):
     noisy = SLOW + gaussian(N)
     noisy[[999, 1000, 1999, 2500]] += 40
     whole = found_in(noisy, ("spikes",)).spikes
-    monkeypatch.setattr(spikes, "BLOCK", 1000)
+    monkeypatch.setattr(repair, "BLOCK", 1000)
     assert found_in(noisy, ("spikes",)).spikes == whole
 
     rest = found_in(SLOW + heavy_tails(np.random.default_rng(10)), ("spikes",)).rest

@@ -7,7 +7,7 @@ a switching signal come in families, whose members resemble each other as accide
 import numpy as np
 
 from blockshrink.arrays import Floats, Integers, Mask, median, ranked
-from blockshrink.interference.narrow_runs import WIDEST, NarrowRuns
+from blockshrink.interference.spikes.narrow_runs import WIDEST, NarrowRuns
 
 FAMILY = 3
 """So many narrow peaks of one kind are a family."""

@@ -10,7 +10,7 @@ from functools import lru_cache
 import numpy as np
 
 from blockshrink.arrays import Floats, Integers
-from blockshrink.interference.prediction import ORDER
+from blockshrink.interference.clicks.prediction import ORDER
 
 CORRELATION_SECONDS = 1e-4
 """How long a click's waveform remembers itself: clicks are duller than white noise."""

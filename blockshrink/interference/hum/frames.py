@@ -10,15 +10,15 @@ from functools import cached_property
 import numpy as np
 
 from blockshrink.arrays import Floats, Integers, moving_mean
-from blockshrink.interference.clock import Clock
-from blockshrink.interference.harmonics import (
+from blockshrink.interference.hum.clock import Clock
+from blockshrink.interference.hum.harmonics import (
     analyse,
     frame_sums,
     frames_at,
     hann_weights,
     synthesise,
 )
-from blockshrink.interference.hum_search import alias
+from blockshrink.interference.hum.search import alias
 
 HOP_CYCLES = 2
 """With whole cycles between frames, each harmonic falls on a zero of the others' Hann windows."""
@@ -76,14 +76,15 @@ class HumFrames:
 
     def less(self, drift: Floats, amplitudes: Floats, orders: Integers) -> Floats:
         """The samples, less hum whose `amplitudes` have shape (count, orders)."""
-        return self.values - synthesise(amplitudes, self._cycles(drift), self._frames, orders)
+        wave = synthesise(amplitudes, self._cycles(drift), self._frames, orders)
+        return np.asarray(self.values - wave)
 
     def less_steady(self, amplitudes: Floats, orders: Integers, span: slice) -> Floats:
         """The samples in `span`, less hum without drift whose `amplitudes` have shape (orders,)."""
         seconds = self.seconds[span]
         steady = np.broadcast_to(amplitudes, (self.count, len(orders)))
         wave = synthesise(steady, self.frequency * seconds, frames_at(seconds, self.hop), orders)
-        return self.values[span] - wave
+        return np.asarray(self.values[span] - wave)
 
     def observe(self, samples: Floats, drift: Floats, orders: Integers) -> Floats:
         """The amplitudes of `orders` in `samples`, shaped (count, orders)."""

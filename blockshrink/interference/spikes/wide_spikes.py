@@ -3,9 +3,9 @@
 import numpy as np
 
 from blockshrink.arrays import Floats, Mask, median, moving_mean, runs
-from blockshrink.interference.bridging import bridged
-from blockshrink.interference.families import are_alike
-from blockshrink.interference.narrow_runs import SHORTEST, local_noise, narrow_runs
+from blockshrink.interference.spikes.bridging import bridged
+from blockshrink.interference.spikes.families import are_alike
+from blockshrink.interference.spikes.narrow_runs import SHORTEST, local_noise, narrow_runs
 
 LONGEST_STRIDE = 6
 """The most samples per independent value of the noise that is allowed for."""

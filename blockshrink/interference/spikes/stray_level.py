@@ -7,8 +7,8 @@ two groups with a wide empty gap between them.
 import numpy as np
 
 from blockshrink.arrays import Floats, Integers, Mask, ranked, runs
-from blockshrink.interference.families import BEATS
-from blockshrink.interference.narrow_runs import WIDEST
+from blockshrink.interference.spikes.families import BEATS
+from blockshrink.interference.spikes.narrow_runs import WIDEST
 
 PROBE = 512
 """Values among which the gap is sought."""
@@ -30,7 +30,7 @@ def stray_readings(values: Floats, quantum: float) -> Mask | None:
         return None
 
     middle = probe[at] + gaps[at] / 2
-    strays = values < middle if are_below else values > middle
+    strays: Mask = values < middle if are_below else values > middle
     # The flanks of real peaks pass through the gap, though the probe may have missed them.
     in_gap = np.count_nonzero(np.abs(values - middle) < 0.4 * gaps[at])
     if in_gap > np.count_nonzero(strays) / 20:

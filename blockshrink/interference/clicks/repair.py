@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from blockshrink.arrays import Floats, Integers, Samples, median, round_up
-from blockshrink.interference.click_search import Clicks, crackles, find_clicks
-from blockshrink.interference.click_wave import click_wave
+from blockshrink.interference.clicks.prediction import ORDER, Predictor, fit_predictor
+from blockshrink.interference.clicks.search import Clicks, crackles, find_clicks
+from blockshrink.interference.clicks.wave import click_wave
 from blockshrink.interference.patches import Repair, joined
-from blockshrink.interference.prediction import ORDER, Predictor, fit_predictor
 from blockshrink.interference.spans import blocks, spread_over
 
 BLOCK, MARGIN = 2**17, 2**12

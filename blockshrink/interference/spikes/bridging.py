@@ -3,7 +3,7 @@
 import numpy as np
 
 from blockshrink.arrays import Floats, Mask
-from blockshrink.interference.narrow_runs import minmod
+from blockshrink.interference.spikes.narrow_runs import minmod
 
 LONGEST_ARC = 3
 """Longer runs get a straight line, since an arc would magnify the noise at its ends."""

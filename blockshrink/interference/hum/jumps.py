@@ -4,7 +4,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from blockshrink.arrays import median
-from blockshrink.interference.hum_frames import HumFrames
+from blockshrink.interference.hum.frames import HumFrames
 
 SIDE = 8
 """Frames on each side of a jump that are compared."""

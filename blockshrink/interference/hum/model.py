@@ -7,20 +7,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blockshrink.arrays import Floats, Samples
-from blockshrink.interference.hum_fit import FittedHum
+from blockshrink.arrays import Floats, Integers, Samples
+from blockshrink.interference.hum.fit import FittedHum
 
 
 class Part(NamedTuple):
-    """A section's hum. It fades in and out where `wider` extends past the section's `own` range."""
+    """A section's hum. It fades in and out where `wider` extends past the section's `own` range.
+
+    There is none within the `flat` runs, shaped (runs, 2), where the input is constant.
+    """
 
     own: range
     wider: range
     hum: FittedHum
+    flat: Integers
 
     def faded_wave(self, span: range) -> Floats:
         indices = np.arange(span.start, span.stop, dtype=float)
         wave, centres = self.hum.wave_at(self.hum.clock.at(indices)), indices + 0.5
+        for start, stop in (self.flat - span.start).clip(0):
+            wave[start:stop] = 0
         if lead := self.own.start - self.wider.start:
             wave *= np.minimum((centres - self.wider.start) / (2 * lead), 1)
         if lag := self.wider.stop - self.own.stop:

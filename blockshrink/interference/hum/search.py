@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from blockshrink.arrays import Floats, Integers, group_sums, median
-from blockshrink.interference.clock import Clock
+from blockshrink.interference.hum.clock import Clock
 
 MAINS = (50.0, 60.0)
 TOLERANCE = 0.021

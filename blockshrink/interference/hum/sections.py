@@ -6,14 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blockshrink.arrays import Floats, Samples
-from blockshrink.interference.clock import Clock, Timing
-from blockshrink.interference.hum_fit import FittedHum, fit_hum
-from blockshrink.interference.hum_frames import HumFrames
-from blockshrink.interference.hum_jumps import find_jump
-from blockshrink.interference.hum_model import HumModel, Part
-from blockshrink.interference.hum_search import MAINS, Sighting, sight
+from blockshrink.arrays import Floats, Integers, Samples, runs
+from blockshrink.interference.hum.clock import Clock, Timing
+from blockshrink.interference.hum.fit import FittedHum, fit_hum
+from blockshrink.interference.hum.frames import HumFrames
+from blockshrink.interference.hum.jumps import find_jump
+from blockshrink.interference.hum.model import HumModel, Part
+from blockshrink.interference.hum.search import MAINS, Sighting, sight
 from blockshrink.interference.spans import blocks, spread_over
+from blockshrink.noise.constant_runs import constant_runs
 
 SECTION_SAMPLES = 2**14
 SECTION_CYCLES = (800, 3000)
@@ -37,14 +38,18 @@ PURE = 1e-3
 
 
 class Look(NamedTuple):
-    """The finite `values` of a `span`, their `indices` and times by one clock, and their lines."""
+    """The finite `values` of a `span`, their `indices` and times by one clock, and their lines.
+
+    `flat` holds the start and stop of each run that was left out because it is constant.
+    """
 
     span: range
-    indices: Floats
+    indices: Integers
     values: Floats
     seconds: Floats
     clock: Clock
     sighting: Sighting
+    flat: Integers
 
     def is_plain(self) -> bool:
         return self.sighting.is_plain() and not self.clock.is_assumed
@@ -111,7 +116,7 @@ def model_hum(
             yield from parts_of(range(own.start, at), range(wider.start, at), splits - 1)
             yield from parts_of(range(at, own.stop), range(at, wider.stop), splits - 1)
         elif hum := fit_hum(frames, rounds=ROUNDS):
-            yield Part(own, wider, hum)
+            yield Part(own, wider, hum, look.flat)
 
     sections = _sections(segments, timing, nominal, aliased=True)
     parts = [part for section in sections for part in parts_of(*section, MOST_SPLITS)]
@@ -138,6 +143,9 @@ def _looks(values: Samples, span: range, timing: Timing, nominals: Sequence[floa
     """A look at `span` by each clock that may be the true one; none if it holds too little."""
     samples = np.asarray(values[span.start : span.stop], float)
     present = np.isfinite(samples)
+    flat = _flat_runs(samples, timing.rate_in(span) / min(nominals))
+    for start, stop in flat:
+        present[start:stop] = False
     known = slice(None) if present.all() else present
     samples = samples[known]
     if len(samples) < FEWEST_SAMPLES or not 0 < samples.max() / 4 - samples.min() / 4 < 1e300:
@@ -150,8 +158,17 @@ def _looks(values: Samples, span: range, timing: Timing, nominals: Sequence[floa
         # A vast hole would only make empty frames.
         if covered > FEWEST_CYCLES - 1 and cycles < 4 * len(span):
             sighting = sight(samples, seconds, clock, nominals)
-            looks.append(Look(span, indices, samples, seconds, clock, sighting))
+            looks.append(Look(span, indices, samples, seconds, clock, sighting, flat + span.start))
     return looks
+
+
+def _flat_runs(samples: Floats, per_cycle: float) -> Integers:
+    """The start and stop of each constant run that is too long to be a clipped crest of the hum."""
+    constant = constant_runs(samples)
+    if constant is None:
+        return np.zeros((0, 2), int)
+    ends = runs(constant)
+    return np.asarray(ends[ends[:, 1] - ends[:, 0] > per_cycle / 2])
 
 
 def _truest(looks: list[Look]) -> Look | None:

@@ -12,10 +12,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from blockshrink.arrays import Floats, Integers, moving_mean
-from blockshrink.interference.clock import Clock
-from blockshrink.interference.harmonics import frames_at, synthesise
-from blockshrink.interference.hum_frames import HumFrames
-from blockshrink.interference.slow_curves import cosines, fit_curves
+from blockshrink.interference.hum.clock import Clock
+from blockshrink.interference.hum.frames import HumFrames
+from blockshrink.interference.hum.harmonics import frames_at, synthesise
+from blockshrink.interference.hum.slow_curves import cosines, fit_curves
 
 TERMS_PER_SECOND, MOST_TERMS = 2.5, 40
 """Cosines in each slow curve: enough to follow changes that take about a second."""

@@ -46,8 +46,8 @@ def refine(filled: Floats, spikes: Mask, noise: Floats) -> Refined:
     if not max(span, noise.max()) / WIDEST_RANGE < unit:
         return Refined(filled, None)
     precision = np.float32 if span < 1e4 * unit else np.float64
-    level = np.maximum(noise / unit, 0.01).astype(precision)
-    observed = ((filled - centre) / unit).astype(precision)
+    level: Floats = np.maximum(noise / unit, 0.01).astype(precision)
+    observed: Floats = ((filled - centre) / unit).astype(precision)
 
     estimate = pilot(observed, Variance(profile=(CAUTION * level) ** 2))
     sizes = np.abs(observed - estimate) / level

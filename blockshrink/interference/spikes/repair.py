@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from blockshrink.arrays import Floats, Integers, Mask, Samples, runs
-from blockshrink.interference.bridging import bridged
-from blockshrink.interference.heavy_tails import refine
-from blockshrink.interference.narrow_runs import SHORTEST, TILE, WIDEST
 from blockshrink.interference.patches import Nudges, Repair, joined
 from blockshrink.interference.spans import blocks
-from blockshrink.interference.spike_search import LARGEST, find_spikes
+from blockshrink.interference.spikes.bridging import bridged
+from blockshrink.interference.spikes.heavy_tails import refine
+from blockshrink.interference.spikes.narrow_runs import SHORTEST, TILE, WIDEST
+from blockshrink.interference.spikes.search import LARGEST, find_spikes
 
 BLOCK = 2**15
 """Samples that are searched at once: few enough to stay in the processor's cache."""
