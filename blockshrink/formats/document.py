@@ -20,7 +20,8 @@ NAMES_LISTED = 30
 class Reading:
     """What the user said about a file, where its content does not speak for itself.
 
-    `only_noise` marks a sample of noise, whose columns count although they show no order.
+    `only_noise` marks a sample of noise, whose columns count although they show no order. So do
+    those of a file that `is_live`, whose rows come in the order in which they were measured.
     """
 
     columns: tuple[str, ...] = ()
@@ -34,6 +35,7 @@ class Reading:
     by: tuple[str, ...] = ()
     uncertainty: str | None = None
     only_noise: bool = False
+    is_live: bool = False
 
 
 class Axis(NamedTuple):
@@ -58,7 +60,8 @@ class Signal:
     """A column or channel; `column` counts from 1. Missing samples read as NaN or infinite.
 
     `left_alone` says why it is not denoised, and is empty if it is. `uncertainties` holds each
-    sample's standard deviation. In a long table, `group` holds the signal's (key column, value)s.
+    sample's standard deviation, as stated in `uncertainty_column`. In a long table, `group` holds
+    the signal's (key column, value)s.
 
     Samples are in the order of the axis. If that is not the order of the file, or they are only
     some of their column's, `rows` says where in the column each one stands, counting from 0.
@@ -74,6 +77,7 @@ class Signal:
     uncertainties: Samples | None = None
     group: tuple[tuple[str, str], ...] = ()
     rows: Integers | None = None
+    uncertainty_column: int | None = None
 
     @property
     def breaks(self) -> tuple[int, ...]:
@@ -90,6 +94,11 @@ class Writing(NamedTuple):
     mode: Mode = "replace"
     derivative: int = 0
     with_errors: bool = False
+
+    @property
+    def reshapes(self) -> bool:
+        """Whether the columns are no longer the input's, so that a header has to change."""
+        return self.mode == "append" or self.derivative > 0
 
 
 class Writer(Protocol):

@@ -12,6 +12,7 @@ import typer
 from blockshrink.blending.choice import BASES, BASIS_HELP, RULES
 from blockshrink.cli.commands import options
 from blockshrink.cli.commands.completion import one_of, some_of
+from blockshrink.cli.commands.live_options import DELAY, check_live
 from blockshrink.cli.commands.options import option
 from blockshrink.cli.running.batch import run_tasks
 from blockshrink.cli.running.files import STDIN, STREAM
@@ -130,9 +131,18 @@ def denoise(
     decimal: options.Decimal = None,
     skip_rows: options.SkipRows = 0,
     encoding: options.Encoding = None,
+    live: Annotated[
+        bool, option("Run", "Write a table's rows while they still arrive.", "--live")
+    ] = False,
+    delay: Annotated[
+        int | None,
+        option("Run", f"Rows that --live may lag by; default {DELAY}.", metavar="N", min=0),
+    ] = None,
     jobs: options.Jobs = None,
     quiet: Annotated[bool, option("Run", "Print errors only.", "--quiet", "-q")] = False,
-    verbose: Annotated[bool, option("Run", "Also list the blocks.", "--verbose", "-v")] = False,
+    verbose: Annotated[
+        bool, option("Run", "Also describe the method, and list the blocks.", "--verbose", "-v")
+    ] = False,
 ) -> None:
     """Remove the noise from files or a pipe, and say what was removed.
 
@@ -140,7 +150,7 @@ def denoise(
     blockshrink denoise in.csv -o out.csv
     blockshrink denoise take.wav -o clean.wav --plot clean.png
     blockshrink denoise 'runs/**/*.npy' --out-dir clean
-    sensor | blockshrink denoise | plotter
+    sensor | blockshrink denoise --live | plotter
     """
     if not inputs and os.isatty(STDIN):
         context.fail("Name a file to denoise, or pipe one in.")
@@ -179,7 +189,7 @@ def denoise(
         skip_rows=skip_rows,
         encoding=encoding,
     )
-    source = NoiseSource(parse_range(noise_range) if noise_range else None)
+    source = NoiseSource(parse_range(noise_range) if noise_range else None, rate=rate)
 
     where = Destinations(
         output=output,
@@ -191,6 +201,12 @@ def denoise(
         force=force,
         skip_existing=skip_existing,
     )
+    if delay is not None and not live:
+        raise SettingsError("--delay says how far --live may lag. Give --live too")
+    delay = DELAY if delay is None else delay
+    if live:
+        has_own_range = noise_range is not None and noise_from is None
+        check_live(inputs or [], where, reading, settings, delay=delay, has_range=has_own_range)
     plan = plan_tasks(inputs or [str(STREAM)], where, reading, [noise_from] if noise_from else [])
     if noise_from:
         source = _learned(source, noise_from, options.for_companion(reading))
@@ -201,16 +217,22 @@ def denoise(
         noise=source,
         append=append,
         rate=rate,
-        plotted=draws_in_terminal,
+        plotted=False,
+        traced=draws_in_terminal,
         verbose=verbose,
     )
     others: dict[str, object] = {
         "append": append or None,
         "rate": rate,
+        "delay": delay if live else None,
         "noise-range": noise_range,
         "noise-from": noise_from.name if noise_from else None,
     }
     recorded = options.recorded(settings, reading, others)
+    if live:
+        from blockshrink.cli.running.live import run_live
+
+        raise typer.Exit(run_live(plan, request, where, recorded, delay=delay, quiet=quiet))
     if not run_tasks(plan, request, where, recorded, jobs, quiet):
         raise typer.Exit(1)
 

@@ -29,10 +29,9 @@ class Work(NamedTuple):
     jobs: int
     journal: Journal | None
 
-    def run(self, progress: Progress | None = None) -> Outcome:
-        if self.journal:
-            return run_task(self.task, self.request, self.jobs, progress, self.journal.append)
-        return run_task(self.task, self.request, self.jobs, progress)
+    def run(self, progress: Progress | None = None, *, may_hint: bool = False) -> Outcome:
+        record = self.journal.append if self.journal else lambda outcome: None
+        return run_task(self.task, self.request, self.jobs, progress, record, may_hint=may_hint)
 
 
 def run_tasks(
@@ -83,7 +82,7 @@ def _running(work: list[Work], workers: int, quiet: bool) -> Iterator[Iterator[O
 
     with progress_bar("Denoising", quiet) as progress:
         if len(work) == 1:
-            yield iter([work[0].run(progress)])
+            yield iter([work[0].run(progress, may_hint=not quiet)])
         else:
             with process_map(Work.run, work, workers, sweep) as outcomes:
                 yield counted(outcomes)

@@ -98,14 +98,21 @@ def _remove(path: Path) -> None:
 def _pour(draft: Draft) -> None:
     descriptor = files.descriptor_of(draft.target)
     outlet = draft.target if descriptor is None else descriptor
+    with (
+        pouring_into(draft.target),
+        draft.path.open("rb") as source,
+        open(outlet, "wb", closefd=descriptor is None) as sink,
+    ):
+        shutil.copyfileobj(source, sink, files.COPY_BYTES)
+
+
+@contextmanager
+def pouring_into(target: Path) -> Iterator[None]:
+    """End the run quietly if `target` is a pipe that has closed, and name it in any other error."""
     try:
-        with (
-            draft.path.open("rb") as source,
-            open(outlet, "wb", closefd=descriptor is None) as sink,
-        ):
-            shutil.copyfileobj(source, sink, files.COPY_BYTES)
+        yield
     except OSError as error:
         # Windows reports a closed pipe as an invalid argument.
         if error.errno == errno.EPIPE or (sys.platform == "win32" and error.errno == errno.EINVAL):
             raise SystemExit(CLOSED_PIPE) from None
-        raise OSError(error.errno, error.strerror, files.shown(draft.target, "stdout")) from error
+        raise OSError(error.errno, error.strerror, files.shown(target, "stdout")) from error

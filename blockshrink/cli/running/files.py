@@ -6,13 +6,14 @@ import shutil
 import stat
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 
 from blockshrink import formats
 from blockshrink.cli.messages import explain
 from blockshrink.cli.running.interruption import afterwards
+from blockshrink.cli.running.open_pipe import hint_if_slow
 from blockshrink.errors import DataError
 from blockshrink.formats.document import Document, Reading
 
@@ -52,14 +53,21 @@ def scratch_folder() -> Iterator[Path]:
 
 
 @contextmanager
-def opened(source: Path, reading: Reading) -> Iterator[Document]:
-    """The document in a file or a pipe. Pipes are copied to disk, since readers need to seek."""
+def opened(source: Path, reading: Reading, *, may_hint: bool = False) -> Iterator[Document]:
+    """The document in a file or a pipe. Pipes are copied to disk, since readers need to seek.
+
+    With `may_hint`, the user is told why nothing comes out of a pipe that stays open.
+    """
     with scratch_folder() as scratch:
         path = source
         if source == STREAM or not stat.S_ISREG(source.stat().st_mode):
             path = scratch / "input"
             inlet = STDIN if source == STREAM else source
-            with open(inlet, "rb", closefd=source != STREAM) as pipe, path.open("wb") as spool:
+            with (
+                open(inlet, "rb", closefd=source != STREAM) as pipe,
+                path.open("wb") as spool,
+                hint_if_slow(pipe.peek()) if may_hint else nullcontext(),
+            ):
                 shutil.copyfileobj(pipe, spool, COPY_BYTES)
         yield formats.read(path, reading, scratch)
 

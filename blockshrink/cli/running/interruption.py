@@ -16,6 +16,8 @@ TERMINATIONS = ("SIGTERM", "SIGHUP", "SIGBREAK")
 _clean_ups: list[Callable[[], object]] = []
 _waiting: list[int] | None = None
 """During an uninterrupted step, the signals that have arrived. None at other times."""
+_asked: list[int] | None = None
+"""In a block that winds down by itself, the signal that has asked it to. None at other times."""
 
 
 def handle_signals() -> None:
@@ -40,10 +42,27 @@ def stop(signal_number: int, _frame: object = None) -> None:
     if _waiting is not None:
         _waiting.append(signal_number)
         return
+    if _asked == []:
+        _asked.append(signal_number)
+        return
     if signal_number == signal.SIGINT:
         raise KeyboardInterrupt
     run_clean_ups()
     os._exit(128 + signal_number)
+
+
+@contextmanager
+def asking_to_stop() -> Iterator[list[int]]:
+    """Let the block wind down by itself: the first signal is only added to the list that it gets.
+
+    A second signal ends the run as usual.
+    """
+    global _asked
+    _asked = []
+    try:
+        yield _asked
+    finally:
+        _asked = None
 
 
 def run_clean_ups() -> None:

@@ -24,15 +24,18 @@ def run_task(
     jobs: int,
     progress: Progress | None = None,
     record: Callable[[Outcome], None] = lambda outcome: None,
+    *,
+    may_hint: bool = False,
 ) -> Outcome:
     """Write all of a task's outputs, or none. A bad file gives an outcome with an `error`.
 
-    `record` is called with the outcome in the same step in which the outputs appear.
+    `record` is called with the outcome in the same step in which the outputs appear. `may_hint`
+    allows a word on stderr about a pipe that stays open.
     """
     audience = audience_of([task.source])
     try:
         with ExitStack() as stack:
-            document = stack.enter_context(opened(task.source, request.reading))
+            document = stack.enter_context(opened(task.source, request.reading, may_hint=may_hint))
             drafts, writers = [], []
             for target, writing in _writings(task, request):
                 kind = _format_of(target, task, document)

@@ -11,14 +11,14 @@ Reading goes from bytes to meaning, and `reader` calls each step in turn:
 7. `roles`, `uncertainties`, `signals`: which columns are measurements.
 
 `writer` then splices new numbers into the old bytes, in the `style` of their column.
+`live` does all this for a table that is still being written.
 """
 
 from pathlib import Path
 
 from blockshrink.errors import DataError
 from blockshrink.formats.document import Document, Reading, Writing
-from blockshrink.formats.table.dialect import DELIMITERS, has_columns
-from blockshrink.formats.table.reader import Sheet, read_sheet
+from blockshrink.formats.table.reader import describe, read_sheet
 from blockshrink.formats.table.writer import TableWriter
 
 MAX_BYTES = 2**31 - 2**20
@@ -36,17 +36,4 @@ def read(path: Path, reading: Reading, scratch: Path) -> Document:
             raise DataError("its signals run along rows, and --append adds columns. Drop it")
         return TableWriter(sheet.text, sheet.cells, sheet.fields, target, writing)
 
-    return Document("csv", list(sheet.fields), writer, _describe(sheet), text_columns=sheet.others)
-
-
-def _describe(sheet: Sheet) -> str:
-    dialect = sheet.cells.dialect
-    delimiter = DELIMITERS.get(dialect.delimiter, repr(dialect.delimiter.decode()))
-    parts = [f"table separated by {delimiter}" if has_columns(sheet.cells) else "table"]
-    if dialect.decimal == b",":
-        parts.append("decimal commas")
-    if any(field.layout == "row" for field in sheet.fields.values()):
-        parts.append("one signal per row")
-    if keys := next((signal.group for signal in sheet.fields if signal.group), ()):
-        parts.append("one signal per " + " and ".join(name for name, _ in keys))
-    return ", ".join(parts)
+    return Document("csv", list(sheet.fields), writer, describe(sheet), text_columns=sheet.others)

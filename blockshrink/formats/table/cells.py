@@ -124,9 +124,12 @@ class Cells:
         return [self.shapes[k] for k in used if self.shapes[k].kind == Kind.NUMBER]
 
 
-def split_cells(data: bytes, dialect: Dialect, start: int = 0) -> Cells:
-    """The cells of `data` from the offset `start` on, without the blank lines at its end."""
-    plain = _hide_quoted_separators(data, dialect)
+def split_cells(data: bytes, dialect: Dialect, start: int = 0, *, multiline: bool = True) -> Cells:
+    """The cells of `data` from the offset `start` on, without the blank lines at its end.
+
+    A quoted cell may run over several lines only if `multiline` is set.
+    """
+    plain = _hide_quoted_separators(data, dialect, multiline)
     end = _end_of_content(plain, dialect, start)
     most_lines, most_cells = _room_needed(plain, dialect, start, end)
     # What stays unused of these arrays takes no memory.
@@ -180,7 +183,7 @@ def _room_needed(data: bytes, dialect: Dialect, start: int, end: int) -> tuple[i
     return lines, lines + delimiters
 
 
-def _hide_quoted_separators(data: bytes, dialect: Dialect) -> bytes:
+def _hide_quoted_separators(data: bytes, dialect: Dialect, multiline: bool) -> bytes:
     """The same bytes, but for delimiters and line ends within quotes."""
     if b'"' not in data:
         return data
@@ -188,7 +191,9 @@ def _hide_quoted_separators(data: bytes, dialect: Dialect) -> bytes:
     hide, marks = bytes.maketrans(separators, b"_" * len(separators)), re.escape(separators)
     # A quote counts only at the edges of a cell, so a stray inch mark swallows nothing.
     quoted = rb'"(?<![^%b \xbf]")(?:[^"%b]|"")*+[%b](?:[^"]|""){0,9999}+"(?= *(?:[%b\r]|$))'
-    return re.sub(quoted % ((marks,) * 4), lambda cell: cell[0].translate(hide), data)
+    pattern = re.compile(quoted % ((marks,) * 4))
+    parts = [data] if multiline else data.split(dialect.newline)
+    return dialect.newline.join(pattern.sub(lambda c: c[0].translate(hide), p) for p in parts)
 
 
 def _chunks(data: bytes, dialect: Dialect, start: int, end: int) -> Iterator[tuple[int, int, bool]]:

@@ -12,7 +12,7 @@ from blockshrink.formats.table.aligned import restore_empty_cells
 from blockshrink.formats.table.arrangement import Panel, arrange, plain_panel
 from blockshrink.formats.table.cells import SPACES, Cells, split_cells
 from blockshrink.formats.table.columns import EMPTY, Column, read_columns
-from blockshrink.formats.table.dialect import find_dialect
+from blockshrink.formats.table.dialect import DELIMITERS, find_dialect, has_columns
 from blockshrink.formats.table.fields import Field
 from blockshrink.formats.table.header import column_fields
 from blockshrink.formats.table.keys import read_key
@@ -34,13 +34,16 @@ class Sheet(NamedTuple):
     """A text as it was understood.
 
     `fields` has every column of numbers as one or more signals, each with the cells it lies in.
-    `others` names the remaining columns, with what they hold.
+    `others` names the remaining columns, with what they hold. `panels` shows how the rows were
+    arranged, and `interval` is the seconds between samples if the preamble states them.
     """
 
     text: Text
     cells: Cells
     fields: dict[Signal, Field]
     others: list[tuple[str, str]]
+    panels: list[Panel]
+    interval: float | None
 
 
 class _Block(NamedTuple):
@@ -75,13 +78,14 @@ def read_sheet(data: bytes, reading: Reading) -> Sheet:
         chosen=_named(numeric, reading.columns, "column of numbers"),
         uncertainty=_named(numeric, uncertainty, "column of numbers"),
         only_noise=reading.only_noise,
+        is_live=reading.is_live,
     )
     if twice := keys & wishes.chosen or (keys | wishes.chosen) & wishes.uncertainty:
         raise DataError(f"two options name {twice.pop().field.label!r}. Give each its own column")
 
     longest = max(len(column.numbers) for column in columns)
     interval = _interval(text, cells, blocks[0])
-    sheet = Sheet(text, cells, {}, [])
+    sheet = Sheet(text, cells, fields={}, others=[], panels=[], interval=interval)
     for block in blocks:
         doubt = block.doubt
         if len(block.columns[0].numbers) < min(SUMMARY_SHARE * longest, LONGEST_SUMMARY):
@@ -93,8 +97,23 @@ def read_sheet(data: bytes, reading: Reading) -> Sheet:
                     signal = replace(signal, left_alone=doubt)
                 sheet.fields[signal] = column.field
             sheet.others.extend(_others(panel))
+            sheet.panels.append(panel)
         sheet.others.extend((field.label, BESIDE_A_MATRIX) for field in block.beside)
     return sheet
+
+
+def describe(sheet: Sheet) -> str:
+    """How the text was read, in a few words."""
+    dialect = sheet.cells.dialect
+    delimiter = DELIMITERS.get(dialect.delimiter, repr(dialect.delimiter.decode()))
+    parts = [f"table separated by {delimiter}" if has_columns(sheet.cells) else "table"]
+    if dialect.decimal == b",":
+        parts.append("decimal commas")
+    if any(field.layout == "row" for field in sheet.fields.values()):
+        parts.append("one signal per row")
+    if keys := next((signal.group for signal in sheet.fields if signal.group), ()):
+        parts.append("one signal per " + " and ".join(name for name, _ in keys))
+    return ", ".join(parts)
 
 
 def _blocks(cells: Cells, reading: Reading, encoding: str) -> tuple[Cells, list[_Block]]:

@@ -1,6 +1,7 @@
 """Header cells for columns that were added, or that now hold a derivative."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from blockshrink.formats.document import Axis
@@ -22,6 +23,17 @@ class Renaming(NamedTuple):
     axis: Axis | None
     delimiter: bytes
     encoding: str
+
+    def edits(self, *, added: bool) -> Iterator[tuple[int, int, bytes]]:
+        """For each of the field's header cells: the start and stop of what goes, and what comes."""
+        # Two spaces part names that have single spaces in them.
+        separator = b"  " if self.delimiter == SPACES else self.delimiter
+        for heading in self.field.headings:
+            text = self.heading(heading, added=added)
+            if added:
+                yield heading.stop, heading.stop, separator + text
+            else:
+                yield heading.stop - len(heading.raw), heading.stop, text
 
     def heading(self, heading: Heading, *, added: bool) -> bytes:
         """The text of a new header cell, which is `added` after the old one or replaces it."""

@@ -45,12 +45,14 @@ Reasons = dict[Column, str]
 class Wishes(NamedTuple):
     """The columns that the user has `chosen`, if any, and named as the `uncertainty`.
 
-    With `only_noise`, the values are not expected to show any order.
+    With `only_noise`, the values are not expected to show any order. If the table `is_live`,
+    its rows are known to have one.
     """
 
     chosen: set[Column]
     uncertainty: set[Column]
     only_noise: bool
+    is_live: bool
 
 
 def panel_signals(cells: Cells, panel: Panel, wishes: Wishes) -> list[tuple[Column, Signal]]:
@@ -65,7 +67,7 @@ def panel_signals(cells: Cells, panel: Panel, wishes: Wishes) -> list[tuple[Colu
     else:
         reasons |= _evident_roles(panel, [c for c in numeric if c not in reasons])
         if not wishes.only_noise:
-            reasons |= _doubts(cells, panel, reasons)
+            reasons |= _doubts(cells, panel, reasons, is_live=wishes.is_live)
         if all(reasons.get(column) in (roles.AXIS, roles.CONSTANT) for column in numeric):
             # A silent recording is still a recording.
             reasons = {c: reason for c, reason in reasons.items() if reason != roles.CONSTANT}
@@ -112,7 +114,7 @@ def _evident_roles(panel: Panel, columns: list[Column]) -> Reasons:
     return reasons
 
 
-def _doubts(cells: Cells, panel: Panel, known: Reasons) -> Reasons:
+def _doubts(cells: Cells, panel: Panel, known: Reasons, *, is_live: bool) -> Reasons:
     """The other columns of which nothing shows that their rows are one ordered series."""
     columns = [each for each in panel.columns if each.holds == NUMBERS and each not in known]
     doubts = {column: MIXED for column in columns if takes_turns(panel, column)}
@@ -121,6 +123,8 @@ def _doubts(cells: Cells, panel: Panel, known: Reasons) -> Reasons:
     words = max(_count_words(cells, each) for each in panel.columns)
     if words >= max(SHORTEST, min(NAMES_PER_ROW * len(columns[0].numbers), MANY_NAMES)):
         return dict.fromkeys(columns, NAMED_ROWS)
+    if is_live:
+        return doubts
     series = {column: _within_series(panel, column) for column in columns}
     series = {column: values for column, values in series.items() if len(values)}
     has_kinds = words > 1 or any(reason in KINDS for reason in known.values())
@@ -192,4 +196,5 @@ def _signal(column: Column, series: Series, stated: Column | None, wishes: Wishe
         uncertainties=spread,
         group=series.group,
         rows=series.rows,
+        uncertainty_column=stated.field.number if stated and spread is not None else None,
     )

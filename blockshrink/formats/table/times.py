@@ -18,19 +18,22 @@ CENTURY_TURN = 69
 """Two-digit years from this one on are of the 1900s, as in POSIX."""
 UNIX_SECONDS = (6e8, 4e9)
 """From 1989 to 2096. Few recordings last for so many seconds."""
-ORDERS = ((2, 1, 0), (2, 0, 1), (0, 1, 2))
+Order = tuple[int, int, int]
+ORDERS: tuple[Order, ...] = ((2, 1, 0), (2, 0, 1), (0, 1, 2))
 """Where year, month and day may stand among a date's three numbers."""
 
 
 class Stamps(NamedTuple):
     """The `days` since 1970 and the `clock` in seconds since midnight UTC. Either may be absent.
 
-    `clock_is_sure` is false for `12:30` alone, which may also be minutes and seconds.
+    `clock_is_sure` is false for `12:30` alone, which may also be minutes and seconds. `order` is
+    the one in which the dates were read.
     """
 
     days: Floats | None
     clock: Floats | None
     clock_is_sure: bool = True
+    order: Order = ORDERS[0]
 
     def seconds(self) -> Floats:
         if self.days is not None:
@@ -44,7 +47,7 @@ class Stamps(NamedTuple):
         return np.asarray(self.clock + DAY * days)
 
 
-def read_stamps(cells: Cells, index: Index) -> Stamps:
+def read_stamps(cells: Cells, index: Index, orders: tuple[Order, ...] = ORDERS) -> Stamps:
     """The dates and clock times that are written in these cells. NaN where there is none."""
     ids, starts = cells.shape_ids[index], cells.starts[index]
     dates, clock = np.zeros((3, len(ids)), np.int16), np.full(len(ids), np.nan)
@@ -63,8 +66,11 @@ def read_stamps(cells: Cells, index: Index) -> Stamps:
             if form["half"]:
                 time = time % (DAY / 2) + (DAY / 2 if form["half"].lower() == b"pm" else 0)
             dates[:, members], clock[members] = date, time - offset
+    has_dates = any(form["date"] for form in forms)
+    days, order = _steadiest_days(dates, orders) if has_dates else (None, orders[0])
     return Stamps(
-        days=_steadiest_days(dates) if any(form["date"] for form in forms) else None,
+        days=days,
+        order=order,
         clock=clock if any(form["clock"] for form in forms) else None,
         clock_is_sure=any(form["second"] or form["fraction"] or form["half"] for form in forms),
     )
@@ -96,8 +102,8 @@ def _weights(form: re.Match[bytes]) -> tuple[Floats, Floats]:
     return weights, constants
 
 
-def _steadiest_days(dates: Floats) -> Floats:
-    """Days since 1970, in the order of day, month and year that is valid and leaps least."""
+def _steadiest_days(dates: Floats, orders: tuple[Order, ...]) -> tuple[Floats, Order]:
+    """Days since 1970, in that one of the `orders` that is valid and leaps least."""
     changes = np.flatnonzero(np.append(True, np.any(dates[:, 1:] != dates[:, :-1], axis=0)))
 
     def faults(days: Floats) -> tuple[int, int, float]:
@@ -106,8 +112,9 @@ def _steadiest_days(dates: Floats) -> Floats:
         leap = round(np.log(steps.max() / median(steps))) if len(steps) else 0
         return int(np.isnan(days).sum()), leap, steps.sum()
 
-    days = min((days_since_1970(*dates[list(order)][:, changes]) for order in ORDERS), key=faults)
-    return np.repeat(days, np.diff(changes, append=dates.shape[1]))
+    days = {order: days_since_1970(*dates[list(order)][:, changes]) for order in orders}
+    best = min(orders, key=lambda order: faults(days[order]))
+    return np.repeat(days[best], np.diff(changes, append=dates.shape[1])), best
 
 
 def days_since_1970(year: Floats, month: Floats, day: Floats) -> Floats:

@@ -111,7 +111,8 @@ class _Layer:
             fates[rewritten] = self._styles.setdefault(style, FIRST_STYLE + len(self._styles))
         self._fates[field.index] = fates
         if self._appends or self._derivative:
-            self._rename(field, renaming)
+            for start, stop, text in renaming.edits(added=self._appends):
+                heappush(self._headings, (stop, start, text))
 
     def edits(self, first: int, stop: int) -> Iterator[Edits]:
         """The edits to the cells numbered from `first` to before `stop`, asked for in order."""
@@ -197,18 +198,6 @@ class _Layer:
             suffix = "_denoised"
         delimiter = self._cells.dialect.delimiter
         return Renaming(field, suffix, self._derivative, signal.axis, delimiter, self._encoding)
-
-    def _rename(self, field: Field, renaming: Renaming) -> None:
-        delimiter = self._cells.dialect.delimiter
-        for heading in field.headings:
-            text, start = renaming.heading(heading, added=self._appends), heading.stop
-            if not self._appends:
-                start -= len(heading.raw)
-            elif delimiter == SPACES:  # two spaces part names that have single spaces in them
-                text = b"  " + text
-            else:
-                text = delimiter + text
-            heappush(self._headings, (heading.stop, start, text))
 
     def _copies(self, which: Integers) -> Edits:
         """Twins with the same text, for cells that have no new value."""
