@@ -25,7 +25,7 @@ from blockshrink.noise.background.judgement import (
 sys.path.append(str(Path(__file__).parents[1] / "noise_fit"))
 from perceptron import fit_perceptron, save
 
-FIDELITY = 0.06
+FIDELITY = 0.25
 """The price of assuming another noise than the true one. It decides where the error does not."""
 FINE = 8
 """How much steeper the cost is once a recording would be left no better than it was."""

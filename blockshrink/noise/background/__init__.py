@@ -19,7 +19,7 @@ LOWEST_RATE = 4000
 """Slower files hold measurements, such as heartbeats, whose quiet parts are no pauses."""
 WHITE_ERROR, COLORED_ERROR = 0.05, 0.25
 """The typical relative error of a background's variance."""
-WORTH_DOUBT, AUDIBLE = 0.25, 0.002
+WORTH_DOUBT, AUDIBLE = 0.5, 0.01
 """What may have been background is named if it has these shares of the background's variance and
 of the recording's."""
 FAINTEST = 1e-12
@@ -84,8 +84,7 @@ def with_background(
     spectra /= assumed
     expected = mean_of([passage.expected for passage in passages])
 
-    # A lull in music holds much and earns little trust, so the trust counts twice.
-    suspect = mean_of([each.trust**2 * (1 - each.whiteness) * each.kept for each in passages])
+    suspect = mean_of([each.trust * (1 - each.whiteness) * each.kept for each in passages])
     overall = mean_of([passage.overall for passage in passages])
     doubtful = None
     if suspect > max(WORTH_DOUBT * expected, AUDIBLE * overall):
