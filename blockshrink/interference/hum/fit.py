@@ -21,8 +21,11 @@ TERMS_PER_SECOND, MOST_TERMS = 2.5, 40
 """Cosines in each slow curve: enough to follow changes that take about a second."""
 SIGNIFICANT = 12.0
 """A harmonic is kept if its squared amplitude is this many variances; noise: 1 in 400."""
-LEADERS = 8
-"""One of the lowest so many harmonics gives the first estimate of the drift."""
+SLIPPING, SLIP, SLIP_DISCOUNT = 3, 0.5, 4.0
+"""The lowest `SLIPPING` harmonics also count if they lie up to `SLIP` Hz off, as a motor's do,
+given `SLIP_DISCOUNT` times the evidence."""
+LEADERS, LOW_ORDERS = 3, 12
+"""So many of the lowest so many harmonics compete to give the first estimate of the drift."""
 LEAK = 0.1
 """The first round can be off by this share of the hum, which for weak hum is below the noise."""
 SETTLED = 4.0
@@ -86,10 +89,10 @@ def fit_hum(frames: HumFrames, *, rounds: int) -> FittedHum | None:
         return None
     terms = min(int(TERMS_PER_SECOND * frames.duration) + 6, MOST_TERMS, frames.count // 2 + 1)
     basis = cosines(frames.count, terms)
-    observed = frames.undrifted
-    drift = _first_drift(frames, observed, tried, basis)
-    observed = observed * _turn(-drift, tried)
-    hum = _fit(frames, observed, frames.first_weights(observed), drift, tried, basis)
+    weights = frames.first_weights(frames.undrifted)
+    drift = _first_drift(frames, weights, basis)
+    observed = frames.undrifted * _turn(-drift, tried)
+    hum = _fit(frames, observed, weights, drift, tried, basis)
 
     for _ in range(rounds - 1):
         if hum is None or LEAK * hum.rms < hum.error:
@@ -110,17 +113,27 @@ def _turn(cycles: Floats, orders: Integers) -> Floats:
     return np.cumprod(powers, axis=1)[:, orders - 1]
 
 
-def _first_drift(frames: HumFrames, observed: Floats, orders: Integers, basis: Floats) -> Floats:
-    """The unwrapped phase of the clearest low harmonic, in cycles of the fundamental."""
-    low = orders.searchsorted(frames.distinct(orders[:LEADERS]))
-    observed, orders = observed[:, low], orders[low]
-    weights = frames.first_weights(observed)
-    width = max(len(basis) // basis.shape[1], 2)
-    clarity = np.abs(moving_mean(weights * observed, width)) ** 2
-    clarity /= moving_mean(weights, width) + 1e-300
-    leader = int(np.sort(clarity, axis=0)[len(clarity) * 2 // 3].argmax())
-    curve = fit_curves(observed[:, [leader]], weights[:, [leader]], basis).coefficients[0]
-    return np.asarray(np.unwrap(np.angle(basis @ curve)) / (2 * np.pi * orders[leader]))
+def _first_drift(frames: HumFrames, weights: Floats, basis: Floats) -> Floats:
+    """The unwrapped phase of a clear low harmonic, in cycles of the fundamental.
+
+    The clearest may be some motor's own tone, so a few are tried, and the one that steadies the
+    most harmonics is taken.
+    """
+    low = frames.orders.searchsorted(frames.distinct(frames.orders[:LOW_ORDERS]))
+    weighted, width = weights * frames.undrifted, max(len(basis) // basis.shape[1], 2)
+    clarity = np.abs(moving_mean(weighted[:, low], width)) ** 2
+    clarity /= moving_mean(weights[:, low], width) + 1e-300
+    clarity = np.sort(clarity, axis=0)[len(clarity) * 2 // 3]
+    clearest = np.argsort(clarity)[-LEADERS:]
+    leaders = low[clearest[clarity[clearest] >= min(SIGNIFICANT, clarity.max())]]
+    curves = fit_curves(frames.undrifted[:, leaders], weights[:, leaders], basis).coefficients
+    drifts = np.unwrap(np.angle(curves @ basis.T)) / (2 * np.pi * frames.orders[leaders, None])
+
+    def steadiness(drift: Floats) -> float:
+        sums = (weighted * _turn(-drift, frames.orders)).sum(axis=0)
+        return float(np.log1p(np.abs(sums) ** 2 / weights.sum(axis=0) / SIGNIFICANT).sum())
+
+    return np.asarray(max(drifts, key=steadiness) if len(drifts) > 1 else drifts[0])
 
 
 def _fit(
@@ -184,7 +197,13 @@ def _steady_parts(frames: HumFrames, observed: Floats, weights: Floats) -> tuple
     spectrum = np.fft.fft(weights * (observed - steady), axis=0)
     reach = max(min(int(frames.near * frames.duration), (len(spectrum) - 1) // 2), 1)
     nearby = np.abs(spectrum[np.r_[1 : reach + 1, -reach:0]]) ** 2
-    return steady, np.abs(steady * precision) ** 2 / np.maximum(precision, nearby.mean(axis=0) / 2)
+    clarity = np.abs(steady * precision) ** 2 / np.maximum(precision, nearby.mean(axis=0) / 2)
+
+    low, slip = frames.orders <= SLIPPING, max(min(int(SLIP * frames.duration), reach), 1)
+    peak = np.maximum(nearby[:slip, low], nearby[-slip:, low]).max(axis=0)
+    floor = np.maximum(precision[low], np.sort(nearby[:, low], axis=0)[reach])
+    clarity[low] = np.maximum(clarity[low], peak / floor / SLIP_DISCOUNT)
+    return steady, clarity
 
 
 def _moved(earlier: FittedHum, later: FittedHum, tried: Integers) -> float:

@@ -8,8 +8,9 @@ from blockshrink.interference.hum.frames import HumFrames
 
 SIDE = 8
 """Frames on each side of a jump that are compared."""
-OVER_USUAL = 12.0
-"""A jump's contrast is this many times the usual one, which noise and drift make."""
+OVER_USUAL, CHANCE = 3.0, 100.0
+"""A jump's contrast is this many times the usual one, which noise and drift make, and beyond
+what chance gives a few harmonics."""
 SHARE = 0.1
 """It also changes the hum by this share of its power. Less is left to the slow curves."""
 
@@ -30,10 +31,13 @@ def find_jump(frames: HumFrames) -> int | None:
     # Entry i compares the frames before frame i + SIDE with those after it.
     before, after = means[: -SIDE - 1], means[SIDE + 1 :]
     precision = 1 / (1 / totals[: -SIDE - 1] + 1 / totals[SIDE + 1 :])
-    contrast = (precision * np.abs(after - before) ** 2).sum(axis=1)
+    contrasts = precision * np.abs(after - before) ** 2
+    # A high harmonic turns with the least drift, so each is judged by what is usual for it.
+    usual = np.sort(contrasts, axis=0)[len(contrasts) // 2] + 1
+    contrast = contrasts @ (1 / usual)
     best = int(contrast.argmax())
-    power = precision[best] @ np.maximum(np.abs(before[best]), np.abs(after[best])) ** 2
-    if contrast[best] <= max(OVER_USUAL * median(contrast), SHARE * power):
+    power = precision[best] / usual @ np.maximum(np.abs(before[best]), np.abs(after[best])) ** 2
+    if contrast[best] <= max(OVER_USUAL * median(contrast), CHANCE, SHARE * power):
         return None
 
     # Near there, find the sample up to which the earlier hum fits better than the later.

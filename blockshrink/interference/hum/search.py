@@ -12,7 +12,9 @@ MAINS = (50.0, 60.0)
 TOLERANCE = 0.021
 """How far the fundamental may lie from its nominal value, relatively. Island grids reach 2%."""
 USUAL_TOLERANCE = 0.006
-"""Hum that lies further off is only removed on request, since it may be any tone."""
+"""Hum that lies further off is only removed on request and if `STRONG`: it may be any tone."""
+STRONG = 4.0
+"""The strength of a lone line that is some 30 dB above the power near it."""
 HARMONICS = 8
 """The harmonics that are looked at. The fit later finds the higher ones."""
 GRID = 24
@@ -21,7 +23,7 @@ CLIP = 4.0
 """Differences are clipped at this many times their median, so that loud moments count less."""
 OVER_FLOOR = 14.0
 """A line has this many times the mean power near it. Noise does so once in a million bins."""
-OVER_PEAKS = 2.0
+OVER_PEAKS = 1.5
 """A line also tops the peaks to either side, as one of a periodic signal's many lines does not."""
 
 
@@ -42,9 +44,9 @@ class Sighting(NamedTuple):
 
     def is_likely(self) -> bool:
         """Whether to remove it when asked. Rectifiers and lamps hum at twice the mains."""
-        if self.harmonics == (2,):
-            return self._is_usual()
-        return 1 in self.harmonics or len(self.harmonics) >= 2
+        if not self._is_usual():
+            return 1 in self.harmonics and self.strength > STRONG
+        return 1 in self.harmonics or 2 in self.harmonics or len(self.harmonics) >= 2
 
     def _is_usual(self) -> bool:
         return abs(self.frequency / self.nominal - 1) <= USUAL_TOLERANCE
