@@ -1,4 +1,4 @@
-"""The error left by the default, the paper's rules and scikit-image: python accuracy.py
+"""The error left by the default, by common filters and by the paper's rules: python accuracy.py
 
 A score is the squared error left over the noise's power, as a geometric mean over the cases.
 """
@@ -6,6 +6,9 @@ A score is the squared error left over the noise's power, as a geometric mean ov
 import zlib
 
 import numpy as np
+from scipy.linalg import solveh_banded
+from scipy.signal import savgol_filter
+from scipy.sparse import diags
 from skimage.restoration import cycle_spin, denoise_wavelet
 
 from blockshrink import denoise
@@ -34,10 +37,30 @@ def scikit_image(noisy):
     return cycle_spin(noisy, denoise_wavelet, 15, func_kw={"wavelet": "sym8"}, workers=1)
 
 
+def savitzky_golay(noisy):
+    """Every filter of 20 widths and 2 orders."""
+    widths = np.unique(np.geomspace(5, min(len(noisy) // 2, 1001), 20).astype(int) | 1)
+    return (savgol_filter(noisy, width, order) for width in widths for order in (2, 4))
+
+
+def whittaker(noisy):
+    """Every smoother of 20 penalties and 2 orders of differences."""
+    n = len(noisy)
+    for order in (2, 3):
+        taps = np.diff(np.eye(order + 1), order)[:, 0]
+        differences = diags(taps, range(order + 1), (n - order, n))
+        penalty = differences.T @ differences
+        bands = np.array([np.pad(penalty.diagonal(k), (0, k)) for k in range(order + 1)])
+        for weight in np.geomspace(0.01, 1e9, 20):
+            yield solveh_banded(weight * bands + np.eye(order + 1, 1), noisy, lower=True)
+
+
 def named(rule):
     return lambda noisy: denoise(noisy, basis="sym8", rule=rule).signal
 
 
+TUNED = {"Savitzky–Golay": savitzky_golay, "Whittaker": whittaker}
+"""These get the best of their settings for each signal, judged by the truth, as no user could."""
 RIVALS = {"scikit-image": scikit_image, **{rule: named(rule) for rule in PAPER_RULES}}
 
 
@@ -45,18 +68,25 @@ def score(case):
     """The default's reported error, its real one, and each rival's, over the noise's power."""
     name, n, snr, noise = case
     rng = np.random.default_rng(zlib.crc32(repr(case).encode()))
-    signal, totals = clean_signal(name, n, rng), np.zeros(len(RIVALS) + 3)
+    signal, rows, tuned_rows = clean_signal(name, n, rng), [], []
     for _ in range(COPIES):
         truth, noisy = add_noise(signal, snr, noise, rng)
-        result = denoise(noisy)
-        estimates = [result.signal, *(rival(noisy) for rival in RIVALS.values()), noisy]
-        totals += [result.risk, *(np.mean((each - truth) ** 2) for each in estimates)]
-    return totals[:-1] / totals[-1]
+        result, power = denoise(noisy), np.mean((noisy - truth) ** 2)
+
+        def left(estimates, truth=truth, power=power):
+            return [np.mean((each - truth) ** 2) / power for each in estimates]
+
+        rivals = (rival(noisy) for rival in RIVALS.values())
+        rows.append([result.risk / power, *left([result.signal, *rivals])])
+        tuned_rows.append([left(settings(noisy)) for settings in TUNED.values()])
+    reported, ours, *theirs = np.mean(rows, axis=0)
+    tuned = [np.mean(copies, axis=0).min() for copies in zip(*tuned_rows, strict=True)]
+    return [reported, ours, *tuned, *theirs]
 
 
 def main():
-    print(f"| Signals | **default** | {' | '.join(RIVALS)} | Risk within 2x |")
-    print("|---" * (len(RIVALS) + 3) + "|")
+    print(f"| Signals | **default** | {' | '.join([*TUNED, *RIVALS])} | Risk within 2x |")
+    print("|---" * (len(TUNED) + len(RIVALS) + 3) + "|")
     for suite, cases in SUITES.items():
         logs = np.log([score(case) for case in cases])
         ours, *theirs = (f"{value:.3f}" for value in np.exp(logs.mean(axis=0))[1:])

@@ -12,6 +12,7 @@ from blockshrink.noise.network import WEIGHTS, probability
 
 SEEDS = 8000
 WIDTHS = np.diff(BAND_EDGES) / np.ptp(BAND_EDGES)
+SHARE_PER_VALUE = 1 / 3500
 HARMFUL_SHARE, WORST_HARM = 0.01, 6
 """Taking this share of a signal's variance for noise costs as much as leaving real noise alone.
 The cost grows with the share, up to this many times as much."""
@@ -26,12 +27,15 @@ def spectrum_gradient(data):
     true, removable, restless = data["true bands"], data["removable"], data["restless"]
     shares = np.exp(true - data["true variance"][:, None])
     colored = (np.abs(np.log(shares)) @ WIDTHS).clip(0.15, 0.35) * 5 - 0.75
-    audible = data["true variance"] > np.log(1e-9)
+    # The fewer independent values a colored floor has, the smaller it must be to count as noise.
+    independent = data["length"] / (shares**2 @ WIDTHS)
+    removable = removable & (np.exp(data["true variance"]) < SHARE_PER_VALUE * independent)
+    audible = data["true variance"] > np.log(1e-11)
 
     # What is doubtful in a restless signal is all its floor, short of the climb at the low end.
     doubtful = restless & ~removable & ((colored > 0) | ~audible)
-    floor = np.minimum(data["bands"] + 0.2, data["bands"][:, LOW_OCTAVES + 1, None] + 0.9)
-    band_targets = (np.where(doubtful[:, None], floor, true) - data["bands"]).clip(-9, 3)
+    floor = np.minimum(data["bands"] + 0.1, data["bands"][:, LOW_OCTAVES + 1, None] + 0.9)
+    band_targets = (np.where(doubtful[:, None], floor, true) - data["bands"]).clip(-12, 4)
     # A band matters by the noise that it holds, and low ones also by the signal at stake.
     band_weights = 0.03 + 0.5 * np.sqrt(shares * WIDTHS.clip(0.02))
     band_weights *= np.where(doubtful, 0.5, audible * (0.3 + 0.7 * colored))[:, None]

@@ -120,12 +120,12 @@ def mixture(signal, restless, odds, rng):
     noise = gaussian_process(n, rng, shape) if shape else rng.normal(size=n)
 
     ratio = log_uniform(
-        rng, *[(2, 12), (1, 50), (10, 3000), (0.003, 2)][rng.choice(4, p=[0.42, 0.28, 0.15, 0.15])]
+        rng, *[(2, 12), (1, 50), (10, 3e4), (0.003, 2)][rng.choice(4, p=[0.42, 0.28, 0.15, 0.15])]
     )
-    ratio = 1e5 if kind == "none" else ratio * (3 if restless else 1)
+    ratio = 1e6 if kind == "none" else ratio * (3 if restless else 1)
     profile = None
     if kind == "rounded":
-        step = 1 / log_uniform(rng, *[(0.3, 10), (1, 600)][rng.integers(2)])
+        step = 1 / log_uniform(rng, *[(0.3, 10), (1, 100), (10, 1e5)][rng.integers(3)])
         noise = (
             step * noise * rng.choice([0, log_uniform(rng, 0.03, 1), *rng.uniform(0.15, 0.7, 2)])
         )

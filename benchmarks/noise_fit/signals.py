@@ -52,13 +52,14 @@ def cusps(n, rng):
 
 def spectral_lines(n, rng):
     t, signal = np.arange(n), np.zeros(n)
+    faintest = rng.choice([0.02, 1e-4])
     width, lorentzian = log_uniform(rng, 0.7, n / 40 + 2), rng.random() < 0.5
     for _ in range(int(log_uniform(rng, 1, 40))):
         square = ((t - rng.uniform(0, n)) / (width * log_uniform(rng, 0.6, 2))) ** 2
-        signal += log_uniform(rng, 0.02, 1) / (
+        signal += log_uniform(rng, faintest, 1) / (
             1 + square if lorentzian else np.exp(square.clip(0, 50))
         )
-    return signal + log_uniform(rng, 1e-3, 0.5) * wander(n, rng, n / 2)
+    return signal + log_uniform(rng, faintest / 20, 0.5) * wander(n, rng, n / 2)
 
 
 def pieces(n, rng):

@@ -163,6 +163,7 @@ def _channel(
         values=sampling.in_time_order(values),
         times=sampling.times,
         seconds=None if rate and not sampling.are_dates else sampling.seconds,
+        times_are_dates=sampling.are_dates,
         rate=rate,
         uncertainties=None if uncertainties is None else sampling.in_time_order(uncertainties),
         uncertainties_are_exact=True,

@@ -5,16 +5,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from blockshrink.estimator.excerpts import noise_excerpt
+from blockshrink.arrays import median
+from blockshrink.estimator.excerpts import PART, noise_excerpt
 from blockshrink.estimator.record import Channel
 from blockshrink.estimator.settings import Settings
 from blockshrink.estimator.windows import WINDOW
 from blockshrink.interference import Interference, find_interference
 from blockshrink.noise.background import with_background
-from blockshrink.noise.fit import fit_noise
+from blockshrink.noise.fit import Source, fit_noise
 from blockshrink.noise.held import Readings, readings_of
 from blockshrink.noise.model import NONE, SHORTEST, NoiseModel
 from blockshrink.noise.uneven import with_sampling
+
+SLOW_STEP = 300
+"""Dated readings are slow if they lie this many seconds apart."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,13 +79,19 @@ def _prepare(original: Channel, settings: Settings) -> tuple[FittedChannel, Read
 def _fit_together(
     prepared: list[tuple[FittedChannel, Readings | None]], settings: Settings
 ) -> list[FittedChannel]:
-    signals = [readings.excerpt.values for _, readings in prepared if readings]
-    is_sound = any(fitted.original.is_sound for fitted, _ in prepared)
-    models = iter(fit_noise(signals, settings.noise, may_depend=not is_sound))
+    sources = [_source(fitted.original, readings) for fitted, readings in prepared if readings]
+    models = iter(fit_noise(sources, settings.noise))
     return [
         _with_noise(fitted, readings, next(models), settings) if readings else fitted
         for fitted, readings in prepared
     ]
+
+
+def _source(channel: Channel, readings: Readings) -> Source:
+    is_slow = False
+    if channel.times_are_dates and channel.times is not None:
+        is_slow = median(np.abs(np.diff(channel.times[:PART]))) >= SLOW_STEP
+    return Source(readings.excerpt.values, is_sound=channel.is_sound, is_slow=is_slow)
 
 
 def _with_noise(

@@ -33,6 +33,8 @@ class Channel:
         or only fall, and may repeat.
     seconds
         The length of one unit of `times` in seconds, if they are times in a known unit.
+    times_are_dates
+        Whether they were read off a calendar.
     rate
         Samples per second, if known apart from `times`.
     uncertainties
@@ -52,6 +54,7 @@ class Channel:
     values: Samples
     times: Samples | None = None
     seconds: float | None = None
+    times_are_dates: bool = False
     rate: float | None = None
     uncertainties: Samples | None = None
     uncertainties_are_exact: bool = False

@@ -10,7 +10,7 @@ from blockshrink.estimator.excerpts import noise_excerpt
 from blockshrink.estimator.fitting import FittedChannel
 from blockshrink.estimator.risk_sums import RiskSums
 from blockshrink.estimator.settings import Settings
-from blockshrink.noise.fit import fit_noise
+from blockshrink.noise.fit import Source, fit_noise
 from blockshrink.noise.model import SHORTEST
 
 CHANCE = 4.0
@@ -62,7 +62,7 @@ def _parts_left_out(fitted: FittedChannel) -> list[str]:
     excerpt, used = noise_excerpt(fitted.without_interference), fitted.noise
     if len(excerpt.values) < SHORTEST or fitted.original.is_sound:
         return []
-    (found,) = fit_noise([excerpt.values])
+    (found,) = fit_noise([Source(excerpt.values)])
     if found.name in ("counts", "varying") and used.local is None:
         return [f"the noise's level is not steady. Try --noise {found.name}"]
     if found.spectrum is not None and used.spectrum is None:

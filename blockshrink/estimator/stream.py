@@ -17,10 +17,12 @@ from blockshrink.estimator.risk_sums import RiskSums
 from blockshrink.estimator.settings import Settings
 from blockshrink.estimator.trial import narrowed
 from blockshrink.estimator.windows import BLOCKWISE_WINDOW, FADE, WINDOW, Span, cut_into_spans
-from blockshrink.threads import ordered_map
+from blockshrink.threads import cores, ordered_map
 
 WORTH_THREADS = 2**14
 """A record that is a single batch runs its candidates side by side from this many samples on."""
+WINDOWS_AT_ONCE = 32
+"""A joint batch holds a window of each channel, so many channels get fewer threads."""
 SECTION = 48 * WINDOW
 """Samples of a long segment that share one selection of candidates."""
 
@@ -55,9 +57,10 @@ def denoise_record(
 
     sums = [RiskSums(each.noise.sigma, each.original.as_stored) for each in fitted]
     overhangs: dict[int, Chunk] = {}
-    for results in ordered_map(
-        run, _batches(fitted, settings, jobs), jobs if total > WINDOW else 1
-    ):
+    threads = (jobs or cores()) if total > WINDOW else 1
+    if settings.joint:
+        threads = min(threads, max(WINDOWS_AT_ONCE // len(channels), 2))
+    for results in ordered_map(run, _batches(fitted, settings, jobs), threads):
         for (number, span), whole in results:
             chunk = whole.part(span.written)
             if number in overhangs:

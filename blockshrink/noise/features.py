@@ -26,6 +26,8 @@ LEVEL_SCALES = (4, 16, 64)
 LAGS = np.arange(1, 33)
 SEASON_SAMPLES = 256
 """A short season is sought at each of `LAGS`, at up to this many places."""
+LEAKAGE = 1.5
+"""A band may lie this far above its wavelet octave, in logarithms, as the two overlap in part."""
 SILENCE = 1e-14
 """The power, over the signal's variance, below which float32 holds only its own rounding."""
 
@@ -40,7 +42,7 @@ class Evidence(NamedTuple):
     white
         The white floor of each signal, no lower than the variance of its rounding.
     bands
-        The logarithm of the quietest view's median tile in each band, shape (signals, bands).
+        The logarithm of the floor of each band, shape (signals, bands).
     """
 
     features: Floats
@@ -65,10 +67,11 @@ def measure(signals: Floats, steps: Floats, profiles: Floats | None = None) -> E
     reference = np.log(level)[:, None]
 
     bands, band_features = _bands(views, tiny)
+    octaves = _octaves(views, tiny, reference)
     parts = [
         bands - reference,
         band_features,
-        _octaves(views, tiny, reference),
+        octaves.reshape(len(signals), -1),
         _level_over_time(views, tiny),
         _moves(signals, steps, tiny, reference),
         np.log(np.column_stack((repeats.min(axis=1), repeats[:, 0])) + tiny[:, None]) - reference,
@@ -84,7 +87,11 @@ def measure(signals: Floats, steps: Floats, profiles: Floats | None = None) -> E
         ),
     ]
     features = np.concatenate(parts, axis=1, dtype=np.float32)
-    return Evidence(features, white._replace(level=level), bands)
+    return Evidence(
+        features,
+        white._replace(level=level),
+        reference + _bounded(bands - reference, octaves[..., 0]),
+    )
 
 
 def level_tiles(octaves: list[Floats]) -> Floats:
@@ -138,7 +145,19 @@ def _octaves(views: Views, tiny: Floats, reference: Floats) -> Floats:
     figures = np.stack(found + found[-1:] * (OCTAVES - len(found)), axis=1)
     figures[..., 1:] -= figures[..., :1]
     figures[..., 0] -= reference
-    return figures.reshape(len(figures), -1)
+    return figures
+
+
+def _bounded(bands: Floats, octaves: Floats) -> Floats:
+    """Log band levels over the white floor, limited to what noise could be, given the `octaves`.
+
+    Noise must show between events too, and at the low end it climbs no faster than a random walk.
+    """
+    octave_of_band = (-np.log2(BAND_EDGES[1:]) - 1).astype(int)
+    bands = bands.clip(0, octaves[:, octave_of_band].clip(0) + LEAKAGE)
+    for band in reversed(range(LOW_OCTAVES)):
+        bands[:, band] = np.minimum(bands[:, band], bands[:, band + 1] + np.log(4))
+    return bands
 
 
 def _level_over_time(views: Views, tiny: Floats) -> Floats:

@@ -8,7 +8,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from blockshrink.arrays import Floats
 from blockshrink.errors import DataError
 from blockshrink.noise.dependence import NO_DEPENDENCE, Dependence, find_dependence
 from blockshrink.noise.features import measure
-from blockshrink.noise.judgement import Judgement, judge, weight_of
+from blockshrink.noise.judgement import DOUBTFUL, Judgement, judge, weight_of
 from blockshrink.noise.level import LevelOverTime
 from blockshrink.noise.model import NONE, DoubtfulNoise, NoiseModel, Stabiliser
 from blockshrink.noise.profile import Profile
@@ -28,6 +28,8 @@ WILD = 1000
 """Values this many ranges outside the rest would drown the noise in rounding error."""
 MOSTLY_ROUNDING = 0.2
 """Noise is called quantized if the rounding alone explains this share of its variance."""
+FLICKER = 4
+"""Flicker between neighbouring levels has up to this many times the variance of plain rounding."""
 WORTH_DOUBT = 1.0
 """Doubtful noise is named if it has this many times the variance of the noise that is removed."""
 COLORED_MARGIN, BURST_MARGIN = 0.45, 0.5
@@ -36,10 +38,22 @@ known closely, and noise that passes a threshold costs far more than a threshold
 FEWEST_CHANGES = 12
 """A signal that changes its value less often than this holds no noise."""
 POISSON_ERROR = 0.01
-SPECTRUM_ERROR = 0.08
-"""Relative errors of the variance of counts, and of a spectrum that the signal partly hides."""
+SPECTRUM_ERROR, BURST_ERROR = 0.1, 0.3
+"""Relative errors of the variance: of counts, of a partly hidden spectrum, and more in bursts."""
 
 Found = TypeVar("Found")
+
+
+class Source(NamedTuple):
+    """At least 16 float64 `values`, none missing or in a constant run, and where they come from.
+
+    The noise of sound does not depend on the signal. In readings that lie minutes apart, nothing
+    is left of an instrument's bandwidth, so what is colored there may well be the weather.
+    """
+
+    values: Floats
+    is_sound: bool = False
+    is_slow: bool = False
 
 
 @dataclass
@@ -53,26 +67,25 @@ class Draft:
     values: Floats
     scale: float
     step: float
+    source: Source
     dependence: Dependence = NO_DEPENDENCE
     profile: Profile = field(default_factory=Profile)
     variances: Floats | None = None
 
 
-def fit_noise(
-    signals: Sequence[Floats], part: str = "auto", *, may_depend: bool = True
-) -> list[NoiseModel]:
-    """The noise of each signal: at least 16 float64 values, none missing or in a constant run.
+def fit_noise(sources: Sequence[Source], part: str = "auto") -> list[NoiseModel]:
+    """The noise of each source.
 
     `part` names a part that the user knows to be there, or is "white" to leave all of them out.
-    Unless `may_depend` is set, the noise is only sought to depend on the signal if `part` says so.
     """
-    drafts = [_draft(values) for values in signals]
+    drafts = [_draft(source) for source in sources]
     if part == "counts":
         for draft in drafts:
             if (lowest := draft.values.min()) < 0:
                 raise DataError(f"counts cannot be negative, like {lowest:g}. Try --noise auto")
-    if part == "counts" or (may_depend and part in ("auto", "colored")):
-        _add_dependence(drafts, known_counts=part == "counts")
+        _add_dependence(drafts, known_counts=True)
+    elif part in ("auto", "colored"):
+        _add_dependence([each for each in drafts if not each.source.is_sound], known_counts=False)
 
     judgements = _by_length(_judge, drafts)
     varying = []
@@ -80,21 +93,21 @@ def fit_noise(
         weight = {"white": 0.0, "varying": 1.0}.get(part, weight_of(judgement.varying))
         if weight and draft.dependence.kind != "poisson":
             level = LevelOverTime(judgement.octave_weights, weight, draft.scale)
-            _add_profile(draft, draft.profile._replace(level=level))
+            _add_profile(draft, draft.profile.with_level(level, draft.values))
             varying.append(number)
-    for number, again in zip(
-        varying, _by_length(_judge, [drafts[k] for k in varying]), strict=True
-    ):
-        judgements[number] = again
+    again = _by_length(_judge, [drafts[number] for number in varying])
+    for number, judgement in zip(varying, again, strict=True):
+        judgements[number] = judgement
     return [_model(*pair, part) for pair in zip(drafts, judgements, strict=True)]
 
 
-def _draft(values: Floats) -> Draft:
+def _draft(source: Source) -> Draft:
+    values = source.values
     some = np.sort(values[:: 1 + len(values) // 1000])
     low, high = some[len(some) // 50 + 1], some[-2 - len(some) // 50]
     if high > low and np.ptp(values) > WILD * (high - low):
         values = values.clip(low - WILD * (high - low), high + WILD * (high - low))
-    return Draft(values, scale=_deviation(values), step=rounding_step(values))
+    return Draft(values, scale=_deviation(values), step=rounding_step(values), source=source)
 
 
 def _deviation(values: Floats) -> float:
@@ -149,10 +162,13 @@ def _model(draft: Draft, judgement: Judgement, part: str) -> NoiseModel:
     """Put the parts together."""
     if np.count_nonzero(draft.values[1:] != draft.values[:-1]) < FEWEST_CHANGES:
         return NONE
-    weight = {"white": 0.0, "colored": 1.0}.get(part, weight_of(judgement.colored))
     rounding = (draft.step / draft.scale) ** 2 / 12
+    if draft.source.is_slow and judgement.power(1).mean() > FLICKER * rounding:
+        judgement = judgement._replace(colored=min(judgement.colored, DOUBTFUL))
+    weight = {"white": 0.0, "colored": 1.0}.get(part, weight_of(judgement.colored))
     power: Floats | float = judgement.power(weight) if weight else judgement.white
-    error = math.hypot(judgement.white_error, weight * SPECTRUM_ERROR)
+    bursts = draft.profile.level.weight if draft.profile.level else 0
+    error = math.hypot(judgement.white_error, weight * (SPECTRUM_ERROR + bursts * BURST_ERROR))
     if part == "quantized" and np.mean(power) < rounding:
         power = np.maximum(power, rounding) if weight else rounding
     if draft.dependence.kind == "poisson" and part != "colored":
@@ -164,7 +180,7 @@ def _model(draft: Draft, judgement: Judgement, part: str) -> NoiseModel:
         excess = float(judgement.power(1).mean()) - variance
         if excess > WORTH_DOUBT * variance + NEGLIGIBLE**2:
             doubtful = DoubtfulNoise(draft.scale * math.sqrt(excess), "--noise colored")
-            missed = judgement.colored * excess
+            missed = max(judgement.colored, 0.5) * excess
     if variance < NEGLIGIBLE**2:
         if doubtful or judgement.floor > NEGLIGIBLE:
             return replace(
@@ -173,8 +189,7 @@ def _model(draft: Draft, judgement: Judgement, part: str) -> NoiseModel:
         return NONE
 
     name, finding = _describe(draft, part, colored=weight > 0, rounding_share=rounding / variance)
-    spectrum = None if isinstance(power, float) else np.maximum(power / variance, 1e-4)
-    bursts = draft.profile.level.weight if draft.profile.level else 0
+    spectrum = None if isinstance(power, float) else np.maximum(power / variance, 1e-5)
     margin = 1 + weight * (COLORED_MARGIN + bursts * BURST_MARGIN)
     model = NoiseModel(
         name=name,

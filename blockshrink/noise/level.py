@@ -1,10 +1,11 @@
 """A noise level that changes over time, followed in the octaves where the signal is weakest."""
 
-from typing import NamedTuple
+import math
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from blockshrink.arrays import Floats, median
+from blockshrink.arrays import Floats, median, ranked
 from blockshrink.bases.variance import Variance
 from blockshrink.noise.features import LEVEL_OCTAVES, LEVEL_TILE, level_tiles
 from blockshrink.noise.views import wavelet_octaves
@@ -14,6 +15,8 @@ FEWEST_TILES = 4
 NEIGHBOURS = 7
 EVENT = 4.0
 """An edge or a spike in the signal lifts a tile this many deviations above its `NEIGHBOURS`."""
+RARE, HEADROOM = 0.08, 3.0
+"""In the loudest `RARE` share of a signal, the level rises by at most this factor more."""
 LEAST_SCATTER = 0.35
 """The deviation of the logarithm of a tile under steady noise, at the least."""
 STEP_THRESHOLD = 9
@@ -31,11 +34,14 @@ class LevelOverTime(NamedTuple):
         From 0 to 1: how far the level is followed, rather than taken as steady.
     scale
         The signal's standard deviation, which keeps squares in range.
+    ceiling
+        The highest level that is put down to noise.
     """
 
     octave_weights: Floats
     weight: float
     scale: float
+    ceiling: float = math.inf
 
     def profile(self, values: Floats, known: Floats | None) -> Floats:
         """The noise variance of each sample, over any `known` part of it and up to a factor."""
@@ -47,7 +53,13 @@ class LevelOverTime(NamedTuple):
         logs = self.octave_weights @ np.log(tiles + 1e-6 * median(tiles[0]) + 1e-30)
         logs = _smoothed(logs) if len(logs) >= FEWEST_TILES else np.full(len(logs), logs.mean())
         centres = LEVEL_TILE * np.arange(0.5, len(logs))
-        return np.interp(np.arange(len(values)), centres, np.exp(self.weight * logs))
+        levels = np.minimum(np.exp(self.weight * logs), self.ceiling)
+        return np.interp(np.arange(len(values)), centres, levels)
+
+    def with_ceiling(self, values: Floats, known: Floats | None) -> Self:
+        """What is far louder than the rest, and rare, is a peak of the signal."""
+        loud = ranked(self.profile(values, known), int((1 - RARE) * len(values)))
+        return self._replace(ceiling=HEADROOM * loud)
 
 
 def _smoothed(logs: Floats) -> Floats:

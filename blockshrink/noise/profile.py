@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -25,14 +25,21 @@ class Profile(NamedTuple):
 
     def of(self, values: Floats) -> Floats:
         """Each value's noise variance, relative to the whole signal's."""
-        rates = count_rates(values, self.counts) if self.counts else None
+        rates = self._rates(values)
         variances = np.ones(len(values)) if rates is None else rates
         if self.level:
             variances = variances * self.level.profile(values, rates)
         return np.asarray(np.maximum(variances, QUIETEST * variances.mean()) / self.mean)
 
+    def with_level(self, level: LevelOverTime, values: Floats) -> Self:
+        """This profile and a `level` over time, fitted to the `values` that stand for a signal."""
+        return self._replace(level=level.with_ceiling(values, self._rates(values)))
+
     def with_spectrum(self, spectrum: Floats | None) -> Callable[[NoisyWindow], LocalNoise]:
         return partial(self._in_window, spectrum)
+
+    def _rates(self, values: Floats) -> Floats | None:
+        return count_rates(values, self.counts) if self.counts else None
 
     def _in_window(self, spectrum: Floats | None, window: NoisyWindow) -> LocalNoise:
         noisy = window.noisy

@@ -175,3 +175,21 @@ def test_a_floor_ignores_the_tiles_that_hold_signal():
 def test_floors_are_pooled_by_precision_up_to_the_first_that_stands_out():
     pool = pooled(Floor(np.array([9, 1.1, 1.0]), np.array([0.1, 0.2, 0.1]), np.ones(3)))
     assert (pool.level, pool.error) == pytest.approx(((100 + 25 * 1.1) / 125, 125**-0.5))
+
+
+def test_daily_weather_keeps_its_cold_spells():
+    weather = 12 * np.sin(np.arange(3000) / 58) + 2 * filtered(([1], [1, -0.7]), 3000)
+    days = np.datetime64("2020-01-01") + np.arange(3000).astype("timedelta64[D]")
+    result = denoise(weather, times=days)
+    assert np.var(result.signal - weather) < 0.01 * weather.var()
+    assert result.doubtful_noise.sigma == pytest.approx(2, rel=0.3)
+    assert denoise(weather, rate=1000).noise == "colored"
+
+
+def test_small_peaks_beside_huge_ones_keep_their_height():
+    t = np.arange(5000)
+    peaks = [(1300, 15, 9e4), (1700, 40, 7e4), (3300, 35, -100), (3500, 30, -30)]
+    truth = sum(height * np.exp(-(((t - at) / width) ** 2) / 2) for at, width, height in peaks)
+    noisy = np.rint(truth + 0.5 * filtered(filters.butter(2, 0.1), 5000))
+    clean = denoise(noisy).signal
+    assert np.abs(clean - truth).max() < 2.5 and left(clean, truth, noisy) < 0.8
