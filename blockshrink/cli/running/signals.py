@@ -82,6 +82,7 @@ def _channel(signal: Signal, document: Document, request: Request, output: Write
         values=signal.samples,
         times=axis.positions if axis else None,
         seconds=axis.seconds if axis else None,
+        times_are_dates=axis.is_date if axis else False,
         rate=document.rate or request.rate,
         uncertainties=signal.uncertainties,
         uncertainties_are_exact=request.reading.uncertainty is not None,
