@@ -119,7 +119,9 @@ def _first_drift(frames: HumFrames, weights: Floats, basis: Floats) -> Floats:
     The clearest may be some motor's own tone, so a few are tried, and the one that steadies the
     most harmonics is taken.
     """
-    low = frames.orders.searchsorted(frames.distinct(frames.orders[:LOW_ORDERS]))
+    # An aliased harmonic may have landed on a rhythm of the signal, so it does not lead.
+    unfolded = np.count_nonzero(frames.orders * frames.frequency < frames.clock.rate / 2)
+    low = np.arange(min(max(unfolded, 1), LOW_ORDERS))
     weighted, width = weights * frames.undrifted, max(len(basis) // basis.shape[1], 2)
     clarity = np.abs(moving_mean(weighted[:, low], width)) ** 2
     clarity /= moving_mean(weights[:, low], width) + 1e-300
@@ -128,6 +130,7 @@ def _first_drift(frames: HumFrames, weights: Floats, basis: Floats) -> Floats:
     leaders = low[clearest[clarity[clearest] >= min(SIGNIFICANT, clarity.max())]]
     curves = fit_curves(frames.undrifted[:, leaders], weights[:, leaders], basis).coefficients
     drifts = np.unwrap(np.angle(curves @ basis.T)) / (2 * np.pi * frames.orders[leaders, None])
+    drifts -= drifts[:, :1]
 
     def steadiness(drift: Floats) -> float:
         sums = (weighted * _turn(-drift, frames.orders)).sum(axis=0)

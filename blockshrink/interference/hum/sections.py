@@ -172,8 +172,8 @@ def _flat_runs(samples: Floats, per_cycle: float) -> Integers:
 
 
 def _truest(looks: list[Look]) -> Look | None:
-    """The look whose clock lets a quick fit explain the most."""
-    looks = [look for look in looks if look.sighting.harmonics] or looks[:1]
+    """The look whose clock lets a quick fit explain the most; None if none shows a line."""
+    looks = [look for look in looks if look.sighting.harmonics]
     if len(looks) < 2:
         return looks[0] if looks else None
     return min(looks, key=lambda look: look.roughness_left(fit_hum(look.frames(), rounds=1)))
