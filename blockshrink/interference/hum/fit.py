@@ -120,7 +120,7 @@ def _first_drift(frames: HumFrames, weights: Floats, basis: Floats) -> Floats:
     most harmonics is taken.
     """
     # An aliased harmonic may have landed on a rhythm of the signal, so it does not lead.
-    unfolded = np.count_nonzero(frames.orders * frames.frequency < frames.clock.rate / 2)
+    unfolded = int(np.count_nonzero(frames.orders * frames.frequency < frames.clock.rate / 2))
     low = np.arange(min(max(unfolded, 1), LOW_ORDERS))
     weighted, width = weights * frames.undrifted, max(len(basis) // basis.shape[1], 2)
     clarity = np.abs(moving_mean(weighted[:, low], width)) ** 2
