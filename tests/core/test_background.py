@@ -96,7 +96,8 @@ def test_denoising_again_changes_almost_nothing():
 @pytest.mark.parametrize("seed", range(2))
 def test_clean_music_without_pauses_is_kept(seed):
     music = strings(3, seed)
-    assert np.var(denoise(music, rate=RATE, jobs=1).signal - music) < 0.002
+    result = denoise(music, rate=RATE, jobs=1)
+    assert np.var(result.signal - music) < 0.002 and result.doubtful_noise is None
 
 
 @pytest.mark.parametrize("level", [0.05, 0.3])

@@ -22,6 +22,10 @@ WHITE_ERROR, COLORED_ERROR = 0.05, 0.25
 WORTH_DOUBT, AUDIBLE = 0.5, 0.01
 """What may have been background is named if it has these shares of the background's variance and
 of the recording's."""
+MUSIC_TRUST = 0.05
+"""Even the lulls of clean music earn about this much trust, which is no reason for doubt."""
+NEGLIGIBLE = 1e-7
+"""A background of this share of the variance, 70 dB down, is only what the frames leak."""
 FAINTEST = 1e-12
 """No passage counts as weaker than this share of the loudest, so that powers stay in range."""
 WEAKEST = 1e-6
@@ -83,13 +87,15 @@ def with_background(
     assumed = float(mean_spectrum.mean())
     spectra /= assumed
     expected = mean_of([passage.expected for passage in passages])
-
-    suspect = mean_of([each.trust * (1 - each.whiteness) * each.kept for each in passages])
     overall = mean_of([passage.overall for passage in passages])
+
     doubtful = None
-    if suspect > max(WORTH_DOUBT * expected, AUDIBLE * overall):
+    if mean_of([*map(_suspect, passages)]) > max(WORTH_DOUBT * expected, AUDIBLE * overall):
         kept = mean_of([passage.kept for passage in passages])
         doubtful = DoubtfulNoise(unit * math.sqrt(kept), "--noise-from")
+    elif assumed < NEGLIGIBLE * overall and not hiss:
+        return noise
+
     whiteness = float(np.mean([passage.whiteness for passage in passages]))
     is_white = whiteness > 0.5 and not insist
     return NoiseModel(
@@ -109,6 +115,11 @@ def _is_only_hiss(passage: Passage, hiss: float) -> bool:
     """Whether the background is white noise of deviation `hiss`, within the error of its level."""
     sigma = passage.unit * math.sqrt(passage.expected)
     return passage.whiteness == 1 and math.isclose(sigma, hiss, rel_tol=WHITE_ERROR)
+
+
+def _suspect(passage: Passage) -> float:
+    """The variance that was kept, weighed by the chance that it is background."""
+    return max(passage.trust - MUSIC_TRUST, 0) * (1 - passage.whiteness) * passage.kept
 
 
 def _shape_of(power: Floats) -> Floats | None:

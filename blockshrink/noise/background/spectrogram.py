@@ -35,7 +35,7 @@ class Bands(NamedTuple):
     @property
     def centres(self) -> Floats:
         """The middle of each band, in bins."""
-        return np.asarray(self.edges[:-1] + self.edges[1:] - 1) / 2
+        return np.asarray((self.edges[:-1] + self.edges[1:] - 1) / 2)
 
     def means(self, per_bin: Floats) -> Floats:
         """Average the last axis over each band: (..., bins) to (..., bands)."""
@@ -97,5 +97,5 @@ def spectrogram(values: Floats, bands: Bands) -> tuple[Floats, float] | None:
     frames = sliding_window_view(samples, bands.frame)[::hop][whole]
     power = np.abs(np.fft.rfft(frames * hann(bands.frame, np.float32), norm="ortho"))
     power *= power
-    power += EMPTY * power.mean()
+    power += EMPTY * max(power.mean(), EMPTY)
     return power, unit
