@@ -10,6 +10,12 @@ from blockshrink.text_layout import some_of
 SMALLEST_SHARE = 0.005
 """A smaller share would be shown as 0%."""
 BLOCK_ROWS = 40
+LARGEST_SIGMA = 1e140
+
+
+def squares_are_in_range(found: Diagnostics) -> bool:
+    """False for values so huge or so tiny that a float cannot hold their squares."""
+    return 1 / LARGEST_SIGMA < found.sigma < LARGEST_SIGMA
 
 
 def method_facts(found: Diagnostics) -> list[Fact]:
@@ -23,7 +29,7 @@ def method_facts(found: Diagnostics) -> list[Fact]:
         )
         method = f"a James-Stein blend of {', '.join(shares)}"
     facts = [Fact("Noise", found.finding), Fact("Method", method)]
-    if np.isfinite(found.sure):  # the square of a huge error is not
+    if squares_are_in_range(found):
         sure = f"{found.sure:.2g} +/- {found.sure_error:.2g}"
         text = f"{sure} in the signal by Stein's raw formula (SURE); reported: {found.risk:.3g}"
         facts.append(Fact("Squared error", text))

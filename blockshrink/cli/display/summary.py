@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-import numpy as np
 import typer
 
 from blockshrink.cli.display import method_details
@@ -141,6 +140,6 @@ def _methods(outcome: Outcome, width: int) -> Iterator[list[str]]:
             continue
         heading = f"How {printable(shown(outcome.task.source))}: {subject.name} was denoised"
         yield _bold(wrapped(heading, width)) + _facts(method_details.method_facts(found), width)
-        if found.blocks and np.isfinite(found.blocks.energy).all():  # a huge signal's is not
+        if found.blocks and method_details.squares_are_in_range(found):
             headings, *rows = tabulated(method_details.block_table(found.blocks), ">>>>>", width)
             yield _bold([headings]) + rows

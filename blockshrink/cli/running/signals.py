@@ -103,7 +103,8 @@ def _treated(
     blocks = found.blocks if watch.head else None
     if watch.head and not blocks and found.residual:
         clean = np.concatenate(watch.head)
-        blocks = blocks_by_level(signal.samples, clean, found.sigma, found.spectrum)
+        with np.errstate(over="ignore", invalid="ignore"):  # huge energies are not listed
+            blocks = blocks_by_level(signal.samples, clean, found.sigma, found.spectrum)
     found = replace(found, warnings=notes + found.warnings, blocks=blocks, spectrum=None)
 
     spike_positions = None
