@@ -21,6 +21,10 @@ SIGNIFICANT = 3.0
 """Standard errors by which the values must favour one reading of the stamps."""
 HARMLESS = 0.005
 """Jitter is ignored if it moves the values by less than this share of the noise's variance."""
+FEW_HOLES = 0.2
+"""Holes per sample up to which filling them is as accurate as treating the samples as scattered."""
+OFF_GRID = 0.02
+"""A step this close to the typical step lies on its grid."""
 
 
 class Clock(NamedTuple):
@@ -94,6 +98,28 @@ def pseudo_residuals(
 def first_of_each(steps: Floats) -> Integers:
     """The first sample at each distinct position, given the steps between samples."""
     return np.flatnonzero(np.concatenate(([True], steps > 0)))
+
+
+def grid_slots(positions: Floats) -> Integers | None:
+    """Each position's index on an even grid that has few holes; None if there is no such grid."""
+    steps = np.diff(positions)
+    if not steps.all():
+        return None
+    steps = steps / median(steps)
+    counts = np.rint(steps)
+    holes = counts > 1
+    if holes.mean() > FEW_HOLES or np.abs(steps[~holes] - 1).max() > OFF_GRID:
+        return None
+    return _accumulated(counts).astype(int)
+
+
+def shortened(steps: Floats, total: float) -> Floats:
+    """The steps, with the longest cut to one length so that they add up to at most `total`."""
+    if steps.sum() <= total:
+        return steps
+    ordered = np.sort(steps)
+    limits = (total - np.cumsum(ordered) + ordered) / np.arange(len(steps), 0, -1)
+    return np.asarray(np.minimum(steps, limits.max()))
 
 
 def _accumulated(steps: Floats) -> Floats:

@@ -1,34 +1,69 @@
-"""Estimate a window whose samples are missing, unevenly spaced, repeated or unequally certain.
+"""Estimate windows whose samples may be missing, unevenly spaced, repeated or unequally certain.
 
 The samples that are present become points. If those are even after all, as when a sensor fills
 every fifth row, the method runs on them directly. If they are even but for a few holes, the holes
 are filled. Anything else is left to `scattered`.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from blockshrink.arrays import Integers, median
-from blockshrink.bases.clock import has_equal_steps, read_clock
+from blockshrink.arrays import Integers
+from blockshrink.bases.clock import grid_slots, has_equal_steps, read_clock, shortened
 from blockshrink.bases.variance import Variance
 from blockshrink.blending.candidates import UNCHANGED
+from blockshrink.blending.filling import Gapped, fill_holes
 from blockshrink.blending.methods import Blended, Method
-from blockshrink.estimator import gaps
 from blockshrink.estimator.points import Points, back_to_window, points_of
-from blockshrink.estimator.regridding import shortened
 from blockshrink.estimator.scaling import ScaledWindow
 from blockshrink.estimator.scattered import estimate_scattered
 from blockshrink.noise.model import SHORTEST
 
-FEW_HOLES = 0.2
-"""Holes per point up to which filling them is as accurate as treating the points as scattered."""
-OFF_GRID = 0.02
-"""A step this close to a whole number of typical steps lies on their grid."""
 UNEQUAL = 0.1
 """Weights pay once the logarithms of neighbours' variances differ by this much, in mean square."""
 LOOKED_AT = 1024
 """Pairs of neighbours that are enough to tell."""
+
+
+def estimate_windows(
+    windows: Sequence[ScaledWindow], method: Method, *, inner: bool, threads: int | None
+) -> list[Blended]:
+    """An estimate for each window, whatever its sampling. Like windows are worked on at once.
+
+    The estimate is `window.signal - removed` at every index, missing ones too.
+    """
+    points = {k: points_of(window) for k, window in enumerate(windows) if is_irregular(window)}
+    even = {k: (each.signal, each.variance) for k, each in enumerate(windows) if k not in points}
+    gapped, scattered, results = {}, {}, {}
+    for k, each in points.items():
+        if len(each.values) < SHORTEST:
+            # A few distinct times, each measured often: their means are all that can be said.
+            unchanged = replace(method, candidates=(UNCHANGED,))
+            (results[k],) = unchanged.estimate([(each.values, each.variance)])
+        elif (slots := _slots(each, room=len(windows[k].signal))) is None:
+            scattered[k] = each
+        else:
+            gapped[k] = Gapped(each.values, each.variance, slots)
+
+    even.update(zip(gapped, fill_holes([*gapped.values()]), strict=True))
+    estimates = method.estimate([*even.values()], inner=inner, threads=threads)
+    estimates += estimate_scattered([*scattered.values()], method, threads=threads)
+    results.update(zip([*even, *scattered], estimates, strict=True))
+    for k, each in points.items():
+        signal, places = each.values, np.arange(len(each.values))
+        if k in gapped:
+            signal, places = even[k][0], gapped[k].slots
+        results[k] = back_to_window(results[k], signal, places, each, windows[k])
+    return [results[k] for k in range(len(windows))]
+
+
+def estimate_irregular(
+    window: ScaledWindow, method: Method, *, inner: bool, threads: int | None
+) -> Blended:
+    """`estimate_windows` for a single window."""
+    return estimate_windows([window], method, inner=inner, threads=threads)[0]
 
 
 def is_irregular(window: ScaledWindow) -> bool:
@@ -39,25 +74,6 @@ def is_irregular(window: ScaledWindow) -> bool:
     return not read_clock(window.times, window.signal).is_even
 
 
-def estimate_irregular(
-    window: ScaledWindow, method: Method, *, inner: bool, threads: int | None
-) -> Blended:
-    """The estimate is `window.signal - removed` at every index, missing ones too."""
-    points = points_of(window)
-    signal, variance, places = points.values, points.variance, np.arange(len(points.values))
-    if len(signal) < SHORTEST:
-        # A few distinct times, each measured often: their means are all that can be said.
-        method = replace(method, candidates=(UNCHANGED,))
-    elif _is_unequally_certain(variance) or (slots := _slots(points, len(window.signal))) is None:
-        blended = estimate_scattered(points, method, threads=threads)
-        return back_to_window(blended, signal, places, points, window)
-    elif not points.clock.is_even:
-        places = slots
-        signal, variance = gaps.spread_out(signal, variance, places, tones=method.blended)
-    (blended,) = method.estimate([(signal, variance)], inner=inner, threads=threads)
-    return back_to_window(blended, signal, places, points, window)
-
-
 def _is_unequally_certain(variance: Variance) -> bool:
     """Whether the noise's level changes from sample to sample, and not only gradually."""
     if (profile := variance.profile) is None:
@@ -66,20 +82,16 @@ def _is_unequally_certain(variance: Variance) -> bool:
     return bool(np.mean(np.log(profile[1::stride] / profile[:-1:stride]) ** 2) > UNEQUAL)
 
 
-def _slots(points: Points, room: int) -> Integers | None:
-    """Each point's index on an even grid with few holes; None if there is no such grid.
+def _slots(points: Points, *, room: int) -> Integers | None:
+    """Each point's index on an even grid; None if the points must be treated as scattered.
 
     Long holes are shortened if the grid would outgrow both `room` and twice the points.
     """
+    if _is_unequally_certain(points.variance):
+        return None
     if points.clock.is_even:
         return np.arange(len(points.values))
-    steps = np.diff(points.clock.positions)
-    if not steps.all():
+    if (slots := grid_slots(points.clock.positions)) is None:
         return None
-    steps = steps / median(steps)
-    counts = np.rint(steps)
-    holes = counts > 1
-    if holes.mean() > FEW_HOLES or np.abs(steps[~holes] - 1).max() > OFF_GRID:
-        return None
-    counts = shortened(counts, max(room, 2 * len(steps))).astype(int)
-    return np.concatenate(([0], np.cumsum(counts)))
+    steps = shortened(np.diff(slots), max(room, 2 * len(slots))).astype(int)
+    return np.concatenate(([0], np.cumsum(steps)))

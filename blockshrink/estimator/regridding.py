@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from blockshrink.arrays import Floats, median, moving_mean
+from blockshrink.bases.clock import shortened
 from blockshrink.bases.variance import Variance
 from blockshrink.estimator.points import Points, per_sample
 from blockshrink.rules.james_stein import Estimate
@@ -51,15 +52,6 @@ class Grid(NamedTuple):
         added = self.signal - estimate.removed - self.first_fit
         divergences = per_sample(estimate.weighted_divergence, self.variance.profile)
         return np.interp(self.places, nodes, added), np.interp(self.places, nodes, divergences)
-
-
-def shortened(steps: Floats, total: float) -> Floats:
-    """The steps, with the longest cut to one length so that they add up to at most `total`."""
-    if steps.sum() <= total:
-        return steps
-    ordered = np.sort(steps)
-    limits = (total - np.cumsum(ordered) + ordered) / np.arange(len(steps), 0, -1)
-    return np.asarray(np.minimum(steps, limits.max()))
 
 
 def regrid(points: Points, values: Floats, weights: Floats, smooth: Floats) -> Grid:

@@ -1,0 +1,55 @@
+"""Signal that is too fast for its uneven samples, and so passes for white noise.
+
+Taken in their order, such samples look independent. But pairs of them that lie the same time apart
+are correlated, as pairs of noise are not. This is the slotted autocorrelation of laser Doppler
+anemometry, here also taken in short blocks so that a changing frequency shows.
+"""
+
+import math
+
+import numpy as np
+
+from blockshrink.arrays import Floats, median, ranked
+
+PARTNERS = 10
+"""Each sample is paired with this many of those that follow."""
+SLOTS = 24
+"""The time between a pair is rounded to one of this many lags. Pairs further apart are left out."""
+SLOTS_PER_STEP = 4
+"""A slot is as wide as the closest tenth of the steps, but a median step has at most this many."""
+BLOCKS = (16, 64, math.inf)
+"""Samples over which the correlations are taken to be steady. Each length is tried."""
+LARGEST = 3.0
+"""Residuals are limited to this many noise deviations, so that no edge or spike decides."""
+SIGNIFICANT = 5.0
+"""Standard errors. The bar is high because many lags and blocks are tried."""
+
+
+def correlated_share(positions: Floats, residuals: Floats) -> float:
+    """The variance of a sinusoid that is as correlated as the `residuals`; 0 if chance may be.
+
+    The residuals are in units of the supposed noise, at strictly rising `positions`. A sinusoid
+    has the most correlation for its variance, so any other signal's share is understated.
+    """
+    n, steps = len(residuals), np.diff(positions)
+    slot = max(ranked(steps, n // 10), median(steps) / SLOTS_PER_STEP)
+    first, apart = np.indices((n, PARTNERS)).reshape(2, -1)
+    second = first + apart + 1
+    lags = np.rint((positions.take(second, mode="clip") - positions[first]) / slot)
+    paired = (second < n) & (lags < SLOTS)
+    first, second, lags = first[paired], second[paired], lags[paired].astype(int)
+    limited = residuals.clip(-LARGEST, LARGEST)
+    products = limited[first] * limited[second]
+    powers = (None, products, products**2, (products**2) ** 2)
+
+    share = 0.0
+    for block in BLOCKS:
+        groups = first // min(block, n) * SLOTS + lags
+        size = (groups.max() // SLOTS + 1) * SLOTS
+        counts, sums, squares, fourths = (np.bincount(groups, each, size) for each in powers)
+        # Two different products of a group multiply to the squared covariance, on average.
+        terms = np.array([counts * (counts - 1), sums**2 - squares, 2 * (squares**2 - fourths)])
+        pairs, total, variance = terms.reshape(3, -1, SLOTS).sum(axis=1).cumsum(axis=1)
+        sure = (pairs > 0) & (total > SIGNIFICANT * np.sqrt(variance.clip(1)))
+        share = max(share, math.sqrt(2 * (total[sure] / pairs[sure]).max(initial=0)))
+    return share
