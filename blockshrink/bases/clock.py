@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blockshrink.arrays import Floats, Integers, median, moving_mean
+from blockshrink.arrays import Floats, Integers, moving_mean
 
 EVEN = 1e-3
 """Steps that differ by less than this share are the same."""
@@ -19,7 +19,7 @@ STEADYING = 33
 """Steps that are averaged, twice over, to find the clock behind jittery stamps."""
 SIGNIFICANT = 3.0
 """Standard errors by which the values must favour one reading of the stamps."""
-HARMLESS = 0.005
+HARMLESS = 0.01
 """Jitter is ignored if it moves the values by less than this share of the noise's variance."""
 FEW_HOLES = 0.2
 """Holes per sample up to which filling them is as accurate as treating the samples as scattered."""
@@ -100,12 +100,18 @@ def first_of_each(steps: Floats) -> Integers:
     return np.flatnonzero(np.concatenate(([True], steps > 0)))
 
 
+def typical_step(steps: Floats) -> float:
+    """The median of the steps that are not zero. Among many equal ones, sorting beats selection."""
+    moves = steps[steps > 0]
+    return float(np.sort(moves)[len(moves) // 2])
+
+
 def grid_slots(positions: Floats) -> Integers | None:
     """Each position's index on an even grid that has few holes; None if there is no such grid."""
     steps = np.diff(positions)
     if not steps.all():
         return None
-    steps = steps / median(steps)
+    steps = steps / typical_step(steps)
     counts = np.rint(steps)
     holes = counts > 1
     if holes.mean() > FEW_HOLES or np.abs(steps[~holes] - 1).max() > OFF_GRID:
@@ -158,8 +164,7 @@ def _spread_within_stamps(steps: Floats) -> Floats:
     """The steps, were the samples of each stamp spread evenly over one tick of the clock."""
     starts = first_of_each(steps)
     counts = np.diff(starts, append=len(steps) + 1)
-    ticks = steps[starts[1:] - 1]
-    tick = median(ticks)
+    ticks, tick = steps[starts[1:] - 1], typical_step(steps)
     within = np.append(np.minimum(ticks, tick), tick) / counts
     if len(counts) > 2:  # the first and last stamps are seldom full
         within[0], within[-1] = within[1], within[-2]
@@ -176,10 +181,11 @@ def _follow_stamps(values: Floats, stamped: Floats, steady: Floats) -> bool:
     """
     by_stamps, by_clock = (pseudo_residuals(each, values, 2) ** 2 for each in (stamped, steady))
     excess = by_stamps - by_clock
-    if excess.sum() > SIGNIFICANT * math.sqrt(excess @ excess):
+    chance = SIGNIFICANT * math.sqrt(excess @ excess)
+    if excess.sum() > chance:
         return False
-    if -excess.sum() > SIGNIFICANT * math.sqrt(excess @ excess):
-        return True
+    # Slopes span enough samples to average out the noise. Faster moves show in `excess`.
     slopes = (values[8:] - values[:-8]) / (steady[8:] - steady[:-8])
     shifts = slopes * (stamped - steady)[4:-4]
-    return bool(np.mean(shifts**2) > HARMLESS * by_clock.mean())
+    moved = max(np.mean(shifts**2), -(excess.sum() + chance) / len(excess))
+    return bool(moved > HARMLESS * by_clock.mean())

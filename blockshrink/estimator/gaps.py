@@ -10,4 +10,5 @@ def bridged(values: Floats) -> Floats:
     present = np.flatnonzero(np.isfinite(values))
     if not len(present):
         return np.zeros(len(values))
-    return np.interp(np.arange(len(values)), present, values[present] - values[present].mean())
+    centred = values[present] - values[present].mean()
+    return np.asarray(np.interp(np.arange(len(values)), present, centred))

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blockshrink.arrays import Floats, median, moving_mean
-from blockshrink.bases.clock import shortened
+from blockshrink.arrays import Floats, moving_mean
+from blockshrink.bases.clock import shortened, typical_step
 from blockshrink.bases.variance import Variance
 from blockshrink.estimator.points import Points, per_sample
 from blockshrink.rules.james_stein import Estimate
@@ -57,7 +57,7 @@ class Grid(NamedTuple):
 def regrid(points: Points, values: Floats, weights: Floats, smooth: Floats) -> Grid:
     """`smooth` is the fit to `values`. The grid has O(points) nodes."""
     steps = np.diff(points.clock.positions)
-    step = min(steps.mean(), WIDEST_STEP * median(steps[steps > 0]))
+    step = min(steps.mean(), WIDEST_STEP * typical_step(steps))
     places = np.concatenate(([0], np.cumsum(shortened(steps / step, 1.5 * len(steps)))))
     nearest = np.rint(places).astype(int)
     first_fit = _hermite(places, smooth, nearest[-1] + 1)

@@ -98,7 +98,9 @@ def _divided(method: Method) -> tuple[Method, Method]:
     """The candidates for uneven points in order, and for their grid. Each runs about once."""
     in_order = [each for each in method.candidates if each.basis in IN_ORDER_ONLY | BOTH_WAYS]
     on_grid = [each for each in method.candidates if each.basis not in IN_ORDER_ONLY]
-    return replace(method, candidates=tuple(in_order)), replace(method, candidates=tuple(on_grid))
+    # The smoother serves the ends, so they need no first estimate.
+    quick = replace(method, ends="mirror") if method.ends == "estimate" else method
+    return replace(quick, candidates=tuple(in_order)), replace(quick, candidates=tuple(on_grid))
 
 
 def _smoothed(points: Points, *, seek_sinusoids: bool) -> Smoothed:

@@ -12,7 +12,7 @@ import numpy as np
 from blockshrink.arrays import GOLDEN, Floats, median
 from blockshrink.bases.clock import pseudo_residuals
 from blockshrink.noise.floor import Floor
-from blockshrink.rules.sinusoids import find_sinusoids
+from blockshrink.rules.sinusoids import UNTRACED, find_sinusoids
 
 OVERLAP = {1: 1.5, 2: 1.9, 3: 2.3}
 """For each order of differences, how many of them count as one, since neighbours share samples."""
@@ -65,7 +65,11 @@ def difference_floor(
     if of_all < MISLED * sure.level:
         return sure
     # The signal is too fast for most of the samples, so it likely raises this level too.
-    return min(floors, key=lambda floor: floor.at_most(1))
+    lowest = min(floors, key=lambda floor: floor.at_most(1))
+    if of_all < UNTRACED * np.mean(weights * (values - values.mean()) ** 2):
+        return lowest
+    # If it is hardly traced at all, too high a level does harm, and too low a level costs little.
+    return lowest._replace(level=lowest.at_most(-1))
 
 
 def trimmed_level(residuals: Floats, order: int) -> Floor:

@@ -10,17 +10,24 @@ from dataclasses import replace
 
 import numpy as np
 
-from blockshrink.arrays import Floats, Integers, median
-from blockshrink.bases.clock import grid_slots, has_equal_steps, pseudo_residuals, read_clock
+from blockshrink.arrays import Floats, Integers
+from blockshrink.bases.clock import (
+    grid_slots,
+    has_equal_steps,
+    pseudo_residuals,
+    read_clock,
+    typical_step,
+)
 from blockshrink.bases.variance import Variance
 from blockshrink.blending.filling import Gapped, fill_holes
-from blockshrink.noise.differences import MISLED, difference_floor, is_coarse
-from blockshrink.noise.fit import fit_noise
+from blockshrink.noise.differences import MISLED, difference_floor, is_coarse, trimmed_level
+from blockshrink.noise.fit import Source, fit_noise
 from blockshrink.noise.model import NONE, SHORTEST, DoubtfulNoise, Excerpt, NoiseModel
 from blockshrink.noise.uncertainties import as_stated, checked_against_values, usable
 from blockshrink.noise.unresolved import correlated_share
 from blockshrink.rules.pilot import pilot
 from blockshrink.rules.sinusoids import find_sinusoids
+from blockshrink.rules.whittaker import smooth_adaptively
 
 __all__ = ["usable", "with_sampling"]
 
@@ -28,7 +35,7 @@ HARMLESS = 0.05
 """The first fit stands if the spacing can add no more than this share to the noise's variance."""
 ROUGHER = 1.3
 """The spacing has misled the fit if the values are this much rougher in order than in place."""
-SUSPECT, UNRESOLVED = 0.4, 0.55
+SUSPECT, UNRESOLVED = 0.35, 0.55
 """As the correlated share rises from the first to the second, ever less is removed, down to none.
 
 Removing does harm once half of it is signal, and the correlated share understates that part.
@@ -88,8 +95,7 @@ def _uneven_positions(excerpt: Excerpt) -> Floats | None:
         positions, is_even = read_clock(excerpt.times, excerpt.values)
     if is_even:
         return None
-    steps = np.diff(positions)
-    positions = positions / median(steps[steps > 0])
+    positions = positions / typical_step(np.diff(positions))
     # Set a hair apart, repeated measurements give differences of their own noise alone.
     hair = max(1e-6, 1e-12 * positions[-1])
     return np.asarray(positions + hair * np.arange(len(positions)))
@@ -101,7 +107,11 @@ def _at_true_positions(noise: NoiseModel, positions: Floats, values: Floats) -> 
     quietest = 1.0 if noise.spectrum is None else float(noise.spectrum.min())
     if _leaked(positions, standard) < HARMLESS * quietest:
         return noise
+    if np.count_nonzero(np.diff(positions) < SAME_TIME) >= SHORTEST:
+        return _remeasured(noise, positions, values)  # repeats share their signal, however fast
     if (slots := grid_slots(positions)) is not None:
+        if noise.name == "white" and not noise.doubtful and _is_unit_noise(positions, standard):
+            return noise
         return _remeasured(_refitted_with_holes_filled(noise, values, slots), positions, values)
     noise = _remeasured(noise, positions, values)
     if noise.spectrum is not None:  # colored noise is correlated by nature
@@ -119,6 +129,12 @@ def _leaked(positions: Floats, values: Floats) -> float:
     displacements = np.diff(steps) / (steps[1:] + steps[:-1])
     # Only half of the noise's part in the moves is discounted, as it may be signal itself.
     return float(np.mean(displacements**2) * (np.mean(np.diff(values) ** 2) - 1))
+
+
+def _is_unit_noise(positions: Floats, values: Floats) -> bool:
+    """Whether differences of two orders have a variance of 1, which fast signal would upset."""
+    floors = [trimmed_level(pseudo_residuals(positions, values, order), order) for order in (2, 3)]
+    return all(floor.at_most(-2) < 1 < floor.at_most(2) for floor in floors)
 
 
 def _remeasured(noise: NoiseModel, positions: Floats, values: Floats) -> NoiseModel:
@@ -146,7 +162,8 @@ def _refitted_with_holes_filled(noise: NoiseModel, values: Floats, slots: Intege
     slots = np.cumsum(np.diff(slots[some], prepend=slots[0]).clip(0, LONGEST_STEP))
     unit = FAR_LOWER * noise.sigma
     ((filled, _),) = fill_holes([Gapped((values[some] - values.mean()) / unit, Variance(), slots)])
-    (refitted,) = fit_noise([unit * filled], may_depend=False)
+    # Centred values, like sound, have no level that the noise could depend on.
+    (refitted,) = fit_noise([Source(unit * filled, is_sound=True)])
     sigma = refitted.sigma * math.sqrt(len(filled) / len(slots))  # stand-ins hold no noise
     is_lower = 0 < sigma * math.exp(refitted.error) < noise.sigma
     return replace(refitted, sigma=sigma) if is_lower else noise
@@ -155,15 +172,19 @@ def _refitted_with_holes_filled(noise: NoiseModel, values: Floats, slots: Intege
 def _without_unresolved(noise: NoiseModel, positions: Floats, values: Floats) -> NoiseModel:
     """Lower the level, down to nothing, as far as the supposed noise proves to hold signal."""
     some, profile = _some_runs(len(values)), _profile(noise, values)
-    some = some[np.diff(values[some], prepend=np.nan) != 0]  # a doubled row is no second sample
     positions, values = positions[some], (values[some] - values.mean()) / noise.sigma
-    if len(some) < SHORTEST or np.count_nonzero(np.diff(positions) < SAME_TIME) >= SHORTEST:
-        return noise  # too few to tell, or measured between repeats, which share their signal
     variances = np.ones(len(values)) if profile is None else profile[some]
     if sinusoids := find_sinusoids(positions, values, 1 / variances):
         values = values - sinusoids.values
-    residuals = values - pilot(values, Variance(None, None if profile is None else variances))
-    share = correlated_share(positions, residuals / np.sqrt(variances))
+    variance = Variance(None, None if profile is None else variances)
+
+    def share_beside(fit: Floats) -> float:
+        return correlated_share(positions, (values - fit) / np.sqrt(variances))
+
+    # Wavelets follow steps and peaks, and splines follow slopes. What either follows is resolved.
+    if (share := share_beside(pilot(values, variance))) > SUSPECT:
+        (smooth,) = smooth_adaptively(positions, values, variance)
+        share = min(share, share_beside(smooth.values))
     if share <= SUSPECT:
         return noise
     kept = min((share - SUSPECT) / (UNRESOLVED - SUSPECT), 1)

@@ -26,10 +26,11 @@ SIGNIFICANT = 5.0
 
 
 def correlated_share(positions: Floats, residuals: Floats) -> float:
-    """The variance of a sinusoid that is as correlated as the `residuals`; 0 if chance may be.
+    """The share that a sinusoid would need, to make the `residuals` as correlated as they are.
 
-    The residuals are in units of the supposed noise, at strictly rising `positions`. A sinusoid
-    has the most correlation for its variance, so any other signal's share is understated.
+    They are in units of the supposed noise, at strictly rising `positions`. The share is of their
+    variance or the noise's, whichever is larger, and is 0 if chance explains the correlation. For
+    any signal but a sinusoid it is too low.
     """
     n, steps = len(residuals), np.diff(positions)
     slot = max(ranked(steps, n // 10), median(steps) / SLOTS_PER_STEP)
@@ -52,4 +53,4 @@ def correlated_share(positions: Floats, residuals: Floats) -> float:
         pairs, total, variance = terms.reshape(3, -1, SLOTS).sum(axis=1).cumsum(axis=1)
         sure = (pairs > 0) & (total > SIGNIFICANT * np.sqrt(variance.clip(1)))
         share = max(share, math.sqrt(2 * (total[sure] / pairs[sure]).max(initial=0)))
-    return share
+    return share / max(float(np.mean(limited**2)), 1)

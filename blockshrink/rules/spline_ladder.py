@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blockshrink.arrays import Floats, Integers, median, moving_mean, zero_padded
+from blockshrink.arrays import Floats, Integers, moving_mean, zero_padded
+from blockshrink.bases.clock import typical_step
 from blockshrink.bases.splines import Knots, Spline, fit_spline, place_knots
 from blockshrink.bases.variance import Variance
 
@@ -92,7 +93,7 @@ class Ladder:
         """Rungs on all samples, from one that is too coarse everywhere to the first spacing."""
         steps = np.diff(self.positions)
         span = self.positions[-1] * (1 + 1e-9)  # so that one interval holds the last sample too
-        intervals = span / (FIRST_SPACING * median(steps[steps > 0]))
+        intervals = span / (FIRST_SPACING * typical_step(steps))
         first = max(round(math.log(intervals, self.ratio)), 0)
         rungs: list[Rung] = []
         for level in range(first, -1, -1)[:MOST_RUNGS]:

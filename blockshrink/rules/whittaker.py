@@ -16,6 +16,8 @@ from blockshrink.rules.spline_ladder import MOST_RUNGS, Ladder, Rung
 
 RATIO, DERIVATIVE_RATIO = 2.0, 1.6
 """Between neighbouring rungs' knot spacings. A derivative's risk depends more on the bandwidth."""
+LONG = 2**14
+"""From this many samples on, the extra rungs for a derivative cost more time than they are worth."""
 MARGIN = 2.5
 """What a finer rung must gain, per factor of e by which it lets more noise through.
 
@@ -47,7 +49,7 @@ def smooth_adaptively(
     bandwidth suits the last of these.
     """
     weights = 1 / sample_variances(variance, len(values))
-    ratio = DERIVATIVE_RATIO if derivative else RATIO
+    ratio = DERIVATIVE_RATIO if derivative and len(values) < LONG else RATIO
     ladder = Ladder(positions - positions[0], values.astype(float), weights, variance, ratio)
     rung, *waiting = ladder.coarse_rungs()
     mixes, misfits, leverages = _fits(rung, derivative), rung.misfits, rung.leverages

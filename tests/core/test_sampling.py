@@ -9,6 +9,7 @@ from blockshrink.bases.clock import pseudo_residuals, read_clock
 from blockshrink.estimator.in_memory import denoise_in_memory
 from blockshrink.estimator.record import Channel
 from blockshrink.estimator.settings import Settings
+from blockshrink.noise.unresolved import correlated_share
 
 
 def uniform(size, seed=1):
@@ -244,3 +245,70 @@ def test_rounded_values_at_uneven_times_are_smoothed():
     times = random_times(2000, 6)
     noisy = np.rint(20 * np.sin(times) + 0.2 * gaussian(2000))
     assert left(denoise(noisy, times=times).signal, 20 * np.sin(times), noisy) < 0.2
+
+
+def chirp(times):
+    """It sweeps up to half a cycle per unit of time, over 2,048 units."""
+    return 10 * np.sin(np.pi * times**2 / 4096)
+
+
+def resonance(times):
+    """A random vibration in a band around 0.3 cycles per unit of time."""
+    turns = np.outer(times, 0.27 + 0.06 * uniform(200, seed=7)) + uniform(200, seed=8)
+    return np.sin(2 * np.pi * turns).sum(axis=1)
+
+
+@pytest.mark.parametrize("signal", [chirp, resonance])
+@pytest.mark.parametrize("sampling", ["45% missing", "75% missing", "random times"])
+def test_a_signal_too_fast_for_its_samples_is_kept(signal, sampling):
+    times = random_times(600, 2048) if sampling == "random times" else np.arange(2048.0)
+    noisy = signal(times) + gaussian(len(times))
+    if "missing" in sampling:
+        noisy[uniform(2048) < int(sampling[:2]) / 100] = np.nan
+    result = denoise(noisy, times=times)
+    assert left(result.signal, signal(times), noisy) < 1.05
+    if "missing" in sampling:  # at random times, the closest samples show the true level
+        assert result.doubtful_noise.option.startswith("--sigma")
+
+
+@pytest.mark.parametrize("signal", [chirp, resonance])
+@pytest.mark.parametrize("share", [0.02, 0.15])
+def test_a_fast_signal_with_few_holes_is_still_denoised(signal, share):
+    truth = signal(np.arange(2048))
+    noisy = np.where(uniform(2048) < share, np.nan, truth + gaussian(2048))
+    result = denoise(noisy)
+    assert result.sigma == pytest.approx(1, rel=0.25) and left(result.signal, truth, noisy) < 0.5
+
+
+@pytest.mark.parametrize("share", [0.1, 0.45, 0.8])
+def test_a_steady_reading_with_gaps_becomes_flat(share):
+    for noisy in np.where(uniform((4, 1500)) < share, np.nan, 20 + gaussian((4, 1500))):
+        result = denoise(noisy)
+        assert left(result.signal, 20, noisy) < 0.03 and not result.doubtful_noise
+
+
+def test_the_correlated_share_is_that_of_a_sinusoid_in_noise():
+    times = np.sort(np.random.default_rng(1).choice(20_000, 5000, replace=False)).astype(float)
+    assert correlated_share(times, gaussian(5000)) == 0
+    # Over few lags the correlation may be near its peak, which overstates the share.
+    mixed = np.sin(1.3 * times) + 0.5**0.5 * gaussian(5000)
+    assert 0.45 < correlated_share(times, mixed) < 0.5 * 2**0.5
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("scale", [1e160, 1e-150])
+@pytest.mark.parametrize("kind", ["holes", "sparse", "times", "repeats", "errors", "derivative"])
+def test_huge_and_tiny_values_give_the_same_result(kind, scale):
+    times = {"times": random_times(600, 600), "repeats": np.arange(600) // 3 * 3.0}.get(kind)
+    errors = 0.1 * np.exp(0.5 * gaussian(600, seed=3))
+    noisy = 3 * np.sin((np.arange(600) if times is None else times) / 5) + errors * gaussian(600)
+    noisy[uniform(600, seed=2) < {"holes": 0.1, "sparse": 0.5}.get(kind, 0)] = np.nan
+
+    def denoised(unit):
+        if kind == "errors":
+            return with_column(unit * noisy, unit * errors).values / unit
+        return (
+            denoise(unit * noisy, times=times, derivative=int(kind == "derivative")).signal / unit
+        )
+
+    np.testing.assert_allclose(denoised(scale), denoised(1), atol=0.003)
