@@ -106,7 +106,8 @@ def wiener(name: str) -> Candidate:
         expand = partial(wavelet_expansion, name, 0, depth(padded.length, coarse=2))
         return shrink_like(expand(padded), expand(guiding))
 
-    return Candidate(name, run, cost=4, guide="blend")
+    # Priced above its time: it needs a second blend, and moves the result more than it mends it.
+    return Candidate(name, run, cost=8, guide="blend")
 
 
 def jumps(*, edges: Candidate) -> Candidate:
