@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blockshrink.arrays import Floats, Samples, median
+from blockshrink.arrays import Floats, Integers, Samples, median
 from blockshrink.errors import DataError
 
 EXACT = 1e-3
@@ -16,7 +16,7 @@ class Clock(NamedTuple):
 
     `rate` is the number of samples per second where none are left out, and `is_even` tells that
     all samples lie on a grid of that rate. `is_assumed` tells that the stamps repeat, so that the
-    samples may instead be repeated measurements.
+    samples may instead be repeated measurements, and `is_held` that it counts held readings.
     """
 
     indices: Floats
@@ -24,9 +24,22 @@ class Clock(NamedTuple):
     rate: float
     is_even: bool
     is_assumed: bool = False
+    is_held: bool = False
 
     def at(self, indices: Floats) -> Floats:
         return np.interp(indices, self.indices, self.seconds)
+
+    def held(self, starts: Integers, span: range, period: float) -> "Clock":
+        """The clock of a sensor whose readings begin at `starts` and last `period` samples.
+
+        It stands still during each reading, so the hum by this clock is held as the readings are.
+        """
+        seconds = self.at(starts.astype(float))
+        ticks = np.concatenate(([0], np.cumsum(np.rint(np.diff(starts) / period).clip(1))))
+        tick, _ = _straight_line(ticks, seconds)
+        lasts = np.append(starts[1:], span.stop) - 0.5
+        indices = np.column_stack((starts, lasts)).ravel()
+        return Clock(indices, np.repeat(ticks * tick, 2), 1 / tick, is_even=True, is_held=True)
 
 
 class Timing(NamedTuple):

@@ -15,7 +15,7 @@ from blockshrink.arrays import Floats, Integers, moving_mean
 from blockshrink.interference.hum.clock import Clock
 from blockshrink.interference.hum.frames import HumFrames
 from blockshrink.interference.hum.harmonics import frames_at, synthesise
-from blockshrink.interference.hum.slow_curves import cosines, fit_curves
+from blockshrink.interference.hum.slow_curves import combine, cosines, fit_curves
 
 TERMS_PER_SECOND, MOST_TERMS = 2.5, 40
 """Cosines in each slow curve: enough to follow changes that take about a second."""
@@ -67,9 +67,7 @@ class FittedHum:
     def amplitudes(self) -> Floats:
         """Each harmonic's complex amplitude in each frame, shaped (frames, orders)."""
         basis = cosines(len(self.drift), self.coefficients.shape[1])
-        return np.asarray(
-            basis @ self.coefficients.real.T + 1j * (basis @ self.coefficients.imag.T)
-        )
+        return combine(basis, self.coefficients.T)
 
     def wave_at(self, seconds: Floats) -> Floats:
         """The hum at ascending times by its `clock`, within the section."""
@@ -129,7 +127,9 @@ def _first_drift(frames: HumFrames, weights: Floats, basis: Floats) -> Floats:
     clearest = np.argsort(clarity)[-LEADERS:]
     leaders = low[clearest[clarity[clearest] >= min(SIGNIFICANT, clarity.max())]]
     curves = fit_curves(frames.undrifted[:, leaders], weights[:, leaders], basis).coefficients
-    drifts = np.unwrap(np.angle(curves @ basis.T)) / (2 * np.pi * frames.orders[leaders, None])
+    drifts = np.unwrap(np.angle(combine(basis, curves.T).T)) / (
+        2 * np.pi * frames.orders[leaders, None]
+    )
     drifts -= drifts[:, :1]
 
     def steadiness(drift: Floats) -> float:

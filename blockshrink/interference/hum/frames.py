@@ -5,6 +5,7 @@ little weight. So the hum is carried across them, and nothing rings.
 """
 
 import math
+from collections.abc import Collection
 from functools import cached_property
 
 import numpy as np
@@ -41,10 +42,17 @@ class HumFrames:
 
     Amplitudes are in `unit`s, and relate to the phase `frequency * t + drift`, in cycles. `mass`
     holds the sum of each frame's window over the samples that are present, and `orders` the
-    harmonics that can be measured.
+    harmonics that can be measured, among those `expected` if that is given.
     """
 
-    def __init__(self, values: Floats, seconds: Floats, clock: Clock, frequency: float) -> None:
+    def __init__(
+        self,
+        values: Floats,
+        seconds: Floats,
+        clock: Clock,
+        frequency: float,
+        expected: Collection[int] = (),
+    ) -> None:
         self.seconds, self.clock, self.frequency = seconds, clock, frequency
         self.duration = float(clock.seconds[-1])
         self.hop = max(HOP_CYCLES, math.ceil(HOP_SAMPLES * frequency / clock.rate)) / frequency
@@ -55,17 +63,19 @@ class HumFrames:
         self._frames = frames_at(seconds, self.hop)
         self._later = hann_weights(self._frames)
         self.mass = self._sums(np.ones(len(values)))
-        self.orders = self._measurable()
+        self.orders = self._measurable(expected)
 
     @cached_property
     def undrifted(self) -> Floats:
         """The amplitudes of all `orders` in the samples themselves, given no drift."""
         return self.observe(self.values, np.zeros(self.count), self.orders)
 
-    def _measurable(self) -> Integers:
+    def _measurable(self, expected: Collection[int]) -> Integers:
         """The harmonics to try: all but those that sampling folds onto the baseline."""
         highest = int(self.clock.rate / 2 / self.frequency)
         orders = np.arange(1, min(max(highest, FEWEST_ORDERS), MOST_ORDERS) + 1)
+        if expected:
+            orders = np.array(sorted(expected))
         return orders[self._passed(orders) > 0.25]
 
     def distinct(self, ranked: Integers) -> Integers:

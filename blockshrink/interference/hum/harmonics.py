@@ -1,9 +1,10 @@
 """Between samples and the slowly changing complex amplitudes of a wave's harmonics.
 
-Both directions go through a table of one cycle for each frame, so their cost hardly depends on the
-number of harmonics, and samples may be missing or unevenly spaced.
+Both directions go through a table of one cycle for each frame, so the work per sample does not
+depend on the number of harmonics, and samples may be missing or unevenly spaced.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -47,7 +48,7 @@ def frame_sums(values: Floats, slots: Integers, later: Floats, shape: tuple[int,
     rows, size = shape
     passed_on = values * later
     sums = np.bincount(slots, values - passed_on, rows * size)
-    sums[size:] += np.bincount(slots, passed_on, (rows - 1) * size)
+    np.add.at(sums[size:], slots, passed_on)
     return sums.reshape(shape)
 
 
@@ -58,9 +59,10 @@ def analyse(
 
     `cycles` is the fundamental's phase at each sample, and `later` is `hann_weights(frames)`.
     """
-    size = _table_size(orders)
+    waves = _one_cycle(tuple(orders.tolist()))
+    size = waves.shape[1]
     slots = frames.before * size + (np.rint(cycles * size).astype(int) & (size - 1))
-    return np.fft.rfft(frame_sums(values, slots, later, (count, size)))[:, orders]
+    return np.asarray(frame_sums(values, slots, later, (count, size)) @ waves.T).view(complex)
 
 
 def synthesise(amplitudes: Floats, cycles: Floats, frames: Frames, orders: Integers) -> Floats:
@@ -68,12 +70,12 @@ def synthesise(amplitudes: Floats, cycles: Floats, frames: Frames, orders: Integ
 
     `amplitudes` has shape (frames, orders), and is interpolated between frames.
     """
-    size = _table_size(orders)
+    waves = _one_cycle(tuple(orders.tolist()))
+    size = waves.shape[1]
     first, last = int(frames.before[0]), int(frames.before[-1]) + 1
-    spectra = np.zeros((last - first + 1, size // 2 + 1), complex)
     # Straight lines between the entries weaken each harmonic by this much.
-    spectra[:, orders] = amplitudes[first : last + 1] * (size / 2 / np.sinc(orders / size) ** 2)
-    tables = np.fft.irfft(spectra).ravel()
+    raised = np.ascontiguousarray(amplitudes[first : last + 1] / np.sinc(orders / size) ** 2)
+    tables = (raised.view(float) @ waves).ravel()
 
     position = cycles * size
     entry = np.floor(position).astype(int)
@@ -89,5 +91,12 @@ def synthesise(amplitudes: Floats, cycles: Floats, frames: Frames, orders: Integ
     return np.asarray(wave + (at(entry + 1) - wave) * position)
 
 
-def _table_size(orders: Integers) -> int:
-    return max(1 << (ENTRIES * int(orders.max()) - 1).bit_length(), FEWEST_ENTRIES)
+@lru_cache(maxsize=8)
+def _one_cycle(orders: tuple[int, ...]) -> Floats:
+    """Each harmonic's cosine and negated sine over one cycle, shaped (2 * orders, entries).
+
+    The rows alternate as the real and imaginary parts of complex numbers do in memory.
+    """
+    size = max(1 << (ENTRIES * max(orders) - 1).bit_length(), FEWEST_ENTRIES)
+    turn = np.exp(-2j * np.pi * np.arange(size) / size)
+    return np.asarray(turn[np.outer(np.arange(size), orders) % size]).view(float).T.copy()

@@ -1,7 +1,7 @@
 """Find the hum in a signal of any length, and fit it a section at a time."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,13 +12,15 @@ from blockshrink.interference.hum.fit import FittedHum, fit_hum
 from blockshrink.interference.hum.frames import HumFrames
 from blockshrink.interference.hum.jumps import find_jump
 from blockshrink.interference.hum.model import HumModel, Part
-from blockshrink.interference.hum.search import MAINS, Sighting, sight
+from blockshrink.interference.hum.search import MAINS, STRONG, Sighting, sight
 from blockshrink.interference.spans import blocks, spread_over
 from blockshrink.noise.constant_runs import constant_runs
+from blockshrink.noise.held import hold_period, reading_starts
 
-SECTION_SAMPLES = 2**14
+SECTION_SAMPLES = 15_000
 SECTION_CYCLES = (800, 3000)
-"""A section aims at `SECTION_SAMPLES`, but lasts between so many cycles of the fundamental."""
+"""A section aims at `SECTION_SAMPLES`, but lasts between so many cycles of the fundamental.
+With its overlaps it then just fits a transform of 2**14."""
 MOST_SAMPLES = 2**19
 """Whatever the rate, so many samples are the most in one section."""
 FADE = 1 / 24
@@ -31,8 +33,12 @@ WORTH_A_GLANCE, GLANCE_SAMPLES = 256, 2**17
 """The fewest and the most samples of a section that are searched without that request."""
 ROUNDS = 5
 """The most rounds of a fit. It takes them only for hum that dwarfs the noise."""
+SURVEY_EVERY = 8
+"""One section in so many tries every harmonic. The others try those that were seen of late."""
 MOST_SPLITS = 2
 """A section is split where its hum jumps, and so are the halves, to this depth."""
+HOLD_PROBE = 4096
+"""Samples of a section from which it is judged whether readings are held."""
 PURE = 1e-3
 """A line is the whole signal if what it leaves is this small beside it."""
 
@@ -52,10 +58,11 @@ class Look(NamedTuple):
     flat: Integers
 
     def is_plain(self) -> bool:
-        return self.sighting.is_plain() and not self.clock.is_assumed
+        is_resolved = self.clock.rate >= 2 * self.sighting.nominal
+        return self.sighting.is_plain() and is_resolved and not self.clock.is_assumed
 
-    def frames(self) -> HumFrames:
-        return HumFrames(self.values, self.seconds, self.clock, self.sighting.frequency)
+    def frames(self, expected: Collection[int] = ()) -> HumFrames:
+        return HumFrames(self.values, self.seconds, self.clock, self.sighting.frequency, expected)
 
     def roughness_left(self, hum: FittedHum | None) -> float:
         """The mean size of the differences that `hum` leaves. They show it best."""
@@ -96,7 +103,13 @@ def find_hum(
         for look in _looks(values, span if asked else span[:GLANCE_SAMPLES], timing, nominals)
         if (look.sighting.is_likely() if asked else look.is_plain())
     )
-    return max(looks, key=lambda look: look.sighting.strength, default=None)
+    best = None
+    for look in looks:
+        if best is None or look.sighting.strength > best.sighting.strength:
+            best = look
+        if best.sighting.strength > STRONG:
+            break
+    return best
 
 
 def model_hum(
@@ -104,22 +117,26 @@ def model_hum(
 ) -> HumModel | None:
     """Fit hum near `nominal` Hz to every section; None if none has any."""
 
-    def parts_of(own: range, wider: range, splits: int) -> Iterator[Part]:
+    def parts_of(own: range, wider: range, known: set[int], splits: int) -> Iterator[Part]:
         look = _truest(_looks(values, wider, timing, (nominal,)))
         if look is None:
             return
-        frames = look.frames()
+        frames = look.frames(known and known | set(look.sighting.harmonics))
         jump = find_jump(frames) if splits else None
         # A jump within a cross-fade is not worth a seam.
         inner = range(2 * own.start - wider.start + 1, 2 * own.stop - wider.stop)
         if jump is not None and (at := int(look.indices[jump])) in inner:
-            yield from parts_of(range(own.start, at), range(wider.start, at), splits - 1)
-            yield from parts_of(range(at, own.stop), range(at, wider.stop), splits - 1)
+            yield from parts_of(range(own.start, at), range(wider.start, at), set(), splits - 1)
+            yield from parts_of(range(at, own.stop), range(at, wider.stop), set(), splits - 1)
         elif hum := fit_hum(frames, rounds=ROUNDS):
-            yield Part(own, wider, hum, look.flat)
+            # A cross-fade would change the samples of one reading by different amounts.
+            yield Part(own, own if look.clock.is_held else wider, hum, look.flat)
 
-    sections = _sections(segments, timing, nominal, aliased=True)
-    parts = [part for section in sections for part in parts_of(*section, MOST_SPLITS)]
+    parts: list[Part] = []
+    for number, section in enumerate(_sections(segments, timing, nominal, aliased=True)):
+        recent = parts[-SURVEY_EVERY:] if number % SURVEY_EVERY else []
+        known = {order for part in recent for order in part.hum.orders.tolist()}
+        parts += parts_of(*section, known, MOST_SPLITS)
     return HumModel(parts) if parts else None
 
 
@@ -143,15 +160,23 @@ def _looks(values: Samples, span: range, timing: Timing, nominals: Sequence[floa
     """A look at `span` by each clock that may be the true one; none if it holds too little."""
     samples = np.asarray(values[span.start : span.stop], float)
     present = np.isfinite(samples)
-    flat = _flat_runs(samples, timing.rate_in(span) / min(nominals))
+    period = hold_period(samples[:HOLD_PROBE])
+    flat = _flat_runs(samples, max(timing.rate_in(span) / min(nominals), 8 * period))
     for start, stop in flat:
         present[start:stop] = False
+    if period > 1:
+        # Each reading counts once: the steps between them have lines that the signal has not.
+        starts = reading_starts(samples, period)
+        present &= np.isin(np.arange(len(span)), starts)
     known = slice(None) if present.all() else present
     samples = samples[known]
     if len(samples) < FEWEST_SAMPLES or not 0 < samples.max() / 4 - samples.min() / 4 < 1e300:
         return []
     looks, indices = [], np.arange(span.start, span.stop)[known]
-    for clock in timing.clocks(span):
+    clocks = timing.clocks(span)
+    if period > 1:
+        clocks = [clock.held(starts + span.start, span, period) for clock in clocks[:1]]
+    for clock in clocks:
         seconds = clock.at(indices)
         cycles = (seconds[-1] - seconds[1]) * min(nominals)
         covered = min(cycles, len(samples) / clock.rate * min(nominals))

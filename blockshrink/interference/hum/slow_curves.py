@@ -31,10 +31,34 @@ class Curves(NamedTuple):
 @lru_cache(maxsize=8)
 def cosines(points: int, terms: int) -> Floats:
     """A constant and cosines, scaled by their prior deviations, shaped (points, terms)."""
+    return _plain_cosines(points, terms) * _prior_deviations(terms)
+
+
+@lru_cache(maxsize=8)
+def _plain_cosines(points: int, terms: int) -> Floats:
     position = (np.linspace(0, 1, points) + MARGIN) / (1 + 2 * MARGIN)
-    order = np.arange(terms)
-    basis = np.cos(np.pi * position[:, None] * order) * (1 + (order / 2) ** 2) ** (-DECAY / 2)
-    return np.asarray(basis)
+    return np.asarray(np.cos(np.pi * position[:, None] * np.arange(terms)))
+
+
+def _prior_deviations(terms: int) -> Floats:
+    return np.asarray((1 + (np.arange(terms) / 2) ** 2) ** (-DECAY / 2))
+
+
+def _gram(weights: Floats, terms: int) -> Floats:
+    """The weighted inner products of `cosines`, shaped (curves, terms, terms).
+
+    A product of two cosines is the mean of those at the sum and difference of their frequencies.
+    """
+    sums = weights.T @ _plain_cosines(len(weights), 2 * terms - 1)
+    order, deviations = np.arange(terms), _prior_deviations(terms)
+    products = sums[:, order[:, None] + order] + sums[:, np.abs(order[:, None] - order)]
+    return np.asarray(products * np.outer(deviations, deviations / 2))
+
+
+def combine(basis: Floats, coefficients: Floats) -> Floats:
+    """`basis @ coefficients`, without making the real `basis` complex for complex coefficients."""
+    parts = np.ascontiguousarray(coefficients).view(float)
+    return np.asarray(basis @ parts).view(coefficients.dtype)
 
 
 def fit_curves(values: Floats, weights: Floats, basis: Floats) -> Curves:
@@ -42,15 +66,15 @@ def fit_curves(values: Floats, weights: Floats, basis: Floats) -> Curves:
 
     `weights` has the same shape, and holds the inverse variance of each real or imaginary part.
     """
-    totals = weights.sum(axis=0)
+    gram = _gram(weights, basis.shape[1])
+    totals = gram[:, 0, 0]
     means = (weights * values).sum(axis=0) / totals
-    waves = basis[:, 1:]
-    wave_means = weights.T @ waves / totals[:, None]
-    gram = (waves.T * weights.T[:, None, :]) @ waves
-    gram -= totals[:, None, None] * wave_means[:, :, None] * wave_means[:, None, :]
+    wave_means = gram[:, 0, 1:] / totals[:, None]
+    gram = gram[:, 1:, 1:] - gram[:, 1:, :1] * wave_means[:, None, :]
     precisions, directions = np.linalg.eigh(gram)
     precisions = np.maximum(precisions, 0)
-    seen = np.einsum("ctd,ct->cd", directions, (weights * (values - means)).T @ waves)
+    projections = combine(basis[:, 1:].T, weights * (values - means))
+    seen = np.einsum("ctd,tc->cd", directions, projections)
 
     parts = 2 if np.iscomplexobj(values) else 1
     variances = VARIANCES[:, None, None] / (precisions[:, -1:] + 1e-300)

@@ -3,7 +3,6 @@
 import numpy as np
 
 from blockshrink.arrays import Floats, Mask
-from blockshrink.interference.spikes.narrow_runs import minmod
 
 LONGEST_ARC = 3
 """Longer runs get a straight line, since an arc would magnify the noise at its ends."""
@@ -27,3 +26,8 @@ def bridged(values: Floats, spikes: Mask) -> Floats:
     filled = values.copy()
     filled[bad] = known[1] + (bad - around[1]) * (across + curvature * (bad - around[2]))
     return filled
+
+
+def minmod(first: Floats, second: Floats) -> Floats:
+    """Whichever is nearer to zero, or zero where they differ in sign."""
+    return np.asarray(np.clip(0, np.minimum(first, second), np.maximum(first, second)))

@@ -15,14 +15,13 @@ BEATS = 6
 """So many events can show a rhythm, or so many steps a switching signal."""
 STEADY_RHYTHM = 0.2
 """Half of a rhythm's intervals are within this share of their median. By chance it is 0.7."""
+SHARP_SHARE = 0.75
+"""A rhythm is a machine's glitch if this share of its beats are single samples."""
 
 
-def height_of_real_peaks(found: NarrowRuns, times: Floats | None) -> float:
+def height_of_real_peaks(found: NarrowRuns, beats: Mask, times: Floats | None) -> float:
     """The greatest height of the doubtful runs, if they are the rule among their peers; else 0."""
-    doubtful = found.flanked() | isolated(found, times)
-    tall = found.heights > ranked(found.heights, len(found.heights) * 3 // 4) / 2
-    if is_rhythmic(found.starts[tall]) and np.mean(found.alone()[tall]) < 0.5:
-        doubtful |= tall
+    doubtful = found.flanked() | beats | isolated(found, times)
     if np.count_nonzero(doubtful) < FAMILY:
         return 0.0
     typical = median(found.heights[doubtful])
@@ -30,6 +29,15 @@ def height_of_real_peaks(found: NarrowRuns, times: Floats | None) -> float:
     if 2 * np.count_nonzero(doubtful) < peers:
         return 0.0
     return float(found.heights[doubtful].max())
+
+
+def heartbeats(found: NarrowRuns) -> Mask:
+    """Which are the tall runs, if those keep a rhythm and have some width; otherwise none."""
+    tall = found.heights > ranked(found.heights, len(found.heights) * 3 // 4) / 2
+    is_sharp = found.alone() & (found.widths == 1)
+    if _is_rhythmic(found.starts[tall]) and np.mean(is_sharp[tall]) < SHARP_SHARE:
+        return tall
+    return np.zeros_like(tall)
 
 
 def isolated(found: NarrowRuns, times: Floats | None) -> Mask:
@@ -43,13 +51,15 @@ def isolated(found: NarrowRuns, times: Floats | None) -> Mask:
     return np.asarray(sides.max(axis=0) > 1.7 * (short or np.inf))
 
 
-def is_rhythmic(starts: Integers) -> bool:
+def _is_rhythmic(starts: Integers) -> bool:
     intervals = np.diff(starts)
     intervals = intervals[intervals > WIDEST] if np.any(intervals > 4 * WIDEST) else intervals
     if len(intervals) < BEATS:
         return False
     usual = median(intervals)
-    return median(np.abs(intervals - usual)) < STEADY_RHYTHM * usual
+    steady = np.count_nonzero(np.abs(intervals - usual) < STEADY_RHYTHM * usual)
+    # Among few intervals, half can agree by chance.
+    return bool(steady >= max(len(intervals) / 2, min(len(intervals), 2 * BEATS) * 3 / 4))
 
 
 def are_alike(heights: Floats) -> bool:

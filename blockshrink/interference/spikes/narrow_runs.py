@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from blockshrink.arrays import Floats, Integers, Mask, median
+from blockshrink.interference.spikes.bridging import minmod
 
 WIDEST = 6
 """Samples in the longest spike. A longer excursion is a pair of steps."""
@@ -21,6 +22,14 @@ TILE = 96
 """Samples that share one estimate of the noise's level."""
 BEND_THIRD = 1.055
 """A third of the second differences of unit white noise are smaller than this."""
+NOISY_BEND = 4.0
+"""Second differences of up to this many noise deviations are put down to the noise."""
+SPIKE_HEIGHT = 4.0
+"""In units of `local_noise`, which errs upward, so that Gaussian noise seldom gets there."""
+PLAIN_HEIGHT = 7.0
+"""Unless the user asks for spikes to be removed, one must be this tall before any is named."""
+HUGE_HEIGHT = 15.0
+"""Where there is reason for doubt, only spikes this tall are taken."""
 END = 7
 """Beyond each end, the signal is taken to stay at the median of this many samples."""
 FLATNESS = np.array([0, 0.3, 0.5, 0.7, 0.7, 0.7])
@@ -188,8 +197,3 @@ def _departures(left: Floats, right: Floats, widths: Integers) -> tuple[Floats, 
     far_left, far_right = (np.sort(side[:, 1:])[:, middle - 1, None] for side in (left, right))
     climb = (far_right - far_left) / (widths[:, None] + 1 + 2 * middle) * (middle, middle - 1)
     return left[:, :2] - far_left - climb, right[:, :2] - far_right + climb
-
-
-def minmod(first: Floats, second: Floats) -> Floats:
-    """Whichever is nearer to zero, or zero where they differ in sign."""
-    return np.asarray(np.clip(0, np.minimum(first, second), np.maximum(first, second)))

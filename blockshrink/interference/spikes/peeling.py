@@ -6,23 +6,21 @@ from blockshrink.arrays import Floats, Mask, median, runs
 from blockshrink.interference.spikes.bridging import bridged
 from blockshrink.interference.spikes.families import (
     FAMILY,
+    heartbeats,
     height_of_real_peaks,
     isolated,
     switches_by,
 )
 from blockshrink.interference.spikes.narrow_runs import (
     FLANK,
+    HUGE_HEIGHT,
     OVER_ROUGHNESS,
+    PLAIN_HEIGHT,
+    SPIKE_HEIGHT,
     NarrowRuns,
     narrow_runs,
 )
 
-SPIKE_HEIGHT = 4.0
-"""In units of `local_noise`, which errs upward, so that Gaussian noise seldom gets there."""
-PLAIN_HEIGHT = 7.0
-"""Unless the user asks for spikes to be removed, one must be this tall before any is named."""
-HUGE_HEIGHT = 15.0
-"""Where there is reason for doubt, only spikes this tall are taken."""
 TAIL_HEIGHT = 2.5
 """Beside a spike, far less evidence is needed."""
 ROUNDS = 4
@@ -34,18 +32,24 @@ def peel(values: Floats, noise: Floats, *, asked: bool, times: Floats | None) ->
     is_spiky = _has_plain_spike(values, noise, times)
     if not (asked or is_spiky):
         return None
-    spikes, rest, peak_height = np.zeros(len(values), bool), values, None
-    for _ in range(ROUNDS):
+    spikes, rest = np.zeros(len(values), bool), values
+    for round_number in range(ROUNDS):
         found = narrow_runs(rest, noise, SPIKE_HEIGHT)
         if found is None:
             break
-        if peak_height is None:
-            peak_height = height_of_real_peaks(found, times)
+        if round_number == 0:
+            beats = heartbeats(found)
+            peak_height = height_of_real_peaks(found, beats, times)
+            # Noise can hide the shoulders of beats. Then only its height tells a spike from one.
+            hidden = beats.any() and np.mean(found.alone()[beats]) > 0.5
+            lowest_beat = found.heights[beats].min() / 2 if hidden else np.inf
         chosen = found.unresolved()
         if not is_spiky:
             chosen &= found.alone() | (found.heights > HUGE_HEIGHT * found.noise)
         if peak_height:
-            unlike_them = (found.alone() & asked) | (found.heights > 2 * peak_height)
+            unlike_them = found.heights > 2 * peak_height
+            if asked:
+                unlike_them |= found.alone() & (found.heights < lowest_beat)
             chosen &= found.abrupt() & unlike_them & ~isolated(found, times)
         covered = _without_enclosed(found.where(chosen), len(values))
         if not (covered & ~spikes).any() or np.count_nonzero(covered | spikes) > len(values) // 2:
@@ -96,6 +100,7 @@ def _confirmed(
         return None
     if rings:
         chosen = huge.copy()
+    chosen &= ~_are_level_with_a_flank(values[starts], offsets[starts], flanks, noise[starts])
     if switches_by(rest, heights):
         chosen &= heights > 2 * median(heights)
     # Signals often start or stop with a jolt, which is a spike only among others or if it is huge.
@@ -112,6 +117,17 @@ def _confirmed(
     confirmed[spikes] = np.repeat(chosen, stops - starts)
     confirmed[np.array((starts - 1, stops))[has_tail & chosen].clip(0, len(values) - 1)] = True
     return confirmed
+
+
+def _are_level_with_a_flank(firsts: Floats, offsets: Floats, flanks: Floats, noise: Floats) -> Mask:
+    """Which runs are merely the first samples after a step, set off by a low sample of noise.
+
+    `firsts` are the runs' first values and `offsets` how far those lie from the repair. `flanks`
+    has shape (2, FLANK, runs).
+    """
+    slope = np.abs(flanks[:, 0] - flanks[:, -1]).min(axis=0) / (FLANK - 1)
+    clearance = (np.sign(offsets) * (firsts - flanks[:, 1:4].mean(axis=1))).min(axis=0)
+    return np.asarray(clearance + 3 * slope < TAIL_HEIGHT * noise)
 
 
 def _unrest(flanks: Floats) -> Floats:

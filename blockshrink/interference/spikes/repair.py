@@ -9,13 +9,11 @@ from blockshrink.interference.patches import Nudges, Repair, joined
 from blockshrink.interference.spans import blocks
 from blockshrink.interference.spikes.bridging import bridged
 from blockshrink.interference.spikes.heavy_tails import refine
-from blockshrink.interference.spikes.narrow_runs import SHORTEST, TILE, WIDEST
+from blockshrink.interference.spikes.narrow_runs import NOISY_BEND, SHORTEST, TILE, WIDEST
 from blockshrink.interference.spikes.search import LARGEST, find_spikes
 
 BLOCK = 2**15
 """Samples that are searched at once: few enough to stay in the processor's cache."""
-NOISY_BEND = 4.0
-"""Second differences of up to this many noise deviations are put down to the noise."""
 
 
 def repair_spikes(

@@ -2,21 +2,16 @@
 
 import numpy as np
 
-from blockshrink.arrays import Floats, Mask, is_whole, median, ranked, runs
+from blockshrink.arrays import Floats, Mask, is_whole, median, ranked
 from blockshrink.interference.spikes.bridging import bridged
-from blockshrink.interference.spikes.narrow_runs import (
-    SHORTEST,
-    local_noise,
-)
+from blockshrink.interference.spikes.evidence import are_credible
+from blockshrink.interference.spikes.narrow_runs import SHORTEST, local_noise
 from blockshrink.interference.spikes.peeling import peel
 from blockshrink.interference.spikes.stray_level import stray_readings
 from blockshrink.interference.spikes.wide_spikes import oversampling, wide_spikes
 from blockshrink.noise.held import hold_period, reading_starts
 from blockshrink.noise.uneven import usable
 
-TALLEST, SIGHT, OVER_COMPANY = 8, 50, 4.0
-"""To be named, most of the `TALLEST` spikes are `OVER_COMPANY` times the third largest step
-within `SIGHT` samples."""
 TIES = 0.03
 """Values count as coarsely rounded if this share of them repeat the one before."""
 LARGEST = 1e300
@@ -51,32 +46,9 @@ def find_spikes(
         rest = values if spikes is None or spikes.all() else bridged(values, spikes)
         if (wide := wide_spikes(rest, stride, quantum, asked=asked)) is not None:
             spikes = wide if spikes is None else spikes | wide
-    if spikes is None or not _are_credible(values, spikes, asked=asked):
+    if spikes is None or not are_credible(values, spikes, noise, asked=asked):
         return None
     return spikes, noise
-
-
-def _are_credible(values: Floats, spikes: Mask, *, asked: bool) -> bool:
-    """Whether the `spikes` leave a signal and, unless `asked` for, the tallest catch the eye.
-
-    Gusts, movements and showers are abrupt too, but they have lesser company nearby.
-    """
-    if spikes.all():
-        return False
-    if asked:
-        return True
-    rest = bridged(values, spikes)
-    starts, stops = runs(spikes).T
-    heights = np.maximum.reduceat(np.abs(values - rest), starts)
-    tallest = np.argsort(heights)[-TALLEST:]
-    nearby = starts[tallest, None] + np.arange(-SIGHT, SIGHT + 1)
-    steps = np.sort(np.abs(np.diff(rest.take(nearby, mode="clip"))))
-    is_inner = (starts[tallest] > 0) & (stops[tallest] < len(values))
-    stands_alone = heights[tallest] > OVER_COMPANY * steps[:, -3]
-    shares = heights[tallest] / (heights.max() or 1)
-    return bool(
-        np.any(is_inner & stands_alone) and np.average(stands_alone, weights=shares + 1e-9) > 0.5
-    )
 
 
 def _hold(values: Floats) -> float:
@@ -94,7 +66,7 @@ def _among_readings(values: Floats, period: float, *, asked: bool) -> tuple[Mask
     readings = values[starts]
     noise = local_noise(readings, _quantum(readings, asked=asked))
     spikes = peel(readings, noise, asked=asked, times=None)
-    if spikes is None or not _are_credible(readings, spikes, asked=asked):
+    if spikes is None or not are_credible(readings, spikes, noise, asked=asked):
         return None
     holds = np.diff(starts, append=len(values))
     return spikes.repeat(holds), noise.repeat(holds)
