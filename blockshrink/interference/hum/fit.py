@@ -26,7 +26,7 @@ SLIPPING, SLIP, SLIP_DISCOUNT = 3, 0.5, 4.0
 given `SLIP_DISCOUNT` times the evidence."""
 LEADERS, LOW_ORDERS = 3, 12
 """So many of the lowest so many harmonics compete to give the first estimate of the drift."""
-LEAK = 0.1
+LEAK = 0.03
 """The first round can be off by this share of the hum, which for weak hum is below the noise."""
 SETTLED = 4.0
 """The fit ends once a round moves it by less than this many standard errors."""

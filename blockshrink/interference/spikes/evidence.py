@@ -55,7 +55,7 @@ def are_credible(values: Floats, spikes: Mask, noise: Floats, *, asked: bool) ->
     return bool(
         np.any(is_inner[tallest] & stands_alone)
         and 2 * heights[tallest][stands_alone].sum() > heights[tallest].sum()
-        and not _comes_in_bursts(rest)
+        and not _comes_in_bursts(values, spikes)
     )
 
 
@@ -68,6 +68,6 @@ def _outnumber_rivals(heights: Floats, rest: Floats, *, width: int) -> bool:
     return bool(np.any(rivals <= np.arange(len(heights))))
 
 
-def _comes_in_bursts(rest: Floats) -> bool:
-    """Whether `rest` is an amount that often drops to nothing, and has lesser bursts of its own."""
-    return bool(rest.min() == 0 and AT_REST < np.mean(rest == 0) < 1)
+def _comes_in_bursts(values: Floats, spikes: Mask) -> bool:
+    """Whether the signal is an amount that is often nothing, and has lesser bursts as well."""
+    return bool(values.min() == 0 and AT_REST < np.mean(values[~spikes] == 0) < 1)
