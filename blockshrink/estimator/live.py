@@ -2,7 +2,8 @@
 
 This is fixed-lag smoothing. Every `hop` rows a window over the latest samples goes through `apply`,
 and the estimates of the rows that have waited longest are kept. The noise is fitted again now and
-then, to the latest samples alone.
+then, to the latest samples alone. A slow signal also draws on samples from before the window
+(`long_past`).
 """
 
 from collections import defaultdict
@@ -13,25 +14,27 @@ from typing import NamedTuple
 import numpy as np
 
 from blockshrink.arrays import Floats, Integers
+from blockshrink.blending.candidates import UNCHANGED
 from blockshrink.blending.methods import Method, method_for
 from blockshrink.estimator.apply import apply
 from blockshrink.estimator.chunk import Chunk
-from blockshrink.estimator.fitting import FittedChannel, fit_channels
+from blockshrink.estimator.fitting import FittedChannel
+from blockshrink.estimator.gaps import bridge
 from blockshrink.estimator.joint import joint_groups
-from blockshrink.estimator.live_account import LiveAccount
+from blockshrink.estimator.live_channel import LiveChannel, fit_part, is_automatic
+from blockshrink.estimator.long_past import PAST, LongPast, blend_with_past
 from blockshrink.estimator.record import Channel
 from blockshrink.estimator.settings import Settings
 from blockshrink.estimator.windows import Span
-from blockshrink.noise.model import SHORTEST, NoiseModel
 
 LONGEST_DELAY = 8192
 """Waiting for more rows than this gains next to nothing, so rows come out sooner than asked."""
-SHORTEST_WINDOW, USUAL_WINDOW = 256, 1024
+SHORTEST_WINDOW, USUAL_WINDOW = 256, 768
 """Samples in a window. A short delay needs many windows, and so gets short ones."""
-FITTED = 2048
-"""The noise is fitted to this many of the latest samples, if the window is no longer."""
-GROWTH, LONGEST_WAIT = 0.25, 512
-"""It is fitted again once the signal has grown by this share, or by this many samples."""
+QUICK = ("haar", "db2", "sym8", "stft 32", "stft 128", "stft 512", "fourier", "jumps", "trend")
+"""The default's candidates that are worth their time when each sample is in a dozen windows."""
+FEW_MISSING = 0.05
+"""If at most this share of a window is missing, straight lines do for holes of one sample."""
 LENGTH_BITS = 3
 """Window lengths are rounded down to this many binary digits, so that they share batches."""
 
@@ -53,7 +56,7 @@ class Schedule:
     @property
     def history(self) -> int:
         """How many of each signal's latest samples are needed."""
-        return max(self.window, FITTED)
+        return max(self.window, PAST)
 
     def horizon(self, first: int) -> int:
         """The rows from `first` on go out as soon as this many have arrived, and use no others."""
@@ -62,23 +65,6 @@ class Schedule:
 
 def schedule_for(delay: int) -> Schedule:
     return Schedule(min(delay, LONGEST_DELAY))
-
-
-class LiveChannel:
-    """What is remembered of a signal: its `noise` as last fitted, and the `account` of it."""
-
-    def __init__(self) -> None:
-        self.noise: NoiseModel | None = None
-        self.account = LiveAccount()
-        self._samples = self._next_fit = 0
-
-    def needs_fit(self, new_samples: int) -> bool:
-        """Count some more samples, and say whether the noise is due to be fitted again."""
-        self._samples += new_samples
-        if self._samples < self._next_fit:
-            return False
-        self._next_fit = self._samples + min(int(GROWTH * self._samples), LONGEST_WAIT)
-        return True
 
 
 class Recent(NamedTuple):
@@ -104,11 +90,15 @@ class Finished(NamedTuple):
 
 
 class _Window(NamedTuple):
-    """Some `samples` of one segment of a recent channel, and `which` of the due they hold."""
+    """Some `samples` of one segment of a recent channel, and `which` of the due they hold.
+
+    `past` is the signal's as of that moment, if the segment is long enough for it.
+    """
 
     recent: Recent
     samples: range
     which: slice
+    past: LongPast | None
 
 
 def denoise_live(
@@ -123,18 +113,25 @@ def denoise_live(
     fitted: list[FittedChannel] = []
     batches: dict[object, list[int]] = defaultdict(list)
     for recents in moments:
-        _fit_noise(recents, settings)
+        for recent in recents:
+            recent.live.update(recent.channel, len(recent.due), settings)
         new = [window for recent in recents for window in _windows(recent, schedule.window)]
         first, fits = len(windows), [_fitted(window, settings) for window in new]
         windows, fitted = windows + new, fitted + fits
         for key, numbers in _batch_keys(fits, new, settings):
             batches[(first, key) if settings.joint else key] += [first + n for n in numbers]
 
-    method = live_method(settings)
+    method = _method(settings)
     chunks: dict[int, Chunk] = {}
     for numbers in batches.values():
         work = [(fitted[n], _whole(fitted[n].original)) for n in numbers]
         chunks.update(zip(numbers, apply(work, method, settings), strict=True))
+    with_past = {
+        number: (chunks[number], window.past, _latest(window, window.past.samples))
+        for number, window in enumerate(windows)
+        if window.past
+    }
+    chunks.update(zip(with_past, blend_with_past(list(with_past.values())), strict=True))
 
     parts: dict[int, list[Finished]] = defaultdict(list)
     for number, window in enumerate(windows):
@@ -142,21 +139,12 @@ def denoise_live(
     return [[_joined(parts[id(recent)]) for recent in recents] for recents in moments]
 
 
-def live_method(settings: Settings) -> Method:
-    return method_for(settings)
-
-
-def _fit_noise(recents: list[Recent], settings: Settings) -> None:
-    stale = [recent for recent in recents if recent.live.needs_fit(len(recent.due))]
-    for recent in stale:
-        (fitted,) = fit_channels([recent.channel], _for_length(settings, len(recent.channel)))
-        recent.live.noise = fitted.noise
-        recent.live.account.warnings = fitted.warnings
-
-
-def _for_length(settings: Settings, length: int) -> Settings:
-    """The first few rows have no sample rate yet, and asking for their hum would be an error."""
-    return replace(settings, remove=()) if length < SHORTEST and settings.remove else settings
+def _method(settings: Settings) -> Method:
+    method = method_for(settings)
+    if not is_automatic(settings):
+        return method
+    quick = (c for c in method.candidates if c.basis in QUICK or c is UNCHANGED)
+    return replace(method, candidates=tuple(quick))
 
 
 def _windows(recent: Recent, size: int) -> Iterator[_Window]:
@@ -170,22 +158,41 @@ def _windows(recent: Recent, size: int) -> Iterator[_Window]:
         start = segment.stop - (length >> spare_bits << spare_bits)
         if start > recent.due[first]:
             start = max(int(recent.due[first]) - size, segment.start)
-        yield _Window(recent, range(start, segment.stop), slice(first, stop))
+        past = recent.live.past
+        past = past if past and past.samples <= len(segment) else None
+        yield _Window(recent, range(start, segment.stop), slice(first, stop), past)
 
 
 def _fitted(window: _Window, settings: Settings) -> FittedChannel:
     """The window as a channel whose noise is known. Hum and spikes are sought in each afresh."""
-    channel = window.recent.channel
-    _, values, times, uncertainties = channel.window(window.samples.start, window.samples.stop)
-    own = replace(
-        channel,
-        values=values,
-        times=times,
-        uncertainties=uncertainties,
-        breaks=(),
-        known_noise=window.recent.live.noise,
-    )
-    return fit_channels([own], _for_length(settings, len(own)))[0]
+    channel = replace(window.recent.channel, known_noise=window.recent.live.noise)
+    fitted = fit_part(channel, window.samples, settings)
+    values = fitted.without_interference.values[:]
+    present = np.isfinite(values)
+    if present.all() or present.mean() < 1 - FEW_MISSING or not (present[1:] | present[:-1]).all():
+        return fitted
+    # With its lone holes bridged, the window can share a batch, which is several times faster.
+    bridged = replace(fitted.without_interference, values=bridge(values[present], present))
+    return replace(fitted, without_interference=bridged)
+
+
+def _with_holes(chunk: Chunk) -> Chunk:
+    """The chunk with its missing samples missing again, if they were bridged."""
+    present = np.isfinite(chunk.original)
+    if present.all():
+        return chunk
+    arrays = {
+        name: np.where(present, values, np.nan)
+        for name in ("restored", "derivative", "errors")
+        if (values := getattr(chunk, name)) is not None
+    }
+    noisy = present if chunk.noisy is None else present & chunk.noisy
+    return replace(chunk, noisy=noisy, **arrays)  # type: ignore[arg-type]
+
+
+def _latest(window: _Window, count: int) -> Floats:
+    """So many samples, up to the window's end."""
+    return window.recent.channel.window(window.samples.stop - count, window.samples.stop).values
 
 
 def _batch_keys(
@@ -209,7 +216,7 @@ def _finished(window: _Window, fitted: FittedChannel, chunk: Chunk, settings: Se
     """Enter the window's due samples in the account, and give their output."""
     recent = window.recent
     indices = recent.due[window.which] - window.samples.start
-    due = chunk.at(indices)
+    due = _with_holes(chunk.at(indices))
     recent.live.account.add(due, fitted, indices, recent.numbers[window.which])
     error = fitted.noise.sigma * settings.strength
     if settings.derivative and due.errors is not None:

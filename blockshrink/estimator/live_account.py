@@ -79,7 +79,9 @@ class LiveAccount:
     def diagnostics(self, settings: Settings) -> Diagnostics:
         """The noise is named by its latest model. Its level and the risk are means over all."""
         assert self._latest
-        noise = replace(self._latest.noise, sigma=self._sums.sigma)
+        noise, unit = self._latest.noise, self._sums.sigma
+        missed = noise.missed * (noise.sigma / unit) ** 2 if unit else 0.0
+        noise = replace(noise, sigma=unit, missed=missed)
         latest = replace(self._latest, noise=noise, warnings=self.warnings)
         return replace(
             diagnose(latest, replace(self._sums, largest_change=0.0), settings),

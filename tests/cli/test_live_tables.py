@@ -280,9 +280,18 @@ def test_a_short_stream_is_denoised_like_the_file():
     assert np.allclose(column(live(content)[0]), column(treat(content)[1]), atol=0.1)
 
 
-def test_the_error_is_near_that_of_the_whole_file():
+def drift(n):
     kernel = np.exp(-0.5 * np.linspace(-4, 4, 801) ** 2)
-    truth = np.convolve(gaussian(8800, seed=1), kernel / np.linalg.norm(kernel), "valid")
+    return np.convolve(gaussian(n + 800, seed=1), kernel / np.linalg.norm(kernel), "valid")
+
+
+def two_tones(n):
+    return np.sin(np.arange(n) / 170) + 0.5 * np.sin(np.arange(n) / 53)
+
+
+@pytest.mark.parametrize("slow_signal", [drift, two_tones])
+def test_the_error_is_near_that_of_the_whole_file(slow_signal):
+    truth = slow_signal(8000)
     noisy = truth + 0.2 * gaussian(len(truth))
     output, outcome = live(table_text(noisy))
     error = np.mean((column(output) - truth) ** 2)
@@ -298,3 +307,26 @@ def test_what_is_remembered_does_not_grow():
         assert sum(map(len, session.feed(part)))
         sizes.append(len(pickle.dumps(session)))
     assert sizes[-1] < 1.01 * sizes[1]
+
+
+def test_one_off_events_survive_the_long_past():
+    truth, places = two_tones(4000), np.arange(1500, 3800, 450)
+    events = sum(0.8 * np.exp(-0.5 * ((np.arange(4000) - at) / 3) ** 2) for at in places)
+    clean = column(live(table_text(truth + events + 0.2 * gaussian(4000)))[0])
+    assert np.mean((clean - truth)[places]) > 0.75 * 0.8
+
+
+def test_values_that_run_along_the_lines_are_left_alone():
+    content = text([], (" ".join(f"{v:.3f}" for v in row) for row in wave(2400).reshape(-1, 10)))
+    output, outcome = live(content)
+    assert output == content.encode() and "--axis 0" in outcome.left_alone[0][1]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_damaged_bytes_never_lose_a_line(seed):
+    rng = np.random.default_rng(seed)
+    data = np.frombuffer(untidy(120, seed), np.uint8).copy()
+    data[rng.integers(len(data), size=30)] = rng.choice(list(b'e9,;"\0\xff -:'), 30)
+    options = [{}, {"append": True}, {"derivative": 1}][seed % 3]
+    output, _ = live(data.tobytes(), [0, 5, 32][seed % 3], **options)
+    assert output.count(b"\n") == data.tobytes().count(b"\n")

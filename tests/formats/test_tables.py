@@ -325,3 +325,11 @@ def test_two_readings_get_a_message_with_both_flags():
 )
 def test_what_is_no_table_is_refused(content, cause):
     assert cause in treat(content)[0].error
+
+
+def test_a_row_with_text_for_its_axis_passes_through_with_a_note():
+    lines = table_text(wave(200)).splitlines(keepends=True)
+    lines[50:52] = ["reset,1.2345\n", "# gain,2\n"]
+    outcome, output = treat("".join(lines))
+    assert output.decode().splitlines(keepends=True)[50:52] == lines[50:52]
+    assert outcome.signals[0].diagnostics.warnings[0].endswith("'reset' on line 51")

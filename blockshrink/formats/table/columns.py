@@ -115,13 +115,16 @@ def _stray_notes(
     cells: Cells, field: Field, stray: Integers, reading: Reading, encoding: str
 ) -> tuple[str, ...]:
     found = np.asarray(field.cells_at(np.flatnonzero(stray))).tolist()
-    texts = ((cell, unquote(cells.text(cell), encoding)) for cell in found)
-    odd = [(cell, text) for cell, text in texts if text not in reading.missing]
+    odd = [cell for cell in found if unquote(cells.text(cell), encoding) not in reading.missing]
     if not odd:
         return ()
+    return (f"text among the numbers was left as it is: {quoted(cells, odd, encoding)}",)
+
+
+def quoted(cells: Cells, some: list[int], encoding: str) -> str:
+    """The first few of some cells with their lines, for a note."""
     shown = ", ".join(
-        f"{text[:LONGEST_SHOWN]!r} on line {cells.line_number(cell)}"
-        for cell, text in odd[:STRAYS_SHOWN]
+        f"{unquote(cells.text(cell), encoding)[:LONGEST_SHOWN]!r} on line {cells.line_number(cell)}"
+        for cell in some[:STRAYS_SHOWN]
     )
-    more = f" and {len(odd) - STRAYS_SHOWN:,} more" if len(odd) > STRAYS_SHOWN else ""
-    return (f"text among the numbers was left as it is: {shown}{more}",)
+    return shown + (f" and {len(some) - STRAYS_SHOWN:,} more" if len(some) > STRAYS_SHOWN else "")

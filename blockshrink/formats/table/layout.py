@@ -38,6 +38,19 @@ class Table(NamedTuple):
         first, stop = (int(self.cells.lines[line]) for line in (self.rows[0], self.rows[-1] + 1))
         return slice(first + position, stop, self.width)
 
+    def spoilt_axis_cells(self) -> Integers:
+        """The first cells of lines amid the rows that are like them, but for text in that cell."""
+        if len(self.rows) == self.rows[-1] - self.rows[0] + 1:
+            return np.zeros(0, int)
+        cells = self.cells
+        lines = np.setdiff1d(np.arange(self.rows[0], self.rows[-1]), self.rows, assume_unique=True)
+        lines = lines[
+            (cells.counts[lines] == self.width) & (cells.line_kinds[lines] == Kind.NUMBER)
+        ]
+        firsts = cells.column(lines, int(self.dense[0]))
+        is_comment = [cells.text(cell).lstrip().startswith(COMMENT_MARKS) for cell in firsts]
+        return np.asarray(firsts[(cells.kinds[firsts] == Kind.TEXT) & ~np.array(is_comment, bool)])
+
 
 class _Section(NamedTuple):
     """Among the lines from `first` on, those that look like rows, and those that have words."""

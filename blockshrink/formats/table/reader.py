@@ -11,7 +11,7 @@ from blockshrink.formats.table import roles
 from blockshrink.formats.table.aligned import restore_empty_cells
 from blockshrink.formats.table.arrangement import Panel, arrange, plain_panel
 from blockshrink.formats.table.cells import SPACES, Cells, split_cells
-from blockshrink.formats.table.columns import EMPTY, Column, read_columns
+from blockshrink.formats.table.columns import EMPTY, Column, quoted, read_columns
 from blockshrink.formats.table.dialect import DELIMITERS, find_dialect, has_columns
 from blockshrink.formats.table.fields import Field
 from blockshrink.formats.table.header import column_fields
@@ -27,6 +27,8 @@ SUMMARY_SHARE, LONGEST_SUMMARY = 0.1, 100
 """A table this much shorter than another, and this short, lists results such as its peaks."""
 SUMMARY = "a short table beside the data"
 WRAPPED_RECORDS = "records that run over several lines; save them one to a line"
+ALONG_LINES = "values that run along the lines; --axis 0 reads down the columns anyway"
+SHUFFLED = "rows out of their axis's order, which --live cannot sort"
 BESIDE_A_MATRIX = "beside the matrix"
 
 
@@ -49,7 +51,7 @@ class Sheet(NamedTuple):
 class _Block(NamedTuple):
     """The columns of one table. If it is `settled`, each is one series along `axis`.
 
-    A `doubt` is a reason to leave them all alone.
+    A `doubt` is a reason to leave them all alone, and the `notes` hold for each of them.
     """
 
     columns: list[Column]
@@ -57,6 +59,7 @@ class _Block(NamedTuple):
     axis: Axis | None = None
     beside: tuple[Field, ...] = ()
     doubt: str = ""
+    notes: tuple[str, ...] = ()
 
 
 @np.errstate(all="ignore")  # numbers near the limits of float64 are judged like any others
@@ -92,9 +95,12 @@ def read_sheet(data: bytes, reading: Reading) -> Sheet:
             doubt = SUMMARY
         for panel in _panels(cells, block, keys, wishes, text.encoding):
             panel = with_interval(panel, interval) if interval else panel
+            is_shuffled = reading.is_live and panel.ruler and panel.ruler.shuffled
             for column, signal in panel_signals(cells, panel, wishes):
-                if doubt and not wishes.chosen:
-                    signal = replace(signal, left_alone=doubt)
+                if (doubt or (is_shuffled and not signal.left_alone)) and not wishes.chosen:
+                    signal = replace(signal, left_alone=doubt or SHUFFLED)
+                if block.notes:
+                    signal = replace(signal, notes=signal.notes + block.notes)
                 sheet.fields[signal] = column.field
             sheet.others.extend(_others(panel))
             sheet.panels.append(panel)
@@ -118,11 +124,22 @@ def describe(sheet: Sheet) -> str:
 
 def _blocks(cells: Cells, reading: Reading, encoding: str) -> tuple[Cells, list[_Block]]:
     """The text's tables, and its cells, to which finding them may add empty ones."""
-    if reading.axis != 0 and (rows := long_lines(cells, encoding, forced=bool(reading.axis))):
+    may_be_lines = reading.axis != 0 and not reading.is_live
+    if may_be_lines and (rows := long_lines(cells, encoding, forced=bool(reading.axis))):
         return cells, [_Block(read_columns(cells, rows, reading, encoding))]
     if cells.dialect.delimiter == SPACES:
         cells = restore_empty_cells(cells)
-    return cells, [_block(table, reading, encoding) for table in find_tables(cells)]
+    return cells, [
+        _block(table, reading, encoding)._replace(notes=_spoilt_rows(table, encoding))
+        for table in find_tables(cells)
+    ]
+
+
+def _spoilt_rows(table: Table, encoding: str) -> tuple[str, ...]:
+    if not len(spoilt := table.spoilt_axis_cells()):
+        return ()
+    where = quoted(table.cells, spoilt.tolist(), encoding)
+    return (f"rows with text in place of their axis were left as they are: {where}",)
 
 
 def _block(table: Table, reading: Reading, encoding: str) -> _Block:
@@ -134,6 +151,10 @@ def _block(table: Table, reading: Reading, encoding: str) -> _Block:
     fields = column_fields(table, encoding)
     if reading.axis == 0 or reading.by or reading.uncertainty:
         return _Block(read(fields))
+    if reading.is_live and (
+        wrapped_field(table, fields) or matrix_rows(table, fields, encoding, forced=False)
+    ):
+        return _Block(read(fields), doubt=ALONG_LINES)
     if not reading.axis and (wrapped := wrapped_field(table, fields)):
         return _Block(read([wrapped[0]]), settled=True, axis=wrapped[1])
     if matrix := matrix_rows(table, fields, encoding, forced=bool(reading.axis)):

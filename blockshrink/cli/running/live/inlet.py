@@ -15,7 +15,7 @@ from queue import Empty, Queue
 from blockshrink.cli.running.files import STDIN, STREAM
 
 PART = 2**16
-PARTS_AHEAD = 16
+PARTS_AHEAD = 2
 """At most this many parts of `PART` bytes are read ahead. Then the writer has to wait."""
 GLANCE = 0.1
 """Seconds between two looks at whether to stop."""

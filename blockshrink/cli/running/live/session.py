@@ -8,7 +8,8 @@ from blockshrink.cli.display.axis_label import axis_label
 from blockshrink.cli.running.job import NO_SIGNALS
 from blockshrink.cli.running.outcome import Outcome, Request, Treated
 from blockshrink.cli.running.plan import Task
-from blockshrink.estimator.live import Finished, LiveChannel, Recent, denoise_live, schedule_for
+from blockshrink.estimator.live import Finished, Recent, denoise_live, schedule_for
+from blockshrink.estimator.live_channel import LiveChannel
 from blockshrink.estimator.record import Channel
 from blockshrink.formats.document import Signal, Writing
 from blockshrink.formats.table.live import LiveTable
@@ -22,9 +23,10 @@ HOPS_AT_ONCE = 64
 """When input is waiting, up to this many hops are denoised together."""
 LONGEST_HEADER = 4
 """A header that has to change waits for its first row, if it has no more lines than this."""
-MOST_SIGNALS = 4096
-"""Beyond this many, the signal that has been silent for longest is dropped from the summary."""
+MOST_SILENT = 256
+"""Of the groups that have fallen silent, only the newest so many stay in the summary."""
 MOST_NOTES = 8
+"""Different notes that are kept on one signal."""
 SHARE_OF_ERROR = 1 / 32
 """The last digit is this fine beside the noise, as in files, or beside a derivative's error."""
 
@@ -38,10 +40,14 @@ class _Hop(NamedTuple):
 
 @dataclass
 class _Followed:
-    """A signal as it was last seen, its sample rate in Hz, and the estimator's memory of it."""
+    """A signal as it was last seen, its sample rate in Hz, and the estimator's memory of it.
+
+    `last_line` is the latest in which it had a sample.
+    """
 
     signal: Signal
     rate: float | None
+    last_line: int = 0
     live: LiveChannel = field(default_factory=LiveChannel)
     notes: dict[str, None] = field(default_factory=dict)
 
@@ -92,7 +98,9 @@ class LiveSession:
             or (each.signal.column in measured and [key for key, _ in each.signal.group] == keys)
         ]
         followed.sort(key=lambda each: (each.signal.column, each.signal.group))
-        notes = table.notes() or ([] if followed else [NO_SIGNALS])
+        notes = table.notes()
+        if not (followed or table.layout.measurements):
+            notes.append(NO_SIGNALS)
         if self._dropped:
             notes.append(f"{self._dropped:,} earlier signals were denoised too, and are not listed")
         changed = {each.signal.name for each in followed}
@@ -133,11 +141,21 @@ class LiveSession:
                 if hops:
                     break
                 table.read_again(min(horizon, table.arrived), self._written)
+                self._let_go(before=horizon - HISTORIES * schedule.history)
             self._scheduled += schedule.hop
             if is_last:
                 return [_Hop(range(start, table.arrived), table.arrived)]
             hops.append(_Hop(range(start, self._without_header(start, self._scheduled)), horizon))
         return hops
+
+    def _let_go(self, before: int) -> None:
+        """Free the room that is taken by signals with no sample since the line `before`."""
+        silent = [key for key, each in self._followed.items() if each.last_line < before]
+        for key in silent:
+            self._followed[key].live.past = None
+        for key in silent[:-MOST_SILENT]:
+            del self._followed[key]
+            self._dropped += 1
 
     def _without_header(self, start: int, stop: int) -> int:
         """The `stop` of some lines that are due, less any that may yet have to be renamed."""
@@ -149,12 +167,10 @@ class LiveSession:
     def _recent(self, found: RecentSignal) -> Recent:
         signal, rate = found.signal, found.rate or self._request.rate
         key = signal.column, signal.group
-        followed = self._followed.pop(key, None) or _Followed(signal, rate)
-        followed.signal, followed.rate, self._followed[key] = signal, rate, followed
+        followed = self._followed.setdefault(key, _Followed(signal, rate))
+        followed.signal, followed.rate = signal, rate
+        followed.last_line = int(found.lines[found.due[-1]])
         followed.notes.update(dict.fromkeys(signal.notes[: MOST_NOTES - len(followed.notes)]))
-        if len(self._followed) > MOST_SIGNALS:
-            del self._followed[next(iter(self._followed))]
-            self._dropped += 1
         channel = Channel(
             values=signal.samples,
             times=signal.axis.positions if signal.axis else None,

@@ -108,9 +108,10 @@ class Layout:
         return (self.dialect, self.width) == (other.dialect, other.width)
 
 
+@np.errstate(all="ignore")  # a garbled number may be huge or infinite
 def find_layout(lines: list[bytes], reading: Reading) -> Layout:
     """Read the lines as a file. Raises `DataError` where that would."""
-    sheet = read_sheet(as_text(lines), replace(reading, axis=0, skip_rows=0, is_live=True))
+    sheet = read_sheet(as_text(lines), replace(reading, skip_rows=0, is_live=True))
     if sheet.text.recoded:
         raise DataError(f"it is in {sheet.text.recoded}, which --live does not read. Send UTF-8")
     cells = sheet.cells

@@ -11,7 +11,7 @@ from blockshrink.formats.table.cells import Cells, split_cells
 from blockshrink.formats.table.live.clock import Clock
 from blockshrink.formats.table.live.layout import Layout, NumberColumn
 from blockshrink.formats.table.live.lines import as_text
-from blockshrink.formats.table.shapes import PADDING, Kind, Shape
+from blockshrink.formats.table.shapes import PADDING, TO_SHAPE, Kind, Shape
 from blockshrink.formats.table.text import unquote
 
 Group = tuple[tuple[str, str], ...]
@@ -106,15 +106,18 @@ def _are_rows(cells: Cells, lines: Integers, layout: Layout) -> Mask:
         if column:
             damaged = np.array([_is_damaged(shape, column) for shape in cells.shapes])
             fits &= ~damaged[cells.shape_ids[index]]
-        if column and column.label:
+        if column and column.label != column.label.translate(TO_SHAPE):  # shapes hide its digits
             for line in np.flatnonzero(is_row & (kinds == Kind.NUMBER)).tolist():
-                fits[line] = cells.text(index[line]).lstrip(PADDING).startswith(column.label)
+                fits[line] &= cells.text(index[line]).lstrip(PADDING).startswith(column.label)
         is_row &= fits
     return np.asarray(is_row & has_reading)
 
 
 def _is_damaged(shape: Shape, column: NumberColumn) -> bool:
-    """Whether a number has a stray quote, or letters after it that its column never has."""
+    """Whether a number has another label than its column's, a stray quote or stray letters."""
+    label = column.label.translate(TO_SHAPE)
+    if shape.kind == Kind.NUMBER and not shape.text.lstrip(PADDING).startswith(label):
+        return True
     return shape.text.count(b'"') == 1 or bool(shape.unit and not column.shapes[0].unit)
 
 
