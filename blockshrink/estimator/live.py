@@ -19,7 +19,7 @@ from blockshrink.blending.methods import Method, method_for
 from blockshrink.estimator.apply import apply
 from blockshrink.estimator.chunk import Chunk
 from blockshrink.estimator.fitting import FittedChannel
-from blockshrink.estimator.gaps import bridge
+from  import bridge
 from blockshrink.estimator.joint import joint_groups
 from blockshrink.estimator.live_channel import LiveChannel, fit_part, is_automatic
 from blockshrink.estimator.long_past import PAST, LongPast, blend_with_past

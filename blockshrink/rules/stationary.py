@@ -98,7 +98,7 @@ def _precision(power: Floats, cells: int) -> Floats:
 
 
 def _lags(cells: int) -> Integers:
-    return np.abs(np.arange(cells)[:, None] - np.arange(cells))
+    return np.asarray(np.abs(np.arange(cells)[:, None] - np.arange(cells)))
 
 
 def _line(cells: int, places: Floats) -> Floats:
