@@ -19,7 +19,6 @@ from blockshrink.blending.methods import Method, method_for
 from blockshrink.estimator.apply import apply
 from blockshrink.estimator.chunk import Chunk
 from blockshrink.estimator.fitting import FittedChannel
-from  import bridge
 from blockshrink.estimator.joint import joint_groups
 from blockshrink.estimator.live_channel import LiveChannel, fit_part, is_automatic
 from blockshrink.estimator.long_past import PAST, LongPast, blend_with_past
@@ -172,8 +171,10 @@ def _fitted(window: _Window, settings: Settings) -> FittedChannel:
     if present.all() or present.mean() < 1 - FEW_MISSING or not (present[1:] | present[:-1]).all():
         return fitted
     # With its lone holes bridged, the window can share a batch, which is several times faster.
-    bridged = replace(fitted.without_interference, values=bridge(values[present], present))
-    return replace(fitted, without_interference=bridged)
+    bridged = np.interp(np.arange(len(values)), np.flatnonzero(present), values[present])
+    return replace(
+        fitted, without_interference=replace(fitted.without_interference, values=bridged)
+    )
 
 
 def _with_holes(chunk: Chunk) -> Chunk:
