@@ -22,6 +22,7 @@ from blockshrink.bases.variance import Variance
 from blockshrink.blending.filling import Gapped, fill_holes
 from blockshrink.noise.differences import MISLED, difference_floor, is_coarse, trimmed_level
 from blockshrink.noise.fit import Source, fit_noise
+from blockshrink.noise.floor import Floor
 from blockshrink.noise.model import NONE, SHORTEST, DoubtfulNoise, Excerpt, NoiseModel
 from blockshrink.noise.uncertainties import as_stated, checked_against_values, usable
 from blockshrink.noise.unresolved import correlated_share
@@ -33,13 +34,17 @@ __all__ = ["usable", "with_sampling"]
 
 HARMLESS = 0.05
 """The first fit stands if the spacing can add no more than this share to the noise's variance."""
+FASTEST = 2.5
+"""The fastest signals leak this many times what their moves from sample to sample suggest."""
 ROUGHER = 1.3
 """The spacing has misled the fit if the values are this much rougher in order than in place."""
-SUSPECT, UNRESOLVED = 0.35, 0.55
+SUSPECT, UNRESOLVED = 0.35, 0.45
 """As the correlated share rises from the first to the second, ever less is removed, down to none.
 
 Removing does harm once half of it is signal, and the correlated share understates that part.
 """
+SCATTERED, TOO_FEW = 0.2, 100
+"""Samples this uneven and this few have too few pairs to tell a steady reading from a fast one."""
 FAR_LOWER = 0.25
 """Holes are filled as if the noise were this share of the first fit. Too low does no harm."""
 LONGEST_STEP = 4
@@ -47,7 +52,7 @@ LONGEST_STEP = 4
 SAME_TIME = 1e-4
 """Samples this share of a median step apart are repeated measurements."""
 RUN, RUNS = 1024, 8
-"""The costlier checks look at no more than so many runs of so many samples."""
+"""Of a long excerpt, only about so many runs of so many samples are looked at."""
 
 
 def with_sampling(noise: NoiseModel, excerpt: Excerpt, *, trust_uncertainties: bool) -> NoiseModel:
@@ -103,45 +108,59 @@ def _uneven_positions(excerpt: Excerpt) -> Floats | None:
 
 def _at_true_positions(noise: NoiseModel, positions: Floats, values: Floats) -> NoiseModel:
     """The model, less whatever signal the spacing has passed off as noise."""
-    standard = (values - values.mean()) / noise.sigma
-    quietest = 1.0 if noise.spectrum is None else float(noise.spectrum.min())
-    if _leaked(positions, standard) < HARMLESS * quietest:
+    some = np.arange(len(values)) // RUN % math.ceil(len(values) / RUN / RUNS) == 0
+    positions, values = positions[some], values[some]
+    standard, unevenness = _standardised(values, noise), _unevenness(positions)
+    # A sample that is taken to lie midway between its neighbours is off by its displacement times
+    # the signal's move. Only half of the noise's part in a move is discounted, as it may be signal.
+    leaked = unevenness * float(np.mean(np.diff(standard) ** 2) - 1)
+    if leaked < HARMLESS * (1 if noise.spectrum is None else noise.spectrum.min()):
         return noise
-    if np.count_nonzero(np.diff(positions) < SAME_TIME) >= SHORTEST:
-        return _remeasured(noise, positions, values)  # repeats share their signal, however fast
-    if (slots := grid_slots(positions)) is not None:
-        if noise.name == "white" and not noise.doubtful and _is_unit_noise(positions, standard):
+
+    has_repeats = np.count_nonzero(np.diff(positions) < SAME_TIME) >= SHORTEST
+    slots = None if has_repeats else grid_slots(positions)
+    if slots is not None:
+        if _is_confirmed(noise, positions, values):
             return noise
-        return _remeasured(_refitted_with_holes_filled(noise, values, slots), positions, values)
-    noise = _remeasured(noise, positions, values)
-    if noise.spectrum is not None:  # colored noise is correlated by nature
-        return noise
-    return _without_unresolved(noise, positions, values)
+        noise = _refitted_with_holes_filled(noise, values, slots)
+    floor = difference_floor(positions, _standardised(values, noise))
+    remeasured = _remeasured(noise, floor, positions, values)
+    # Repeats and filled holes show the true level, and colored noise is correlated by nature.
+    if has_repeats or slots is not None or remeasured.spectrum is not None:
+        return remeasured
+    if floor.at_most(-2) > MISLED:
+        # The first fit saw between fast tones, which differences cannot. So nothing confirms it.
+        return _in_doubt(noise, kept=FASTEST * leaked)
+    is_mostly_noise = standard.var() < 2 * (remeasured.sigma / noise.sigma) ** 2
+    if is_mostly_noise and unevenness > SCATTERED and len(values) < TOO_FEW:
+        return _in_doubt(remeasured, kept=1)
+    share = _unresolved_share(remeasured, positions, values)
+    return _in_doubt(remeasured, kept=(share - SUSPECT) / (UNRESOLVED - SUSPECT))
 
 
-def _leaked(positions: Floats, values: Floats) -> float:
-    """Roughly the variance that the spacing turns into noise, for `values` in units of the noise.
+def _standardised(values: Floats, noise: NoiseModel) -> Floats:
+    return (values - float(values.mean())) / noise.sigma
 
-    A sample that is taken to lie midway between its neighbours is off by the signal's move per
-    step, times the share of a step by which it is displaced.
-    """
+
+def _unevenness(positions: Floats) -> float:
+    """How far samples lie from midway between their neighbours, in squared steps; 1/3 at random."""
     steps = np.diff(positions)
-    displacements = np.diff(steps) / (steps[1:] + steps[:-1])
-    # Only half of the noise's part in the moves is discounted, as it may be signal itself.
-    return float(np.mean(displacements**2) * (np.mean(np.diff(values) ** 2) - 1))
+    return float(np.mean((np.diff(steps) / (steps[1:] + steps[:-1])) ** 2))
 
 
-def _is_unit_noise(positions: Floats, values: Floats) -> bool:
-    """Whether differences of two orders have a variance of 1, which fast signal would upset."""
+def _is_confirmed(noise: NoiseModel, positions: Floats, values: Floats) -> bool:
+    """Whether differences of two orders agree with plain white noise, as fast signal would not."""
+    if noise.name != "white" or noise.doubtful:
+        return False
+    values = _standardised(values, noise)
     floors = [trimmed_level(pseudo_residuals(positions, values, order), order) for order in (2, 3)]
     return all(floor.at_most(-2) < 1 < floor.at_most(2) for floor in floors)
 
 
-def _remeasured(noise: NoiseModel, positions: Floats, values: Floats) -> NoiseModel:
-    """White noise at the level that the positions show, if the spacing has misled the fit."""
+def _remeasured(noise: NoiseModel, floor: Floor, positions: Floats, values: Floats) -> NoiseModel:
+    """White noise at the `floor` that the positions show, if the spacing has misled the fit."""
     profile = _profile(noise, values)
-    values, in_order = (values - values.mean()) / noise.sigma, np.arange(len(values), dtype=float)
-    floor = difference_floor(positions, values)
+    values, in_order = _standardised(values, noise), np.arange(len(values), dtype=float)
     roughness = [np.mean(pseudo_residuals(at, values, 3) ** 2) for at in (in_order, positions)]
     is_misled = roughness[0] > ROUGHER * roughness[1]
     if noise.spectrum is None and profile is None:
@@ -158,10 +177,9 @@ def _remeasured(noise: NoiseModel, positions: Floats, values: Floats) -> NoiseMo
 
 def _refitted_with_holes_filled(noise: NoiseModel, values: Floats, slots: Integers) -> NoiseModel:
     """Fit again on the even grid, where the noise shows between fast tones too; keep the lower."""
-    some = _some_runs(len(values))
-    slots = np.cumsum(np.diff(slots[some], prepend=slots[0]).clip(0, LONGEST_STEP))
+    slots = np.cumsum(np.diff(slots, prepend=slots[0]).clip(0, LONGEST_STEP))
     unit = FAR_LOWER * noise.sigma
-    ((filled, _),) = fill_holes([Gapped((values[some] - values.mean()) / unit, Variance(), slots)])
+    ((filled, _),) = fill_holes([Gapped((values - values.mean()) / unit, Variance(), slots)])
     # Centred values, like sound, have no level that the noise could depend on.
     (refitted,) = fit_noise([Source(unit * filled, is_sound=True)])
     sigma = refitted.sigma * math.sqrt(len(filled) / len(slots))  # stand-ins hold no noise
@@ -169,14 +187,13 @@ def _refitted_with_holes_filled(noise: NoiseModel, values: Floats, slots: Intege
     return replace(refitted, sigma=sigma) if is_lower else noise
 
 
-def _without_unresolved(noise: NoiseModel, positions: Floats, values: Floats) -> NoiseModel:
-    """Lower the level, down to nothing, as far as the supposed noise proves to hold signal."""
-    some, profile = _some_runs(len(values)), _profile(noise, values)
-    positions, values = positions[some], (values[some] - values.mean()) / noise.sigma
-    variances = np.ones(len(values)) if profile is None else profile[some]
+def _unresolved_share(noise: NoiseModel, positions: Floats, values: Floats) -> float:
+    """How much of what would be removed as `noise` is signal, judging by its correlations."""
+    profile, values = _profile(noise, values), _standardised(values, noise)
+    variances = np.ones(len(values)) if profile is None else profile
     if sinusoids := find_sinusoids(positions, values, 1 / variances):
         values = values - sinusoids.values
-    variance = Variance(None, None if profile is None else variances)
+    variance = Variance(None, profile)
 
     def share_beside(fit: Floats) -> float:
         return correlated_share(positions, (values - fit) / np.sqrt(variances))
@@ -185,9 +202,14 @@ def _without_unresolved(noise: NoiseModel, positions: Floats, values: Floats) ->
     if (share := share_beside(pilot(values, variance))) > SUSPECT:
         (smooth,) = smooth_adaptively(positions, values, variance)
         share = min(share, share_beside(smooth.values))
-    if share <= SUSPECT:
+    return share
+
+
+def _in_doubt(noise: NoiseModel, *, kept: float) -> NoiseModel:
+    """The model with a share of its variance, held between 0 and 1, `kept` as doubtful."""
+    if kept <= 0:
         return noise
-    kept = min((share - SUSPECT) / (UNRESOLVED - SUSPECT), 1)
+    kept = min(kept, 1)
     sigma = noise.sigma * math.sqrt(1 - kept)
     if not sigma:
         noise_left = replace(NONE, finding="none that could be told from the signal")
@@ -203,8 +225,3 @@ def _doubt(kept: float, removed: float) -> DoubtfulNoise:
 def _profile(noise: NoiseModel, values: Floats) -> Floats | None:
     """The relative variance of each of the `values`; None if the noise is steady."""
     return noise.in_window(values, start=0, noisy=None, uncertainties=None).variance.profile
-
-
-def _some_runs(n: int) -> Integers:
-    """The indices of at most `RUNS` runs, spread evenly over `n` samples."""
-    return np.flatnonzero(np.arange(n) // RUN % math.ceil(n / RUN / RUNS) == 0)

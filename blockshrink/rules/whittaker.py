@@ -17,7 +17,7 @@ from blockshrink.rules.spline_ladder import MOST_RUNGS, Ladder, Rung
 RATIO, DERIVATIVE_RATIO = 2.0, 1.6
 """Between neighbouring rungs' knot spacings. A derivative's risk depends more on the bandwidth."""
 LONG = 2**14
-"""From this many samples on, the extra rungs for a derivative cost more time than they are worth."""
+"""From this many samples on, the extra rungs for a derivative are not worth their time."""
 MARGIN = 2.5
 """What a finer rung must gain, per factor of e by which it lets more noise through.
 

@@ -312,3 +312,18 @@ def test_huge_and_tiny_values_give_the_same_result(kind, scale):
         )
 
     np.testing.assert_allclose(denoised(scale), denoised(1), atol=0.003)
+
+
+def test_a_few_scattered_samples_are_not_flattened_on_trust():
+    times = np.sort(np.random.default_rng(1).choice(2048, 70, replace=False))
+    noisy = chirp(times) + gaussian(70)
+    result = denoise(noisy, times=times)
+    assert left(result.signal, chirp(times), noisy) <= 1
+    assert result.doubtful_noise.sigma == pytest.approx(noisy.std(), rel=0.3)
+
+
+def test_jitter_does_not_turn_a_fast_signal_into_noise():
+    times = np.arange(2048) + 0.6 * uniform(2048)
+    truth = chirp(times) + chirp(times / 2)
+    noisy = truth + 0.3 * gaussian(2048)
+    assert left(denoise(noisy, times=times).signal, truth, noisy) < 1.05
