@@ -10,7 +10,7 @@ from blockshrink.estimator.chunk import Chunk
 from blockshrink.estimator.events import restore_events
 from blockshrink.estimator.finishing import finish
 from blockshrink.estimator.fitting import FittedChannel
-from blockshrink.estimator.irregular import estimate_irregular, is_irregular
+from blockshrink.estimator.irregular import estimate_windows
 from blockshrink.estimator.joint import estimate_jointly
 from blockshrink.estimator.preparing import prepare
 from blockshrink.estimator.scaling import ScaledWindow
@@ -45,16 +45,8 @@ def _estimate(
     inner: bool,
     threads: int | None,
 ) -> list[Blended]:
-    """An estimate for each window. Those that are evenly sampled go through together."""
-    irregular = [is_irregular(window) for window in windows]
-    even = [(w.signal, w.variance) for w, skip in zip(windows, irregular, strict=True) if not skip]
-    even_estimates = iter(method.estimate(even, inner=inner, threads=threads))
-    estimates = [
-        estimate_irregular(window, method, inner=inner, threads=threads)
-        if uneven
-        else next(even_estimates)
-        for window, uneven in zip(windows, irregular, strict=True)
-    ]
+    """An estimate for each window: alone, then with its related channels, then with its events."""
+    estimates = estimate_windows(windows, method, inner=inner, threads=threads)
     if settings.joint and len(windows) > 1:
         estimates = estimate_jointly(windows, estimates, method, inner=inner, threads=threads)
     if method.blended:

@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from blockshrink.arrays import Integers
-from blockshrink.bases.clock import grid_slots, has_equal_steps, read_clock, shortened
+from blockshrink.bases.clock import grid_slots, has_equal_steps, shortened
 from blockshrink.bases.variance import Variance
 from blockshrink.blending.candidates import UNCHANGED
 from blockshrink.blending.filling import Gapped, fill_holes
@@ -34,7 +34,7 @@ def estimate_windows(
 
     The estimate is `window.signal - removed` at every index, missing ones too.
     """
-    points = {k: points_of(window) for k, window in enumerate(windows) if is_irregular(window)}
+    points = {k: points_of(window) for k, window in enumerate(windows) if not _is_plain(window)}
     even = {k: (each.signal, each.variance) for k, each in enumerate(windows) if k not in points}
     gapped, scattered, results = {}, {}, {}
     for k, each in points.items():
@@ -59,19 +59,11 @@ def estimate_windows(
     return [results[k] for k in range(len(windows))]
 
 
-def estimate_irregular(
-    window: ScaledWindow, method: Method, *, inner: bool, threads: int | None
-) -> Blended:
-    """`estimate_windows` for a single window."""
-    return estimate_windows([window], method, inner=inner, threads=threads)[0]
-
-
-def is_irregular(window: ScaledWindow) -> bool:
+def _is_plain(window: ScaledWindow) -> bool:
+    """Whether the method can take the window as it is, as it can most."""
     if window.present is not None or _is_unequally_certain(window.variance):
-        return True
-    if window.times is None or has_equal_steps(window.times):
         return False
-    return not read_clock(window.times, window.signal).is_even
+    return window.times is None or has_equal_steps(window.times)
 
 
 def _is_unequally_certain(variance: Variance) -> bool:

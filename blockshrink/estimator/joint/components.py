@@ -13,7 +13,7 @@ from blockshrink.arrays import Floats, group_sums, moving_mean
 from blockshrink.bases.variance import FREQUENCIES, Variance
 from blockshrink.blending.methods import Method
 from blockshrink.estimator.cells import cell_means
-from blockshrink.estimator.irregular import estimate_irregular, is_irregular
+from blockshrink.estimator.irregular import estimate_windows
 from blockshrink.estimator.joint.shared_noise import noise_root, spectra_of_sums
 from blockshrink.estimator.joint.stack import Stack
 from blockshrink.estimator.scaling import SINGLE_PRECISION, ScaledWindow
@@ -119,11 +119,7 @@ def _denoised(
                 times=stack.times,
             )
         )
-    if any(map(is_irregular, windows)):
-        results = [estimate_irregular(w, method, inner=inner, threads=threads) for w in windows]
-    else:
-        signals = [(window.signal, window.variance) for window in windows]
-        results = method.estimate(signals, inner=inner, threads=threads)
+    results = estimate_windows(windows, method, inner=inner, threads=threads)
     units = np.array([[window.unit] for window in windows], sums.dtype)
     removed = np.array([each.estimate.removed for each in results], sums.dtype)
     divergences = np.array([each.estimate.weighted_divergence for each in results])
