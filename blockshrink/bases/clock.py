@@ -100,6 +100,12 @@ def first_of_each(steps: Floats) -> Integers:
     return np.flatnonzero(np.concatenate(([True], steps > 0)))
 
 
+def unevenness(positions: Floats) -> float:
+    """How far samples lie from midway between their neighbours, in squared steps; 1/3 at random."""
+    steps = np.diff(positions)
+    return float(np.mean((np.diff(steps) / (steps[1:] + steps[:-1])) ** 2))
+
+
 def typical_step(steps: Floats) -> float:
     """The median of the steps that are not zero. Among many equal ones, sorting beats selection."""
     moves = steps[steps > 0]
@@ -116,7 +122,7 @@ def grid_slots(positions: Floats) -> Integers | None:
     holes = counts > 1
     if holes.mean() > FEW_HOLES or np.abs(steps[~holes] - 1).max() > OFF_GRID:
         return None
-    return _accumulated(counts).astype(int)
+    return _accumulated(counts.clip(max=2**32)).astype(int)  # no hole need be longer
 
 
 def shortened(steps: Floats, total: float) -> Floats:

@@ -125,6 +125,7 @@ def _of_estimate(
     roughness = missed / np.maximum(np.maximum(missed, if_white), np.finfo(float).tiny)
     noise = roughness * (chunk.errors[present] / unit * gain) ** 2
 
+    # Where there is no noise, there is nothing for the smoother to gain.
     share = _share_of_sharp(values, variance, smooth=smooth, sharp=sharp)
     if scaled.noisy is not None:
         share[~scaled.noisy[present]] = 1

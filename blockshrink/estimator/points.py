@@ -93,9 +93,11 @@ def back_to_window(
     n, indices, sources = len(window.signal), points.indices, places[points.owners]
     if len(signal) == n and np.array_equal(sources, np.arange(n)):
         return blended
+    # Each index of the window, and each of its cells, takes the result at the nearest point.
     nearest = sources[np.searchsorted(indices, np.arange(n)).clip(max=len(indices) - 1)]
     cells = nearest[np.minimum(np.arange(0, n, CELL) + CELL // 2, n - 1)] // CELL
     sizes = group_sums(np.ones(len(signal), signal.dtype))
+    # A repeated measurement also loses its distance from the mean of its repeats.
     offsets = window.signal - signal[nearest]
     source_cells, own_cells = sources // CELL, indices // CELL
 

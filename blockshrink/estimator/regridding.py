@@ -23,8 +23,6 @@ THINNEST = 0.2
 """That average is at least this share of the points' typical weight, even in a gap."""
 CLOSEST = 1e-3
 """Nodes. The slope between points that are closer than this would be rounding error."""
-SLOPE_REACH = 12
-"""Nodes. Across a gap much longer than this, the slopes at its two ends count for little."""
 
 
 class Grid(NamedTuple):
@@ -55,7 +53,10 @@ class Grid(NamedTuple):
 
 
 def regrid(points: Points, values: Floats, weights: Floats, smooth: Floats) -> Grid:
-    """`smooth` is the fit to `values`. The grid has O(points) nodes."""
+    """The grid for `values` at the points, given their `weights` and the `smooth` fit to them.
+
+    Long gaps are shortened, so that there are at most one and a half nodes per point.
+    """
     steps = np.diff(points.clock.positions)
     step = min(steps.mean(), WIDEST_STEP * typical_step(steps))
     places = np.concatenate(([0], np.cumsum(shortened(steps / step, 1.5 * len(steps)))))
@@ -79,5 +80,4 @@ def _hermite(places: Floats, values: Floats, count: int) -> Floats:
     left = np.minimum(position.astype(int), len(places) - 2)
     along, width, rise = position - left, widths[left], rises[left]
     bulge = (1 - along) * (slopes[left] * width - rise) - along * (slopes[left + 1] * width - rise)
-    bulge /= 1 + (width / SLOPE_REACH) ** 2
     return np.asarray(values[left] + along * (rise + (1 - along) * bulge))

@@ -17,6 +17,7 @@ from blockshrink.bases.clock import (
     pseudo_residuals,
     read_clock,
     typical_step,
+    unevenness,
 )
 from blockshrink.bases.variance import Variance
 from blockshrink.blending.filling import Gapped, fill_holes
@@ -25,10 +26,7 @@ from blockshrink.noise.fit import Source, fit_noise
 from blockshrink.noise.floor import Floor
 from blockshrink.noise.model import NONE, SHORTEST, DoubtfulNoise, Excerpt, NoiseModel
 from blockshrink.noise.uncertainties import as_stated, checked_against_values, usable
-from blockshrink.noise.unresolved import correlated_share
-from blockshrink.rules.pilot import pilot
-from blockshrink.rules.sinusoids import find_sinusoids
-from blockshrink.rules.whittaker import smooth_adaptively
+from blockshrink.noise.unresolved import share_to_keep
 
 __all__ = ["usable", "with_sampling"]
 
@@ -38,13 +36,6 @@ FASTEST = 2.5
 """The fastest signals leak this many times what their moves from sample to sample suggest."""
 ROUGHER = 1.3
 """The spacing has misled the fit if the values are this much rougher in order than in place."""
-SUSPECT, UNRESOLVED = 0.35, 0.45
-"""As the correlated share rises from the first to the second, ever less is removed, down to none.
-
-Removing does harm once half of it is signal, and the correlated share understates that part.
-"""
-SCATTERED, TOO_FEW = 0.2, 100
-"""Samples this uneven and this few have too few pairs to tell a steady reading from a fast one."""
 FAR_LOWER = 0.25
 """Holes are filled as if the noise were this share of the first fit. Too low does no harm."""
 LONGEST_STEP = 4
@@ -110,10 +101,10 @@ def _at_true_positions(noise: NoiseModel, positions: Floats, values: Floats) -> 
     """The model, less whatever signal the spacing has passed off as noise."""
     some = np.arange(len(values)) // RUN % math.ceil(len(values) / RUN / RUNS) == 0
     positions, values = positions[some], values[some]
-    standard, unevenness = _standardised(values, noise), _unevenness(positions)
+    moves = np.diff(_standardised(values, noise))
     # A sample that is taken to lie midway between its neighbours is off by its displacement times
     # the signal's move. Only half of the noise's part in a move is discounted, as it may be signal.
-    leaked = unevenness * float(np.mean(np.diff(standard) ** 2) - 1)
+    leaked = unevenness(positions) * float(np.mean(moves**2) - 1)
     if leaked < HARMLESS * (1 if noise.spectrum is None else noise.spectrum.min()):
         return noise
 
@@ -130,22 +121,13 @@ def _at_true_positions(noise: NoiseModel, positions: Floats, values: Floats) -> 
         return remeasured
     if floor.at_most(-2) > MISLED:
         # The first fit saw between fast tones, which differences cannot. So nothing confirms it.
-        return _in_doubt(noise, kept=FASTEST * leaked)
-    is_mostly_noise = standard.var() < 2 * (remeasured.sigma / noise.sigma) ** 2
-    if is_mostly_noise and unevenness > SCATTERED and len(values) < TOO_FEW:
-        return _in_doubt(remeasured, kept=1)
-    share = _unresolved_share(remeasured, positions, values)
-    return _in_doubt(remeasured, kept=(share - SUSPECT) / (UNRESOLVED - SUSPECT))
+        return _in_doubt(noise, kept=min(FASTEST * leaked, 1))
+    standard, profile = _standardised(values, remeasured), _profile(remeasured, values)
+    return _in_doubt(remeasured, kept=share_to_keep(positions, standard, profile))
 
 
 def _standardised(values: Floats, noise: NoiseModel) -> Floats:
     return (values - float(values.mean())) / noise.sigma
-
-
-def _unevenness(positions: Floats) -> float:
-    """How far samples lie from midway between their neighbours, in squared steps; 1/3 at random."""
-    steps = np.diff(positions)
-    return float(np.mean((np.diff(steps) / (steps[1:] + steps[:-1])) ** 2))
 
 
 def _is_confirmed(noise: NoiseModel, positions: Floats, values: Floats) -> bool:
@@ -164,9 +146,11 @@ def _remeasured(noise: NoiseModel, floor: Floor, positions: Floats, values: Floa
     roughness = [np.mean(pseudo_residuals(at, values, 3) ** 2) for at in (in_order, positions)]
     is_misled = roughness[0] > ROUGHER * roughness[1]
     if noise.spectrum is None and profile is None:
+        # The level may stand although a doubt about it was only the spacing's doing.
         if floor.at_most(1) >= 1:
             return replace(noise, doubtful=None, missed=0.0) if is_misled else noise
     elif not is_misled:
+        # Differences see only a part of such noise, so those taken in order are the measure.
         as_fitted = difference_floor(in_order, values, profile, search=False)
         in_place = floor if profile is None else difference_floor(positions, values, profile)
         if as_fitted.level < MISLED * in_place.at_most(1):
@@ -187,29 +171,10 @@ def _refitted_with_holes_filled(noise: NoiseModel, values: Floats, slots: Intege
     return replace(refitted, sigma=sigma) if is_lower else noise
 
 
-def _unresolved_share(noise: NoiseModel, positions: Floats, values: Floats) -> float:
-    """How much of what would be removed as `noise` is signal, judging by its correlations."""
-    profile, values = _profile(noise, values), _standardised(values, noise)
-    variances = np.ones(len(values)) if profile is None else profile
-    if sinusoids := find_sinusoids(positions, values, 1 / variances):
-        values = values - sinusoids.values
-    variance = Variance(None, profile)
-
-    def share_beside(fit: Floats) -> float:
-        return correlated_share(positions, (values - fit) / np.sqrt(variances))
-
-    # Wavelets follow steps and peaks, and splines follow slopes. What either follows is resolved.
-    if (share := share_beside(pilot(values, variance))) > SUSPECT:
-        (smooth,) = smooth_adaptively(positions, values, variance)
-        share = min(share, share_beside(smooth.values))
-    return share
-
-
 def _in_doubt(noise: NoiseModel, *, kept: float) -> NoiseModel:
-    """The model with a share of its variance, held between 0 and 1, `kept` as doubtful."""
-    if kept <= 0:
+    """The model with a share of its variance `kept` as doubtful."""
+    if not kept:
         return noise
-    kept = min(kept, 1)
     sigma = noise.sigma * math.sqrt(1 - kept)
     if not sigma:
         noise_left = replace(NONE, finding="none that could be told from the signal")

@@ -9,8 +9,20 @@ import math
 
 import numpy as np
 
-from blockshrink.arrays import Floats, median, ranked
+from blockshrink.arrays import Floats, ranked
+from blockshrink.bases.clock import typical_step, unevenness
+from blockshrink.bases.variance import Variance
+from blockshrink.rules.pilot import pilot
+from blockshrink.rules.sinusoids import find_sinusoids
+from blockshrink.rules.whittaker import sample_variances, smooth_adaptively
 
+SUSPECT, UNRESOLVED = 0.35, 0.45
+"""As the correlated share rises from the first to the second, ever less is removed, down to none.
+
+Removing does harm once half of it is signal, and the correlated share understates that part.
+"""
+SCATTERED, TOO_FEW = 0.2, 100
+"""Samples this uneven and this few have too few pairs to tell a steady reading from a fast one."""
 PARTNERS = 10
 """Each sample is paired with this many of those that follow."""
 SLOTS = 24
@@ -25,6 +37,30 @@ SIGNIFICANT = 5.0
 """Standard errors. The bar is high because many lags and blocks are tried."""
 
 
+def share_to_keep(positions: Floats, values: Floats, profile: Floats | None) -> float:
+    """The share of the supposed noise's variance that may be signal, and should not be removed.
+
+    `values` are in units of that noise, whose relative variance at each of the strictly rising
+    `positions` is `profile`; None if it is steady. The result lies between 0 and 1.
+    """
+    is_mostly_noise = values.var() < 2
+    if is_mostly_noise and len(values) < TOO_FEW and unevenness(positions) > SCATTERED:
+        return 1.0
+    variance = Variance(None, profile)
+    variances = sample_variances(variance, len(values))
+    if sinusoids := find_sinusoids(positions, values, 1 / variances):
+        values = values - sinusoids.values
+
+    def share_beside(fit: Floats) -> float:
+        return correlated_share(positions, (values - fit) / np.sqrt(variances))
+
+    # Wavelets follow steps and peaks, and splines follow slopes. What either follows is resolved.
+    if (share := share_beside(pilot(values, variance))) > SUSPECT:
+        (smooth,) = smooth_adaptively(positions, values, variance)
+        share = min(share, share_beside(smooth.values))
+    return float(np.interp(share, (SUSPECT, UNRESOLVED), (0, 1)))
+
+
 def correlated_share(positions: Floats, residuals: Floats) -> float:
     """The share that a sinusoid would need, to make the `residuals` as correlated as they are.
 
@@ -33,7 +69,7 @@ def correlated_share(positions: Floats, residuals: Floats) -> float:
     any signal but a sinusoid it is too low.
     """
     n, steps = len(residuals), np.diff(positions)
-    slot = max(ranked(steps, n // 10), median(steps) / SLOTS_PER_STEP)
+    slot = max(ranked(steps, n // 10), typical_step(steps) / SLOTS_PER_STEP)
     first, apart = np.indices((n, PARTNERS)).reshape(2, -1)
     second = first + apart + 1
     lags = np.rint((positions.take(second, mode="clip") - positions[first]) / slot)

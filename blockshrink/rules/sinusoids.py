@@ -92,4 +92,5 @@ def _refit(
         row[:count] - 1j * row[count:-1] for row in coefficients.reshape(2, len(steady))
     )
     fit = Sinusoids(coefficients @ design, np.einsum("kn,kn->n", spread, design))
+    # A phase that drifts steadily is a frequency that is slightly off.
     return frequencies + (drift / level).imag.clip(-1, 1) / (2 * np.pi), fit

@@ -29,8 +29,6 @@ UNRESOLVED = 5.0
 """It is also tried where the misfit exceeds the noise's by this many standard errors."""
 SURROUNDINGS = 19
 """Knot intervals, centred on such a place, that the finer rung covers."""
-CROWDED = ((2, 1 / 2), (3, 1 / 8))
-"""(count, share): a rung is of use if that share of its samples lie so many to an interval."""
 SLOPE_PENALTY = 0.01
 """Where samples do not settle a slope, the prior allows ten signal deviations per interval."""
 LEAST_PENALTY = 1e-11
@@ -107,6 +105,7 @@ class Ladder:
         """The next rung, where `rung` had promising `gains` or misses signal; None if nowhere."""
         knots = rung.knots
         excess, counts = knots.sums(rung.misfits - 1), knots.sums(np.ones(len(rung.misfits)))
+        # Misfit is sought in single intervals, as at a peak, and spread thinly over many.
         wanted = (gains > PROMISING) | (excess > UNRESOLVED * (np.sqrt(2 * counts) + 1))
         wanted |= totals_nearby(excess, REACH) > UNRESOLVED * np.sqrt(totals_nearby(counts, REACH))
         wanted = (moving_mean(wanted.astype(float), SURROUNDINGS) > 0)[knots.intervals]
@@ -116,8 +115,8 @@ class Ladder:
         if not wanted.all():
             samples = np.arange(len(self.values))[samples][wanted.repeat(knots.counts)]
         knots = place_knots(self.positions[samples], knots.spacing / self.ratio)
-        counts = knots.counts
-        if all(counts[counts >= many].sum() < share * counts.sum() for many, share in CROWDED):
+        # A spline with most samples alone in their intervals would only interpolate them.
+        if 2 * np.count_nonzero(knots.counts == 1) > knots.counts.sum():
             return None
         return self._fit(samples, knots)
 
