@@ -58,7 +58,7 @@ def denoise_record(
     sums = [RiskSums(each.noise.sigma, each.original.as_stored) for each in fitted]
     overhangs: dict[int, Chunk] = {}
     threads = (jobs or cores()) if total > WINDOW else 1
-    if settings.joint:
+    if settings.joint and channels:
         threads = min(threads, max(WINDOWS_AT_ONCE // len(channels), 2))
     for results in ordered_map(run, _batches(fitted, settings, jobs), threads):
         for (number, span), whole in results:
