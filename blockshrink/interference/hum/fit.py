@@ -24,12 +24,14 @@ SIGNIFICANT = 12.0
 SLIPPING, SLIP, SLIP_DISCOUNT = 3, 0.5, 4.0
 """The lowest `SLIPPING` harmonics also count if they lie up to `SLIP` Hz off, as a motor's do,
 given `SLIP_DISCOUNT` times the evidence."""
-LEADERS, LOW_ORDERS = 3, 12
-"""So many of the lowest so many harmonics compete to give the first estimate of the drift."""
-LEAK = 0.03
+LOW_ORDERS = 12
+"""The clearest of the lowest so many harmonics gives the first estimate of the drift."""
+LEAK = 0.1
 """The first round can be off by this share of the hum, which for weak hum is below the noise."""
 SETTLED = 4.0
 """The fit ends once a round moves it by less than this many standard errors."""
+NEEDLESS = 1.5
+"""A round that moves the fit by less than this many standard errors could have been spared."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -52,6 +54,8 @@ class FittedHum:
         The size of an amplitude of 1, in the signal's own units.
     rms, error
         The root mean square of the hum, and of the error expected in this estimate of it.
+    needs_rounds
+        Whether rounds after the first made a difference.
     """
 
     clock: Clock
@@ -63,6 +67,7 @@ class FittedHum:
     unit: float
     rms: float
     error: float
+    needs_rounds: bool = False
 
     def amplitudes(self) -> Floats:
         """Each harmonic's complex amplitude in each frame, shaped (frames, orders)."""
@@ -87,11 +92,12 @@ def fit_hum(frames: HumFrames, *, rounds: int) -> FittedHum | None:
         return None
     terms = min(int(TERMS_PER_SECOND * frames.duration) + 6, MOST_TERMS, frames.count // 2 + 1)
     basis = cosines(frames.count, terms)
-    weights = frames.first_weights(frames.undrifted)
+    weights = frames.first_weights
     drift = _first_drift(frames, weights, basis)
     observed = frames.undrifted * _turn(-drift, tried)
     hum = _fit(frames, observed, weights, drift, tried, basis)
 
+    needs_rounds = False
     for _ in range(rounds - 1):
         if hum is None or LEAK * hum.rms < hum.error:
             break
@@ -100,9 +106,11 @@ def fit_hum(frames: HumFrames, *, rounds: int) -> FittedHum | None:
         weights = frames.weights(observed)
         observed[:, tried.searchsorted(hum.orders)] += amplitudes
         hum = _fit(frames, observed, weights, hum.drift, tried, basis)
-        if hum and _moved(earlier, hum, tried) < SETTLED * hum.error:
+        moved = _moved(earlier, hum, tried) / hum.error if hum else 0.0
+        needs_rounds |= moved > NEEDLESS
+        if moved < SETTLED:
             break
-    return hum and _with_mean_frequency(hum)
+    return hum and _with_mean_frequency(replace(hum, needs_rounds=needs_rounds))
 
 
 def _turn(cycles: Floats, orders: Integers) -> Floats:
@@ -112,31 +120,18 @@ def _turn(cycles: Floats, orders: Integers) -> Floats:
 
 
 def _first_drift(frames: HumFrames, weights: Floats, basis: Floats) -> Floats:
-    """The unwrapped phase of a clear low harmonic, in cycles of the fundamental.
-
-    The clearest may be some motor's own tone, so a few are tried, and the one that steadies the
-    most harmonics is taken.
-    """
+    """The unwrapped phase of the clearest low harmonic, in cycles of the fundamental."""
     # An aliased harmonic may have landed on a rhythm of the signal, so it does not lead.
     unfolded = int(np.count_nonzero(frames.orders * frames.frequency < frames.clock.rate / 2))
-    low = np.arange(min(max(unfolded, 1), LOW_ORDERS))
-    weighted, width = weights * frames.undrifted, max(len(basis) // basis.shape[1], 2)
-    clarity = np.abs(moving_mean(weighted[:, low], width)) ** 2
-    clarity /= moving_mean(weights[:, low], width) + 1e-300
-    clarity = np.sort(clarity, axis=0)[len(clarity) * 2 // 3]
-    clearest = np.argsort(clarity)[-LEADERS:]
-    leaders = low[clearest[clarity[clearest] >= min(SIGNIFICANT, clarity.max())]]
-    curves = fit_curves(frames.undrifted[:, leaders], weights[:, leaders], basis).coefficients
-    drifts = np.unwrap(np.angle(combine(basis, curves.T).T)) / (
-        2 * np.pi * frames.orders[leaders, None]
-    )
-    drifts -= drifts[:, :1]
-
-    def steadiness(drift: Floats) -> float:
-        sums = (weighted * _turn(-drift, frames.orders)).sum(axis=0)
-        return float(np.log1p(np.abs(sums) ** 2 / weights.sum(axis=0) / SIGNIFICANT).sum())
-
-    return np.asarray(max(drifts, key=steadiness) if len(drifts) > 1 else drifts[0])
+    low = slice(min(max(unfolded, 1), LOW_ORDERS))
+    observed, weights = frames.undrifted[:, low], weights[:, low]
+    width = max(len(basis) // basis.shape[1], 2)
+    clarity = np.abs(moving_mean(weights * observed, width)) ** 2
+    clarity /= moving_mean(weights, width) + 1e-300
+    leader = int(np.sort(clarity, axis=0)[len(clarity) * 2 // 3].argmax())
+    curve = fit_curves(observed[:, [leader]], weights[:, [leader]], basis).coefficients
+    phase = np.unwrap(np.angle(combine(basis, curve.T)[:, 0]))
+    return np.asarray((phase - phase[0]) / (2 * np.pi * frames.orders[leader]))
 
 
 def _fit(

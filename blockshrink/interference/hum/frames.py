@@ -116,9 +116,10 @@ class HumFrames:
         quiet = ordered[len(ordered) // 10] / QUIET_TENTH + 1e-24
         return np.asarray(share / OVERLAP / np.maximum(quiet, nearby / LOUD))
 
-    def first_weights(self, observed: Floats) -> Floats:
+    @cached_property
+    def first_weights(self) -> Floats:
         """The weights before any fit: changes between frames show the noise, whatever the hum."""
-        return self.weights(np.gradient(observed, axis=0) * math.sqrt(2))
+        return self.weights(np.gradient(self.undrifted, axis=0) * math.sqrt(2))
 
     def _cycles(self, drift: Floats) -> Floats:
         return self.frequency * self.seconds + self._frames.between(drift)

@@ -1,7 +1,6 @@
 """Find where hum changes at a stroke: at a cut in a recording, or when something is switched."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from blockshrink.arrays import median
 from blockshrink.interference.hum.frames import HumFrames
@@ -20,10 +19,10 @@ def find_jump(frames: HumFrames) -> int | None:
     orders = frames.orders
     if frames.count < 5 * SIDE or not len(orders):
         return None
-    observed = frames.undrifted
-    weights = frames.first_weights(observed)
+    observed, weights = frames.undrifted, frames.first_weights
+    count = frames.count - SIDE + 1
     sums, totals = (
-        sliding_window_view(each, SIDE, axis=0).sum(axis=-1)
+        np.sum([each[first : first + count] for first in range(SIDE)], axis=0)
         for each in (weights * observed, weights)
     )
     totals += 1e-300

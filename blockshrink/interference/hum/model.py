@@ -24,13 +24,14 @@ class Part(NamedTuple):
 
     def faded_wave(self, span: range) -> Floats:
         indices = np.arange(span.start, span.stop, dtype=float)
-        wave, centres = self.hum.wave_at(self.hum.clock.at(indices)), indices + 0.5
+        wave = self.hum.wave_at(self.hum.clock.at(indices))
         for start, stop in (self.flat - span.start).clip(0):
             wave[start:stop] = 0
-        if lead := self.own.start - self.wider.start:
-            wave *= np.minimum((centres - self.wider.start) / (2 * lead), 1)
-        if lag := self.wider.stop - self.own.stop:
-            wave *= np.minimum((self.wider.stop - centres) / (2 * lag), 1)
+        lead, lag = self.own.start - self.wider.start, self.wider.stop - self.own.stop
+        rising = indices < self.own.start + lead
+        wave[rising] *= (indices[rising] + 0.5 - self.wider.start) / max(2 * lead, 1)
+        falling = indices >= self.own.stop - lag
+        wave[falling] *= (self.wider.stop - indices[falling] - 0.5) / max(2 * lag, 1)
         return wave
 
 

@@ -34,7 +34,7 @@ WORTH_A_GLANCE, GLANCE_SAMPLES = 256, 2**17
 ROUNDS = 5
 """The most rounds of a fit. It takes them only for hum that dwarfs the noise."""
 SURVEY_EVERY = 8
-"""One section in so many tries every harmonic. The others try those that were seen of late."""
+"""One section in so many tries every harmonic. The next ones try those that it found."""
 MOST_SPLITS = 2
 """A section is split where its hum jumps, and so are the halves, to this depth."""
 HOLD_PROBE = 4096
@@ -117,26 +117,31 @@ def model_hum(
 ) -> HumModel | None:
     """Fit hum near `nominal` Hz to every section; None if none has any."""
 
-    def parts_of(own: range, wider: range, known: set[int], splits: int) -> Iterator[Part]:
+    def parts_of(own: range, wider: range, survey: FittedHum | None, splits: int) -> Iterator[Part]:
+        """The section's hum. A `survey` of an earlier section tells how much work it needs."""
         look = _truest(_looks(values, wider, timing, (nominal,)))
         if look is None:
             return
-        frames = look.frames(known and known | set(look.sighting.harmonics))
+        frames = look.frames({*survey.orders.tolist(), *look.sighting.harmonics} if survey else ())
         jump = find_jump(frames) if splits else None
         # A jump within a cross-fade is not worth a seam.
         inner = range(2 * own.start - wider.start + 1, 2 * own.stop - wider.stop)
         if jump is not None and (at := int(look.indices[jump])) in inner:
-            yield from parts_of(range(own.start, at), range(wider.start, at), set(), splits - 1)
-            yield from parts_of(range(at, own.stop), range(at, wider.stop), set(), splits - 1)
-        elif hum := fit_hum(frames, rounds=ROUNDS):
+            yield from parts_of(range(own.start, at), range(wider.start, at), None, splits - 1)
+            yield from parts_of(range(at, own.stop), range(at, wider.stop), None, splits - 1)
+        elif hum := fit_hum(frames, rounds=1 if survey and not survey.needs_rounds else ROUNDS):
             # A cross-fade would change the samples of one reading by different amounts.
             yield Part(own, own if look.clock.is_held else wider, hum, look.flat)
 
     parts: list[Part] = []
+    survey = None
     for number, section in enumerate(_sections(segments, timing, nominal, aliased=True)):
-        recent = parts[-SURVEY_EVERY:] if number % SURVEY_EVERY else []
-        known = {order for part in recent for order in part.hum.orders.tolist()}
-        parts += parts_of(*section, known, MOST_SPLITS)
+        if number % SURVEY_EVERY == 0:
+            survey = None
+        found = list(parts_of(*section, survey, MOST_SPLITS))
+        # After a jump or a pause, the hum may be another.
+        survey = (survey or found[0].hum) if len(found) == 1 else None
+        parts += found
     return HumModel(parts) if parts else None
 
 

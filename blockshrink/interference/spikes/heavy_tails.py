@@ -1,4 +1,4 @@
-"""Refine the repair of spikes in turns with a denoiser, and tame noise with heavy tails.
+"""Tame noise with heavy tails, whose outliers come in every size down to that of the noise.
 
 Where tails are heavy, each sample becomes Huber's pseudo-observation: the estimate, plus the
 clipped residual divided by the share of residuals that escape clipping. These are unbiased, and
@@ -6,17 +6,18 @@ their noise has light tails, so denoising them gives a robust estimate with an h
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from blockshrink.arrays import Floats, Mask, median
+from blockshrink.arrays import Floats, Mask, median, sliding_windows
 from blockshrink.bases.variance import Variance
+from blockshrink.interference.spikes.narrow_runs import PLAIN_HEIGHT, SPIKE_HEIGHT
 from blockshrink.rules.pilot import pilot
 
 NORMAL_MEDIAN = 0.6745
 """Half of a standard normal value's magnitudes lie below this."""
+SMALL_SPIKES = 0.001
+"""Tails are only examined if this share of the samples are spikes that barely stand out."""
 TAIL, HEAVY_SHARE = 3.0, 0.012
 """Tails are heavy if this share of residuals is past `TAIL` deviations: four times the normal."""
 CLIP = 1.2
@@ -29,22 +30,20 @@ WIDEST_RANGE = 1e9
 """A signal that spans more noise deviations than this has no noise worth the trouble."""
 
 
-class Refined(NamedTuple):
-    """The signal with better values at its spikes, and what to add to it if its tails are heavy."""
+def huber_nudges(values: Floats, filled: Floats, spikes: Mask, noise: Floats) -> Floats | None:
+    """What to add to `filled` to make pseudo-observations; None if the tails are not heavy.
 
-    values: Floats
-    nudges: Floats | None
-
-
-def refine(filled: Floats, spikes: Mask, noise: Floats) -> Refined:
-    """Improve on `filled`, which holds a first estimate at the `spikes`.
-
-    `noise` is the noise's rough level at each sample. All arrays have shape (n,).
+    `filled` is `values` with the `spikes` bridged, and `noise` is the noise's rough level at each
+    sample. All arrays have shape (n,).
     """
+    heights, levels = np.abs(values[spikes] - filled[spikes]), noise[spikes]
+    small = (heights > SPIKE_HEIGHT * levels) & (heights < PLAIN_HEIGHT * levels)
+    if np.count_nonzero(small) < SMALL_SPIKES * len(values):
+        return None
     unit, centre = median(noise), median(filled)
     span = float(np.ptp(filled))
     if not max(span, noise.max()) / WIDEST_RANGE < unit:
-        return Refined(filled, None)
+        return None
     precision = np.float32 if span < 1e4 * unit else np.float64
     level: Floats = np.maximum(noise / unit, 0.01).astype(precision)
     observed: Floats = ((filled - centre) / unit).astype(precision)
@@ -53,15 +52,14 @@ def refine(filled: Floats, spikes: Mask, noise: Floats) -> Refined:
     sizes = np.abs(observed - estimate) / level
     spread = median(sizes[~spikes]) / NORMAL_MEDIAN
     if spread < 1e-3:  # nothing was denoised
-        return Refined(filled, None)
+        return None
     nearby = np.maximum(_running_median(sizes), spread)
     fits = nearby <= MISFIT * spread
     # Where the estimate misses the signal, the neighbours are the better guide.
     estimated = spikes & fits & (sizes < MISFIT * spread)
-    values = np.where(estimated, centre + unit * estimate.astype(float), filled)
     expected = HEAVY_SHARE * len(filled)
     if np.count_nonzero(sizes > TAIL * nearby) < expected + math.sqrt(expected):
-        return Refined(values, None)
+        return None
 
     def pseudo_observations(estimate: Floats) -> Floats:
         residuals, limit = observed - estimate, CLIP * level * nearby
@@ -71,9 +69,9 @@ def refine(filled: Floats, spikes: Mask, noise: Floats) -> Refined:
 
     variance = Variance(profile=(CAUTION * spread * level) ** 2)
     tamed = pseudo_observations(pilot(pseudo_observations(estimate), variance))
-    return Refined(filled, unit * (tamed - observed).astype(float))
+    return unit * (tamed - observed).astype(float)
 
 
 def _running_median(values: Floats) -> Floats:
     """Over nine samples, so that up to four outliers among them do not count."""
-    return np.asarray(np.sort(sliding_window_view(np.pad(values, 4, mode="reflect"), 9))[:, 4])
+    return np.asarray(np.sort(sliding_windows(np.pad(values, 4, mode="reflect"), 9))[:, 4])

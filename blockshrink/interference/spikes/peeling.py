@@ -100,7 +100,9 @@ def _confirmed(
         return None
     if rings:
         chosen = huge.copy()
-    chosen &= ~_are_level_with_a_flank(values[starts], offsets[starts], flanks, noise[starts])
+    # The first samples after a step can look like a run, if noise pulls the next one back.
+    from_flanks = np.abs(values[starts] - flanks[:, 1:4]).mean(axis=1).min(axis=0)
+    chosen &= from_flanks > TAIL_HEIGHT * noise[starts]
     if switches_by(rest, heights):
         chosen &= heights > 2 * median(heights)
     # Signals often start or stop with a jolt, which is a spike only among others or if it is huge.
@@ -117,17 +119,6 @@ def _confirmed(
     confirmed[spikes] = np.repeat(chosen, stops - starts)
     confirmed[np.array((starts - 1, stops))[has_tail & chosen].clip(0, len(values) - 1)] = True
     return confirmed
-
-
-def _are_level_with_a_flank(firsts: Floats, offsets: Floats, flanks: Floats, noise: Floats) -> Mask:
-    """Which runs are merely the first samples after a step, set off by a low sample of noise.
-
-    `firsts` are the runs' first values and `offsets` how far those lie from the repair. `flanks`
-    has shape (2, FLANK, runs).
-    """
-    slope = np.abs(flanks[:, 0] - flanks[:, -1]).min(axis=0) / (FLANK - 1)
-    clearance = (np.sign(offsets) * (firsts - flanks[:, 1:4].mean(axis=1))).min(axis=0)
-    return np.asarray(clearance + 3 * slope < TAIL_HEIGHT * noise)
 
 
 def _unrest(flanks: Floats) -> Floats:

@@ -8,7 +8,7 @@ from blockshrink.arrays import Floats, Integers, Mask, Samples, runs
 from blockshrink.interference.patches import Nudges, Repair, joined
 from blockshrink.interference.spans import blocks
 from blockshrink.interference.spikes.bridging import bridged
-from blockshrink.interference.spikes.heavy_tails import refine
+from blockshrink.interference.spikes.heavy_tails import huber_nudges
 from blockshrink.interference.spikes.narrow_runs import NOISY_BEND, SHORTEST, TILE, WIDEST
 from blockshrink.interference.spikes.search import LARGEST, find_spikes
 
@@ -26,8 +26,8 @@ def repair_spikes(
 ) -> Repair | None:
     """The replacements for all spikes; None if there are none.
 
-    If their removal was `asked` for, the replacements are refined and heavy tails are clipped.
-    Otherwise they only have to keep the spikes from pulling their neighbours.
+    If their removal was `asked` for, heavy tails are clipped as well. Otherwise the replacements
+    only have to keep the spikes from pulling their neighbours.
     """
     repairs = []
     for block, wider in blocks(segments, size=BLOCK, margin=2 * TILE):
@@ -71,9 +71,8 @@ def _repair(
     repaired, nudges = bridged(values, spikes), []
     error_norm = _norm(noise[replaced])  # a spike that is kept keeps its noise
     if asked:
-        repaired, changes = refine(repaired, spikes, noise)
         error_norm = _norm(_uncertainty(repaired, replaced, noise))
-        if changes is not None:
+        if (changes := huber_nudges(values, repaired, spikes, noise)) is not None:
             for_block = np.zeros(len(block))
             for_block[indices[own] - block.start] = changes[own]
             nudges.append(Nudges.of(block.start, for_block))
