@@ -81,6 +81,30 @@ def test_a_sine_that_is_the_signal_is_not_named(sigma):
     assert found_in(np.sin(100 * np.pi * TIMES) + sigma * gaussian(N), (), rate=512).hum is None
 
 
+@pytest.mark.parametrize("remove", [(), "hum"])
+def test_the_steps_of_held_readings_are_not_hum(remove):
+    times = np.arange(4000) / 100
+    held = np.repeat(np.sin(times[::4]) + 0.05 * gaussian(1000), 4)
+    result = denoise(held, times=times, remove=remove)
+    assert result.hum is None
+    assert np.mean((result.signal - np.repeat(np.sin(times[::4]), 4)) ** 2) < 0.2 * 0.05**2
+
+
+@pytest.mark.parametrize("hold", [2.5, 4])
+def test_hum_in_held_readings_is_subtracted_from_each_reading(hold):
+    reading = (np.arange(int(N * hold)) / hold).astype(int)
+    found = found_in((NOISY + hum(TIMES))[reading], rate=512 * hold)
+    assert left_over(found, NOISY[reading]) < 0.04
+    assert np.count_nonzero(np.diff(found.rest[:])) < N + len(found.hum_model.parts)
+
+
+def test_a_harmonic_that_starts_late_in_a_long_signal_is_found():
+    times = np.arange(60_000) / 512
+    signal = 10 * np.sin(times) + gaussian(len(times))
+    wave = hum(times, harmonics=(1,)) + hum(times, harmonics=(3,)) * np.clip(times / 40 - 1, 0, 1)
+    assert left_over(found_in(signal + wave, rate=512), signal) < 0.02
+
+
 def test_another_fundamental_can_be_given():
     noisy = NOISY + hum(TIMES, 83)
     assert found_in(noisy, rate=512).hum is None

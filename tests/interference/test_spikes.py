@@ -115,6 +115,56 @@ def test_real_features_are_neither_named_nor_removed(name):
     assert squared_error(denoise(noisy, remove="spikes"), truth) < 1.1 * plain
 
 
+def test_the_first_samples_after_a_step_are_not_a_spike():
+    noisy = 11.0 * (INDEX >= 1500) + gaussian(N)
+    noisy[1497:1504] = 0, 0, 0, 13, 7, 11, 11
+    noisy[400] += 50
+    assert found_in(noisy, ("spikes",)).spikes.indices == (400,)
+
+
+FAINT = {
+    "steps": lookalike("steps") / 3,
+    "bumps": sum(12 / (1 + np.abs(INDEX - at) / 3) ** 4 for at in (310, 702.3, 790, 1900.6, 2500)),
+    "a sweep past the sampling": 300 * np.sin(1e4 / (INDEX + 50)) * np.sqrt(INDEX / N),
+    "beats two samples wide": 25 * 0.5 ** ((INDEX % 73.3 - 30) ** 2 * 1.2),
+}
+
+
+@pytest.mark.parametrize("name", FAINT)
+def test_chance_does_not_make_spikes_of_real_features(name):
+    truth = FAINT[name]
+    for seed in range(20):
+        noisy = truth + gaussian(N, seed)
+        rest = found_in(noisy, ("spikes",)).rest[:]
+        assert squared_error(rest, truth) < squared_error(noisy, truth) + 0.002, seed
+
+
+def test_a_modest_spike_between_taller_peaks_is_removed():
+    noisy = narrow_lines(4) + gaussian(N)
+    noisy[100] = 12
+    assert found_in(noisy, ("spikes",)).spikes.indices == (100,)
+
+
+def test_a_crowd_of_small_spikes_is_believed():
+    at = np.random.default_rng(12).choice(N, 30, replace=False)
+    noisy = SLOW + gaussian(N)
+    noisy[at] = SLOW[at] + 7
+    assert len(set(at) & set(found_in(noisy, ("spikes",)).spikes.indices)) >= 20
+
+
+def test_a_cluster_of_huge_spikes_does_not_join_a_family_of_peaks():
+    noisy = narrow_lines(2.5) + gaussian(N)
+    noisy[[100, 102, 104, 1300, 2222]] += 6000
+    assert {1300, 2222} <= set(found_in(noisy).spikes.indices)
+
+
+def test_rain_is_not_named():
+    rng = np.random.default_rng(13)
+    rain = (rng.random(N) < 0.05) * rng.lognormal(0, 2, N).round(1)
+    assert found_in(rain).spikes is None
+    assert squared_error(denoise(rain), rain) < 1e-3 * rain.var()
+
+
 def test_noise_of_other_kinds_is_not_named():
     rng = np.random.default_rng(6)
     telegraph = np.cumsum(rng.random(N) < 0.1) % 2

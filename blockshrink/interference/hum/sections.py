@@ -166,7 +166,9 @@ def _looks(values: Samples, span: range, timing: Timing, nominals: Sequence[floa
     samples = np.asarray(values[span.start : span.stop], float)
     present = np.isfinite(samples)
     period = hold_period(samples[:HOLD_PROBE])
-    flat = _flat_runs(samples, max(timing.rate_in(span) / min(nominals), 8 * period))
+    # A shorter run may be a clipped crest of the hum, or a few equal readings.
+    half_cycle = timing.rate_in(span) / min(nominals) / 2
+    flat = _flat_runs(samples, longer_than=max(half_cycle, 4 * period))
     for start, stop in flat:
         present[start:stop] = False
     if period > 1:
@@ -192,13 +194,13 @@ def _looks(values: Samples, span: range, timing: Timing, nominals: Sequence[floa
     return looks
 
 
-def _flat_runs(samples: Floats, per_cycle: float) -> Integers:
-    """The start and stop of each constant run that is too long to be a clipped crest of the hum."""
+def _flat_runs(samples: Floats, *, longer_than: float) -> Integers:
+    """The start and stop of each constant run of more than so many samples, shaped (runs, 2)."""
     constant = constant_runs(samples)
     if constant is None:
         return np.zeros((0, 2), int)
     ends = runs(constant)
-    return np.asarray(ends[ends[:, 1] - ends[:, 0] > per_cycle / 2])
+    return np.asarray(ends[ends[:, 1] - ends[:, 0] > longer_than])
 
 
 def _truest(looks: list[Look]) -> Look | None:

@@ -4,6 +4,8 @@ One narrow peak cannot be told from a cosmic ray. But spectral lines, heartbeats
 a switching signal come in families, whose members resemble each other as accidents do not.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from blockshrink.arrays import Floats, Integers, Mask, median, ranked
@@ -11,6 +13,8 @@ from blockshrink.interference.spikes.narrow_runs import WIDEST, NarrowRuns
 
 FAMILY = 3
 """So many narrow peaks of one kind are a family."""
+KINDRED = 10.0
+"""What is over this many times as tall as a family's usual member is not one of it."""
 BEATS = 6
 """So many events can show a rhythm, or so many steps a switching signal."""
 STEADY_RHYTHM = 0.2
@@ -19,19 +23,42 @@ SHARP_SHARE = 0.75
 """A rhythm is a machine's glitch if this share of its beats are single samples."""
 
 
-def height_of_real_peaks(found: NarrowRuns, beats: Mask, times: Floats | None) -> float:
-    """The greatest height of the doubtful runs, if they are the rule among their peers; else 0."""
-    doubtful = found.flanked() | beats | isolated(found, times)
-    if np.count_nonzero(doubtful) < FAMILY:
-        return 0.0
-    typical = median(found.heights[doubtful])
+class RealPeaks(NamedTuple):
+    """A family of narrow peaks that belong to the signal.
+
+    `tallest` is the greatest height among them. From the height `disguised` up, noise hides their
+    shoulders, so that they look just like spikes.
+    """
+
+    tallest: float
+    disguised: float
+
+    def differ_from(self, found: NarrowRuns, *, asked: bool) -> Mask:
+        """Which of the runs are surely not of this family."""
+        differ = found.heights > 2 * self.tallest
+        if asked:
+            differ |= found.alone() & (found.heights < self.disguised)
+        return found.abrupt() & differ
+
+
+def real_peaks(found: NarrowRuns, times: Floats | None) -> RealPeaks | None:
+    """The family that the doubtful runs form, if they are the rule among runs of their height."""
+    beats = _heartbeats(found)
+    doubtful = found.heights[found.flanked() | beats | isolated(found, times)]
+    if len(doubtful) < FAMILY:
+        return None
+    typical = median(doubtful)
     peers = np.count_nonzero((found.heights >= typical / 2) & (found.heights <= typical * 2))
-    if 2 * np.count_nonzero(doubtful) < peers:
-        return 0.0
-    return float(found.heights[doubtful].max())
+    if 2 * len(doubtful) < peers:
+        return None
+    are_disguised = beats.any() and np.mean(found.alone()[beats]) > 0.5
+    return RealPeaks(
+        tallest=float(doubtful[doubtful <= KINDRED * typical].max()),
+        disguised=float(found.heights[beats].min()) / 2 if are_disguised else np.inf,
+    )
 
 
-def heartbeats(found: NarrowRuns) -> Mask:
+def _heartbeats(found: NarrowRuns) -> Mask:
     """Which are the tall runs, if those keep a rhythm and have some width; otherwise none."""
     tall = found.heights > ranked(found.heights, len(found.heights) * 3 // 4) / 2
     is_sharp = found.alone() & (found.widths == 1)

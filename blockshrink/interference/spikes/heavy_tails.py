@@ -55,21 +55,17 @@ def huber_nudges(values: Floats, filled: Floats, spikes: Mask, noise: Floats) ->
         return None
     nearby = np.maximum(_running_median(sizes), spread)
     fits = nearby <= MISFIT * spread
-    # Where the estimate misses the signal, the neighbours are the better guide.
-    estimated = spikes & fits & (sizes < MISFIT * spread)
     expected = HEAVY_SHARE * len(filled)
     if np.count_nonzero(sizes > TAIL * nearby) < expected + math.sqrt(expected):
         return None
 
-    def pseudo_observations(estimate: Floats) -> Floats:
-        residuals, limit = observed - estimate, CLIP * level * nearby
-        unclipped = max(float(np.mean((np.abs(residuals) < limit) & ~spikes)), 0.5)
-        clipped = np.clip(residuals, -limit, limit) / np.where(fits, unclipped, 1)
-        return np.where(spikes, np.where(estimated, estimate, observed), estimate + clipped)
-
-    variance = Variance(profile=(CAUTION * spread * level) ** 2)
-    tamed = pseudo_observations(pilot(pseudo_observations(estimate), variance))
-    return unit * (tamed - observed).astype(float)
+    residuals, limit = observed - estimate, CLIP * level * nearby
+    unclipped = max(float(np.mean((np.abs(residuals) < limit) & ~spikes)), 0.5)
+    clipped = np.clip(residuals, -limit, limit) / np.where(fits, unclipped, 1)
+    # Where the estimate misses the signal, the neighbours are the better guide to a spike.
+    is_estimated = fits & (sizes < MISFIT * spread)
+    nudges = np.where(spikes, -residuals * is_estimated, clipped - residuals)
+    return unit * nudges.astype(float)
 
 
 def _running_median(values: Floats) -> Floats:

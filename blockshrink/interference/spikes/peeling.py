@@ -4,13 +4,7 @@ import numpy as np
 
 from blockshrink.arrays import Floats, Mask, median, runs
 from blockshrink.interference.spikes.bridging import bridged
-from blockshrink.interference.spikes.families import (
-    FAMILY,
-    heartbeats,
-    height_of_real_peaks,
-    isolated,
-    switches_by,
-)
+from blockshrink.interference.spikes.families import FAMILY, isolated, real_peaks, switches_by
 from blockshrink.interference.spikes.narrow_runs import (
     FLANK,
     HUGE_HEIGHT,
@@ -30,35 +24,25 @@ ROUNDS = 4
 def peel(values: Floats, noise: Floats, *, asked: bool, times: Floats | None) -> Mask | None:
     """Take out the spikes that stand clear, and look again at what is left."""
     is_spiky = _has_plain_spike(values, noise, times)
-    if not (asked or is_spiky):
+    found = narrow_runs(values, noise, SPIKE_HEIGHT) if asked or is_spiky else None
+    if found is None:
         return None
+    peaks = real_peaks(found, times)
     spikes, rest = np.zeros(len(values), bool), values
-    for round_number in range(ROUNDS):
-        found = narrow_runs(rest, noise, SPIKE_HEIGHT)
-        if found is None:
-            break
-        if round_number == 0:
-            beats = heartbeats(found)
-            peak_height = height_of_real_peaks(found, beats, times)
-            # Noise can hide the shoulders of beats. Then only its height tells a spike from one.
-            hidden = beats.any() and np.mean(found.alone()[beats]) > 0.5
-            lowest_beat = found.heights[beats].min() / 2 if hidden else np.inf
+    for rounds_left in reversed(range(ROUNDS)):
         chosen = found.unresolved()
         if not is_spiky:
             chosen &= found.alone() | (found.heights > HUGE_HEIGHT * found.noise)
-        if peak_height:
-            unlike_them = found.heights > 2 * peak_height
-            if asked:
-                unlike_them |= found.alone() & (found.heights < lowest_beat)
-            chosen &= found.abrupt() & unlike_them & ~isolated(found, times)
+        if peaks:
+            chosen &= peaks.differ_from(found, asked=asked) & ~isolated(found, times)
         covered = _without_enclosed(found.where(chosen), len(values))
         if not (covered & ~spikes).any() or np.count_nonzero(covered | spikes) > len(values) // 2:
             break
         spikes |= covered
         rest = bridged(values, spikes)
-    if not spikes.any():
-        return None
-    return _confirmed(values, rest, spikes, noise, asked=asked)
+        if not rounds_left or (found := narrow_runs(rest, noise, SPIKE_HEIGHT)) is None:
+            break
+    return _confirmed(values, rest, spikes, noise, asked=asked) if spikes.any() else None
 
 
 def _without_enclosed(found: NarrowRuns, length: int) -> Mask:
@@ -101,7 +85,7 @@ def _confirmed(
     if rings:
         chosen = huge.copy()
     # The first samples after a step can look like a run, if noise pulls the next one back.
-    from_flanks = np.abs(values[starts] - flanks[:, 1:4]).mean(axis=1).min(axis=0)
+    from_flanks = np.median(np.abs(values[starts] - flanks[:, 1:]), axis=1).min(axis=0)
     chosen &= from_flanks > TAIL_HEIGHT * noise[starts]
     if switches_by(rest, heights):
         chosen &= heights > 2 * median(heights)
