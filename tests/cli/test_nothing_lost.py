@@ -102,9 +102,9 @@ def test_side_outputs_replace_their_own_kind():
     sides = ("--report", "report.jsonl", "--residual", "rest.csv", "--plot", "plot.svg")
     sides += ("--errors", "errors.npy")
     found = []
-    for seed in range(2):
-        write("in.csv", table_text(wave(100, seed)))
-        run("denoise", "in.csv", *sides)
+    write("in.csv", table_text(wave(100)))
+    for strength in (1, 0.7):
+        run("denoise", "in.csv", "--strength", strength, *sides)
         found.append([Path(name).read_bytes() for name in sides[1::2]])
     assert all(first != second for first, second in zip(*found, strict=True))
     assert len(report()) == 1

@@ -5,17 +5,11 @@ import os
 import re
 import stat
 from collections.abc import Iterable
-from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
-from blockshrink.arrays import Floats
-from blockshrink.cli.running.files import STDIN, STDOUT, STREAM, is_stream, opened, real, shown
-from blockshrink.errors import DataError, SettingsError
-from blockshrink.formats.document import BLOCK, Reading
+from blockshrink.cli.running.files import STDIN, STDOUT, STREAM, is_stream, real, shown
+from blockshrink.errors import SettingsError
 
 REPORT_KEYS = (
     {"input", "name", "column"},
@@ -27,11 +21,6 @@ REPORT_KEYS = (
 PICTURE = re.compile(rb"\x89PNG|%PDF|\s*<.*?svg", re.DOTALL)
 LOOKED_AT = 2**20
 """The bytes at the start of a file from which its kind is told."""
-JUDGED_SIGNALS = 16
-LARGEST_OFFSET = 0.5
-"""The share of a residual's power that may lie in its mean."""
-LARGEST_CORRELATION = 0.5
-"""Between neighbouring samples of a residual of white noise, with a wide margin."""
 
 
 class Output(NamedTuple):
@@ -78,40 +67,6 @@ def refuse_unless_report(path: Path | None) -> None:
 def refuse_unless_picture(path: Path | None) -> None:
     if path and (start := _start_of(path)) and not PICTURE.match(start):
         raise _other_kind(path, "--plot", "picture")
-
-
-def refuse_unless_residual(path: Path | None, reading: Reading, *, is_rerun: bool) -> None:
-    """A residual has its input's layout, so only its values tell it from a recording.
-
-    They scatter around zero. They are also rough, unless the noise was colored. That is allowed
-    for if the denoised file exists too, so that this `is_rerun` of the run that made both.
-    """
-
-    def is_residual(values: Floats) -> bool:
-        power = np.mean(values**2)
-        is_centred = np.mean(values) ** 2 <= LARGEST_OFFSET * power
-        is_rough = np.mean(values[1:] * values[:-1]) <= LARGEST_CORRELATION * power
-        return bool(is_centred and (is_rough or is_rerun))
-
-    if path and _start_of(path) and not any(map(is_residual, _excerpts(path, reading))):
-        raise _other_kind(path, "--residual", "residual")
-
-
-def refuse_unless_errors(path: Path | None, reading: Reading) -> None:
-    """Standard errors are known by never being negative."""
-    if path and _start_of(path) and not any(each.min() >= 0 for each in _excerpts(path, reading)):
-        raise _other_kind(path, "--errors", "file of standard errors")
-
-
-def _excerpts(path: Path, reading: Reading) -> list[Floats]:
-    """The first values of the first signals, scaled to at most 1. Empty for a file without any."""
-    for way in (reading, Reading()):  # it is laid out like the input, or it was converted
-        with suppress(DataError), opened(path, replace(way, only_noise=True)) as document:
-            signals = (document.signals or document.columns)[:JUDGED_SIGNALS]
-            excerpts = (signal.samples[:BLOCK].astype(float) for signal in signals)
-            present = (values[np.isfinite(values)] for values in excerpts)
-            return [values / (np.abs(values).max() or 1) for values in present if len(values) > 1]
-    return []
 
 
 def _start_of(path: Path) -> bytes:

@@ -10,6 +10,7 @@ from blockshrink.cli.running.files import opened, scratch_folder
 from blockshrink.cli.running.outcome import Outcome, Progress, Request
 from blockshrink.cli.running.plan import Task
 from blockshrink.cli.running.privacy import Audience, audience_of
+from blockshrink.cli.running.side_outputs import refuse_unless_earlier_version
 from blockshrink.cli.running.signals import treat_signals
 from blockshrink.errors import DataError
 from blockshrink.formats import EXTENSIONS, needs_floats
@@ -37,7 +38,8 @@ def run_task(
         with ExitStack() as stack:
             document = stack.enter_context(opened(task.source, request.reading, may_hint=may_hint))
             drafts, writers = [], []
-            for target, writing in _writings(task, request):
+            writings = _writings(task, request)
+            for target, writing in writings:
                 kind = _format_of(target, task, document)
                 refuse_binary_on_terminal(target, kind)
                 if task.in_batch:
@@ -45,6 +47,9 @@ def run_task(
                 drafts.append(stack.enter_context(drafted(target, audience)))
                 writers.append(_writer(document, kind, drafts[-1].path, writing, request, stack))
             outcome = _denoised(document, task, request, writers, jobs, progress)
+            if not task.force:
+                for draft, (_, writing) in zip(drafts[1:], writings[1:], strict=True):
+                    refuse_unless_earlier_version(draft, writing.mode, request.reading)
             if task.plot:
                 task.plot.parent.mkdir(parents=True, exist_ok=True)
                 drafts += draft_plot(task.plot, [outcome], audience, stack)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from blockshrink.cli.display.figures import check_figure
-from blockshrink.cli.running import guards
+from blockshrink.cli.running import guards, side_outputs
 from blockshrink.cli.running.files import STREAM, is_stream
 from blockshrink.cli.running.guards import Output
 from blockshrink.cli.running.inputs import find_inputs
@@ -40,7 +40,10 @@ class Destinations(NamedTuple):
 
 
 class Task(NamedTuple):
-    """One input and its outputs. In a batch, folders are made and the format is kept."""
+    """One input and its outputs. In a batch, folders are made and the format is kept.
+
+    With `force`, the residual and the errors replace whatever file has their name.
+    """
 
     source: Path
     target: Path
@@ -48,6 +51,7 @@ class Task(NamedTuple):
     plot: Path | None
     in_batch: bool
     errors: Path | None = None
+    force: bool = False
 
     @property
     def data_outputs(self) -> list[Path]:
@@ -126,16 +130,17 @@ def _task(source: Path, kept: Path, where: Destinations) -> Task:
         errors=placed(where.errors),
         plot=plot,
         in_batch=where.out_dir is not None,
+        force=where.force,
     )
 
 
 def _outputs(tasks: list[Task], where: Destinations) -> list[Output]:
     outputs = []
     for task in tasks:
-        target, *side_outputs = task.outputs
+        target, *others = task.outputs
         in_place = where.force and not is_stream(target)
         outputs.append(Output(target, may_replace=task.source if in_place else None))
-        outputs += map(Output, side_outputs)
+        outputs += map(Output, others)
     return outputs + [Output(path) for path in (where.report, where.overview) if path]
 
 
@@ -147,10 +152,8 @@ def _refuse_replacements(tasks: list[Task], where: Destinations, reading: Readin
     if where.force:
         return
     if not where.out_dir:
-        for task in tasks:
-            is_rerun = not is_stream(task.target) and task.target.exists()
-            guards.refuse_unless_residual(task.residual, reading, is_rerun=is_rerun)
-            guards.refuse_unless_errors(task.errors, reading)
+        side_outputs.refuse_unless_data(where.residual, "residual", reading)
+        side_outputs.refuse_unless_data(where.errors, "errors", reading)
         return
     remedy = "Give --skip-existing to resume, or --force to replace"
     if where.skip_existing:
