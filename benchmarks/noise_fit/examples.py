@@ -7,6 +7,7 @@ from signals import log_uniform, wander
 from blockshrink.bases.variance import FREQUENCIES
 from blockshrink.noise.dependence import KINDS, fit_laws
 from blockshrink.noise.features import BAND_EDGES, level_tiles, measure
+from blockshrink.noise.level import loud_samples
 from blockshrink.noise.rounding import rounding_step
 from blockshrink.noise.views import tile_means, wavelet_octaves
 
@@ -34,9 +35,13 @@ def best_octave(signal, profile):
     return int(tile_means(seen[:, : len(true)] - true, 3).var(axis=1).argmin())
 
 
-def spectrum_examples(mixtures, profiles=None):
+def spectrum_examples(mixtures, profile=None):
+    """A `profile` is for a single mixture, which is then measured in its loud samples only."""
     scales = np.array([each.values.std() for each in mixtures])
-    signals = np.array([each.values - each.values.mean() for each in mixtures]) / scales[:, None]
+    measured = slice(None) if profile is None else loud_samples(profile)
+    signals = np.array([each.values[measured] for each in mixtures])
+    signals = (signals - signals.mean(axis=1, keepdims=True)) / scales[:, None]
+    profiles = None if profile is None else profile[None, measured].astype("f4")
     steps = np.array([rounding_step(each.values) for each in mixtures]) / scales
     evidence = measure(signals.astype("f4"), steps, profiles)
     powers = np.array([each.power for each in mixtures]) / scales[:, None] ** 2
@@ -59,7 +64,7 @@ def spectrum_examples(mixtures, profiles=None):
                 for signal, each, wanted in zip(signals, mixtures, varying, strict=True)
             ]
         ),
-        "length": np.full(len(signals), signals.shape[1]),
+        "length": np.full(len(signals), len(mixtures[0].values)),
     }
 
 
@@ -71,10 +76,10 @@ def examples(seed):
     mixtures = [mixture(*signal, rng) for signal in signals for _ in range(MIXTURES_EACH)]
     parts = [spectrum_examples(mixtures)]
     # Where the level changes, the spectrum is measured again relative to an estimate of it.
-    if varying := [each for each in mixtures if each.profile is not None]:
-        profiles = np.array([m.profile * np.exp(0.15 * wander(n, rng, 100)) for m in varying])
-        profiles /= profiles.mean(axis=1, keepdims=True)
-        parts.append(spectrum_examples(varying, profiles.astype("f4")))
+    for each in mixtures:
+        if each.profile is not None:
+            profile = each.profile ** rng.uniform(0.75, 1) * np.exp(0.15 * wander(n, rng, 100))
+            parts.append(spectrum_examples([each], profile / profile.mean()))
     found = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
 
     dependent = [dependent_mixture(signal, rng) for signal, *_ in signals for _ in range(2)]

@@ -1,8 +1,8 @@
-"""Fit the weights of the noise model, in about a quarter of an hour: python fit.py"""
+"""Fit the weights of the noise model, in about twenty minutes: python fit.py"""
 
 import numpy as np
 from examples import examples
-from perceptron import fit_perceptron, save
+from perceptron import average, fit_perceptron, save
 
 from blockshrink.arrays import softmin
 from blockshrink.noise.dependence import KINDS
@@ -10,7 +10,7 @@ from blockshrink.noise.features import BAND_EDGES, LOW_OCTAVES
 from blockshrink.noise.judgement import OUTPUTS
 from blockshrink.noise.network import WEIGHTS, probability
 
-SEEDS = 8000
+SEEDS, MEMBERS = 7500, 2
 WIDTHS = np.diff(BAND_EDGES) / np.ptp(BAND_EDGES)
 SHARE_PER_VALUE = 1 / 3500
 HARMFUL_SHARE, WORST_HARM = 0.01, 6
@@ -67,18 +67,19 @@ def spectrum_gradient(data):
     return gradient
 
 
-def fit(data, epochs=60):
+def fit(data, epochs=70):
     def law_gradient(rows, predicted):
         return softmin(-predicted, 1) - np.eye(len(KINDS))[data["law"][rows]]
 
+    gradient, outputs = spectrum_gradient(data), OUTPUTS.octaves.stop
+    members = [
+        fit_perceptron(
+            data["features"], gradient, hidden=(160, 96), outputs=outputs, epochs=epochs, seed=seed
+        )
+        for seed in range(MEMBERS)
+    ]
     networks = {
-        "spectrum": fit_perceptron(
-            data["features"],
-            spectrum_gradient(data),
-            hidden=(160, 96),
-            outputs=OUTPUTS.octaves.stop,
-            epochs=epochs,
-        ),
+        "spectrum": average(members),
         "dependence": fit_perceptron(
             data["law features"], law_gradient, hidden=(48, 32), outputs=len(KINDS), epochs=40
         ),

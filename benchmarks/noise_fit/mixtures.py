@@ -42,11 +42,11 @@ class Mixture:
 
 def colour(rng):
     """The spectrum of a colored noise, as a function of frequency."""
-    kind = rng.choice(7, p=[0.2, 0.1, 0.26, 0.16, 0.1, 0.08, 0.1])
+    kind = rng.choice(7, p=[0.18, 0.09, 0.27, 0.15, 0.15, 0.07, 0.09])
     edge, order = log_uniform(rng, 0.035, 0.45), rng.choice([2, 4, 4, 6, 8, 16])
     memory, taps = rng.uniform(0.3, 0.87), rng.integers(2, 10)
     low, low_order = edge * log_uniform(rng, 0.05, 0.6), rng.choice([1, 2, 4, 8])
-    slope, knee = rng.uniform(0.5, 1.1), log_uniform(rng, 1e-3, 0.02)
+    slope, knee = rng.choice([1, rng.uniform(0.5, 1.15)]), log_uniform(rng, 5e-4, 0.01)
     cliff, rise = rng.uniform(0.15, 0.48), rng.uniform(0.2, 0.95)
     ripples = rng.normal(size=(3, 1)) * rng.choice([0, 0, 0.3])
     floor = log_uniform(rng, 1e-6, 3e-2) if kind != 6 else log_uniform(rng, 1e-9, 1e-5)
@@ -59,7 +59,7 @@ def colour(rng):
             lambda: (np.sin(np.pi * f * taps) / (taps * np.sin(np.pi * f))) ** 2,
             lambda: low_pass,
             lambda: low_pass * (0.02 + 1 / (1 + (low / f) ** low_order)),
-            lambda: 10 * (1 + f / knee) ** -slope,
+            lambda: 10 * (1 + (f / knee) ** 4) ** (-slope / 4),
             lambda: np.abs(1 - rise * delay) ** 2 / 2,
             lambda: (1 + f * order) ** -slope / (1 + (f / cliff) ** (20 * order)),
         )
@@ -96,11 +96,14 @@ def signal_of(n, rng):
         return signal, False, [0.45, 0.35, 0.15, 0.05]
     if rng.random() < 0.3:
         signal = signal + log_uniform(rng, 0.03, 1) * draw(ADDED, n, rng)[0]
-    if rng.random() < 0.1:
-        signal = signal + log_uniform(rng, 0.03, 1) * np.sin(np.arange(n) * rng.uniform(0.2, 3))
+    if rng.random() < 0.15:
+        tone = np.sin(np.arange(n) * rng.uniform(0.2, 3))
+        if rng.random() < 0.5:
+            tone *= wander(n, rng, n / 2) > 0
+        signal = signal + log_uniform(rng, 0.03, 1) * tone
     if rng.random() < 0.03:
         signal = signal + log_uniform(rng, 0.1, 1) * standardised(resonance(n, rng))
-    if rng.random() < 0.25:  # real signals are seldom quite smooth
+    if rng.random() < 0.2:  # real signals are seldom quite smooth
         signal = signal + log_uniform(rng, 0.003, 0.3) * standardised(rng.normal(size=n).cumsum())
     return standardised(signal), False, USUAL_ODDS
 

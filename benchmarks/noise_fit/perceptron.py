@@ -3,6 +3,7 @@
 from itertools import pairwise
 
 import numpy as np
+from scipy.linalg import block_diag
 
 BATCH = 256
 LEARNING_RATE = 3e-3
@@ -11,12 +12,12 @@ RIDGE = 0.02
 """Added to each direction's variance before whitening, so that rounding is not blown up."""
 
 
-def fit_perceptron(features, gradient, *, hidden, outputs, epochs):
+def fit_perceptron(features, gradient, *, hidden, outputs, epochs, seed=0):
     """The range of the features, and each layer's matrix with its biases as a last row.
 
     `gradient(rows, predictions)` is that of the loss, for the examples numbered `rows`.
     """
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     limits = np.quantile(features, [0.0005, 0.9995], axis=0).astype("f4")
     features = features.clip(*limits)
     mean, scale = features.mean(axis=0), features.std(axis=0) + 1e-3
@@ -53,6 +54,18 @@ def fit_perceptron(features, gradient, *, hidden, outputs, epochs):
     matrix = whitening @ layers[0][:-1]
     layers[0] = np.vstack((matrix, layers[0][-1] - mean @ matrix)).astype("f4")
     return limits, layers
+
+
+def average(networks):
+    """One wider perceptron whose output is the mean of theirs, which errs less by chance."""
+    (limits, *_), members = zip(*networks, strict=True)
+    first, middle, last = zip(*members, strict=True)
+    biases = np.concatenate([layer[-1] for layer in middle])
+    return limits, [
+        np.hstack(first),
+        np.vstack((block_diag(*(layer[:-1] for layer in middle)), biases)),
+        np.vstack([*(layer[:-1] for layer in last), sum(layer[-1] for layer in last)]) / len(last),
+    ]
 
 
 def save(path, networks):

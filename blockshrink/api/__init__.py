@@ -52,13 +52,15 @@ def denoise(
     ----------
     signal
         Real values: a sequence, an array of any number of dimensions, a Series or a DataFrame.
-        NaN, infinities and masked values are missing, and stay as they are.
+        NaN, infinities and masked values are missing, and stay as they are. Columns that are
+        named as an axis, an identifier, a flag or an uncertainty are left alone.
     axis
         The axis that time runs along. By default a DataFrame's index, and for an array the axis
         along which the values are most orderly.
     times
         Each sample's position along `axis`, in any order: numbers, dates, or the name of a
-        DataFrame's column. By default an index of dates or of ordered numbers.
+        DataFrame's column. By default a column that is named as the axis, or else an index
+        of dates or of ordered numbers.
     rate
         Samples per second. From 8,000 to 384,000, the signal is taken for sound.
     breaks
@@ -127,7 +129,7 @@ def denoise(
     )
     named = [column for column in (times, sigma) if isinstance(column, str)]
     layout, rows = split_into_signals(signal, axis=axis, other_columns=named)
-    sampling = sampling_of(layout, times=times, breaks=breaks)
+    sampling = sampling_of(layout, rows, times=times, breaks=breaks)
     deviations = None if sigma is None or one_sigma else layout.for_each_sample(sigma, "sigma")
     known_noises = _known_noises(noise_from, layout, count=len(rows))
 
@@ -136,7 +138,10 @@ def denoise(
             values,
             sampling,
             rate=rate,
-            uncertainties=None if deviations is None else deviations[number],
+            uncertainties=layout.own_uncertainties(number)
+            if deviations is None
+            else deviations[number],
+            exact=deviations is not None,
             known_noise=known_noises[number],
         )
         for number, values in enumerate(rows)
@@ -157,6 +162,7 @@ def _channel(
     *,
     rate: float | None,
     uncertainties: Floats | None,
+    exact: bool,
     known_noise: NoiseModel | None,
 ) -> Channel:
     return Channel(
@@ -166,7 +172,7 @@ def _channel(
         times_are_dates=sampling.are_dates,
         rate=rate,
         uncertainties=None if uncertainties is None else sampling.in_time_order(uncertainties),
-        uncertainties_are_exact=True,
+        uncertainties_are_exact=exact,
         breaks=sampling.breaks,
         is_sound=rate is not None and SOUND_RATES[0] <= rate <= SOUND_RATES[1],
         known_noise=known_noise,

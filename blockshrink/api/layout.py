@@ -5,13 +5,16 @@ pandas is never imported: an object that has an `index` and `to_numpy` is treate
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from blockshrink.arrays import Floats
 from blockshrink.direction import choose_axis
 from blockshrink.errors import DataError, require
+
+if TYPE_CHECKING:
+    from blockshrink.api.frames import Roles
 
 
 @dataclass(frozen=True)
@@ -26,12 +29,15 @@ class Layout:
         The input, if it is a Series or a DataFrame.
     columns
         The places of those columns of a DataFrame that hold the numbers.
+    roles
+        What a DataFrame's other columns are for.
     """
 
     shape: tuple[int, ...]
     axis: int
     labelled: Any = None
     columns: tuple[int, ...] = ()
+    roles: "Roles | None" = None
 
     @property
     def length(self) -> int:
@@ -63,6 +69,18 @@ class Layout:
             f"there is no column {name!r}. Name a column of a DataFrame, or give the values",
         )
         return self.labelled[name]
+
+    def own_times(self) -> Any:
+        """The column that plainly is a DataFrame's axis; None if there is none."""
+        if self.roles is None or self.roles.times is None:
+            return None
+        return self.labelled.iloc[:, self.roles.times]
+
+    def own_uncertainties(self, number: int) -> Floats | None:
+        """The column that plainly holds the uncertainties of a signal, if there is one."""
+        if self.roles is None or (place := self.roles.uncertainties[number]) is None:
+            return None
+        return _as_floats(self.labelled.iloc[:, place])
 
     def for_each_sample(self, given: Any, argument: str) -> Floats:
         """The positive numbers `given`, spread over the input: shape (signals, samples)."""
@@ -111,19 +129,19 @@ def split_into_signals(
 ) -> tuple[Layout, Floats]:
     """The layout of `data`, and its signals as float64 of shape (signals, samples).
 
-    Of a DataFrame, only columns of numbers are taken, and none of `other_columns`.
+    Of a DataFrame, only the measurements are taken, and none of `other_columns`.
     """
     labelled = data if hasattr(data, "index") and hasattr(data, "to_numpy") else None
     columns: tuple[int, ...] = ()
+    roles = None
+    if labelled is not None and labelled.ndim == 2 and axis in (1, -1):
+        columns = tuple(k for k, dtype in enumerate(labelled.dtypes) if dtype.kind in "fiu")
+    elif labelled is not None and labelled.ndim == 2:
+        from blockshrink.api.frames import find_roles  # which loads the vocabulary of tables
+
+        roles = find_roles(labelled, taken=list(other_columns))
+        columns = roles.signals
     if labelled is not None and labelled.ndim == 2:
-        kinds = zip(labelled.columns, labelled.dtypes, strict=True)
-        columns = tuple(
-            place
-            for place, (name, dtype) in enumerate(kinds)
-            if dtype.kind in "fiu" and name not in other_columns
-        )
-        if not columns:
-            raise DataError("the DataFrame has no column of numbers. Convert one to numbers")
         data = labelled.iloc[:, list(columns)]
     values = _as_floats(data)
     if not values.ndim or (values.ndim > 1 and not values.size):
@@ -135,7 +153,7 @@ def split_into_signals(
         f"an array of shape {values.shape} has no axis {axis}. Count axis from 0",
     )
     axis %= values.ndim
-    return Layout(values.shape, axis, labelled, columns), _as_rows(values, axis)
+    return Layout(values.shape, axis, labelled, columns, roles), _as_rows(values, axis)
 
 
 def _as_rows(values: Floats, axis: int) -> Floats:

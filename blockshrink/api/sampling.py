@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,9 @@ from blockshrink.api.layout import Layout
 from blockshrink.arrays import Floats, Integers
 from blockshrink.errors import DataError
 from blockshrink.estimator.diagnostics import Diagnostics
+
+SMOOTHER = 0.8
+"""Labels give the order if the values then travel less than this share of the distance."""
 
 
 @dataclass(frozen=True)
@@ -53,11 +57,13 @@ class Sampling:
         return replace(diagnostics, largest_change=change, spikes=spikes)
 
 
-def sampling_of(layout: Layout, *, times: Any, breaks: Sequence[int]) -> Sampling:
-    """Take the `times` that were given, or else the labels along the axis if they are times."""
+def sampling_of(layout: Layout, signals: Floats, *, times: Any, breaks: Sequence[int]) -> Sampling:
+    """Take the given `times`, or else a DataFrame's own, or its labels if they are times."""
     inside = tuple(sorted({int(index) for index in breaks if 0 < index < layout.length}))
     if times is None:
-        times = _labels_as_times(layout.labels(layout.axis))
+        times = layout.own_times()
+    if times is None:
+        times = _labels_as_times(layout.labels(layout.axis), signals[0])
     if times is None:
         return Sampling(times=None, are_dates=False, breaks=inside, order=None)
 
@@ -77,13 +83,19 @@ def sampling_of(layout: Layout, *, times: Any, breaks: Sequence[int]) -> Samplin
     return Sampling(times=positions, are_dates=are_dates, breaks=inside, order=order)
 
 
-def _labels_as_times(labels: Any) -> Any:
-    """Dates are times in any order. Numbers out of order are more likely names of rows."""
+def _labels_as_times(labels: Any, values: Floats) -> Any:
+    """Dates are times in any order. Numbers out of order are, if they put the `values` in order."""
     if labels is None or labels.dtype.kind not in "Mmfiu" or labels.hasnans:
         return None
     if labels.dtype.kind in "Mm":
         return labels
-    return labels if labels.is_unique and _is_monotonic(np.asarray(labels, float)) else None
+    numbers = np.asarray(labels, float)
+    if not labels.is_unique or _is_monotonic(numbers):
+        return labels if labels.is_unique else None
+    present = np.isfinite(values)
+    as_given, by_label = values[present], values[present][np.argsort(numbers[present])]
+    travelled = [np.abs(np.diff(each)).sum() for each in (as_given, by_label)]
+    return labels if travelled[1] < SMOOTHER * travelled[0] else None
 
 
 def _as_numbers(times: Any) -> tuple[Floats, bool]:
@@ -95,9 +107,15 @@ def _as_numbers(times: Any) -> tuple[Floats, bool]:
         array = array - array[:1]
     if array.dtype.kind == "m":
         return array / np.timedelta64(1, "s"), True
-    if array.dtype.kind not in "fiu":
-        raise DataError(f"times holds {array.dtype}. Give numbers, or datetime64 dates")
-    return array.astype(float), False
+    if array.dtype.kind in "fiu":
+        return array.astype(float), False
+    try:
+        dates = [datetime.fromisoformat(str(each)) for each in array]
+        return np.array([(each - dates[0]).total_seconds() for each in dates]), True
+    except (ValueError, TypeError) as error:
+        raise DataError(
+            f"the times are neither numbers nor ISO dates ({error}). Convert them to datetime64"
+        ) from error
 
 
 def _is_monotonic(positions: Floats) -> bool:

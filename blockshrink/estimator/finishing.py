@@ -44,7 +44,7 @@ def finish(prepared: Prepared, blended: Blended | None, settings: Settings) -> C
         original = np.asarray(fitted.original.values[window.start : window.start + n], float)
     whole = chunk if starts is None else chunk.repeated(np.diff(starts, append=n))
     restored = fitted.interference.put_back(window.start, original, whole.denoised)
-    whole = replace(whole, original=original, restored=restored)
+    whole = replace(whole, original=original, without_interference=window.values, restored=restored)
     return _with_derivative(whole, prepared, blended, settings) if settings.derivative else whole
 
 

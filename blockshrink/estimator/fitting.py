@@ -1,11 +1,13 @@
 """The first pass over a record: find each channel's hum and spikes, and then its noise."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from blockshrink.arrays import median
+from blockshrink.errors import DataError
 from blockshrink.estimator.excerpts import PART, noise_excerpt
 from blockshrink.estimator.record import Channel
 from blockshrink.estimator.settings import Settings
@@ -17,6 +19,7 @@ from blockshrink.noise.held import Readings, readings_of
 from blockshrink.noise.model import NONE, SHORTEST, NoiseModel
 from blockshrink.noise.uneven import with_sampling
 
+EXTREME = 1e280
 SLOW_STEP = 300
 """Dated readings are slow if they lie this many seconds apart."""
 
@@ -43,11 +46,15 @@ def fit_channels(channels: Sequence[Channel], settings: Settings) -> list[Fitted
         if waiting_samples >= WINDOW or number == len(channels):
             fitted += _fit_together(waiting, settings)
             waiting, waiting_samples = [], 0
+    if settings.rule != "auto":  # a named rule keeps the thresholds of its paper
+        return [replace(each, noise=each.noise.without_margin()) for each in fitted]
     return fitted
 
 
 def _prepare(original: Channel, settings: Settings) -> tuple[FittedChannel, Readings | None]:
     """Take out hum and spikes. Gives the readings to fit the noise to, unless it is settled."""
+    if not original.is_sound:
+        _refuse_extremes(original)
     interference = find_interference(
         original.values,
         times=original.times,
@@ -74,6 +81,22 @@ def _prepare(original: Channel, settings: Settings) -> tuple[FittedChannel, Read
         warning = f"too short to judge (under {SHORTEST} values), so left unchanged"
         fitted = replace(fitted, noise=replace(NONE, finding="not judged"), warnings=(warning,))
     return fitted, None
+
+
+def _refuse_extremes(channel: Channel) -> None:
+    """Sums of values near the ends of float64's range would overflow, and ratios underflow."""
+    largest = 0.0
+    for start in range(0, len(channel), WINDOW):
+        values = channel.values[start : start + WINDOW]
+        high = float(max(values.max(), -values.min()))
+        if not math.isfinite(high):
+            high = float(np.abs(values[np.isfinite(values)]).max(initial=0))
+        largest = max(largest, high)
+    if largest > EXTREME or 0 < largest < 1 / EXTREME:
+        raise DataError(
+            f"values of size {largest:.2g} cannot be computed with. "
+            "Rescale them, or name them with --missing"
+        )
 
 
 def _fit_together(
@@ -103,7 +126,9 @@ def _with_noise(
         noise, readings.excerpt, trust_uncertainties=channel.uncertainties_are_exact
     )
     if channel.is_sound and channel.rate and settings.noise in ("auto", "colored"):
-        noise = with_background(noise, channel.values, channel.rate)
+        noise = with_background(
+            noise, channel.values, channel.rate, insist=settings.noise == "colored"
+        )
     if settings.noise not in ("auto", noise.name):
         instead = f"the noise was taken as {noise.name}" if noise.sigma else "nothing was removed"
         warnings += (f"the {settings.noise} model does not fit, so {instead}",)

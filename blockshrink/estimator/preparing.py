@@ -10,6 +10,7 @@ from blockshrink.estimator.settings import Settings
 from blockshrink.estimator.windows import Span
 from blockshrink.noise.held import reading_starts
 from blockshrink.noise.model import NoiseModel
+from blockshrink.noise.rounding import without_stairs
 
 
 class Prepared(NamedTuple):
@@ -21,7 +22,7 @@ class Prepared(NamedTuple):
         The channel's samples without hum and spikes.
     readings, starts
         The same with one sample for each held reading, and the index in `window` at which each
-        starts. If readings are not held, `readings` is `window` and `starts` is None.
+        starts; None if readings are not held. The stairs of a rounded slope are made ramps.
     scaled
         The readings, stabilised if the noise needs that, in units of the noise. None if there are
         too few of them, or if they have no noise.
@@ -41,6 +42,8 @@ def prepare(fitted: FittedChannel, span: Span, settings: Settings) -> Prepared:
         starts = reading_starts(window.values, fitted.noise.hold)
         uncertainties = None if window.uncertainties is None else window.uncertainties[starts]
         readings = Window(window.start, window.values[starts], None, uncertainties)
+    if fitted.noise.step and settings.strength:
+        readings = readings._replace(values=without_stairs(readings.values, fitted.noise.step))
     scaled = stabilise_and_scale(readings, fitted.noise, settings.strength)
     return Prepared(fitted, window, readings, starts, scaled)
 

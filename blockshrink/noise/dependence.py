@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from blockshrink.arrays import Floats, moving_mean
+from blockshrink.arrays import Floats, Mask, moving_mean
 from blockshrink.bases.variance import Variance
 from blockshrink.noise.network import predict
 from blockshrink.noise.views import tile_means, wavelet_octaves
@@ -25,6 +25,8 @@ GROUPS = (0, 0.25, 0.5, 0.75, 0.94, 1)
 """Tiles are ranked by their mean, and compared in the groups between these quantiles."""
 CAUTION = 1.0
 """The logarithm of the odds by which a law must be likelier than none, to be used."""
+POISSON_MISFIT = 0.8
+"""Poisson's counts have a variance within this distance of their mean, in logarithms."""
 LEAST_RATE = 0.02
 """Counts per sample assumed where there seem to be none, so that no variance is zero."""
 ANSCOMBE = 3 / 8
@@ -52,19 +54,22 @@ class Laws(NamedTuple):
     """The best law of each power, 1 and 2, for several signals; and the evidence for it.
 
     `gains` and `knees` are shaped (signals, 2), and `features` (signals, features).
+    `may_be_poisson` marks whole numbers whose variance is near their mean.
     """
 
     gains: Floats
     knees: Floats
     features: Floats
+    may_be_poisson: Mask
 
 
 def find_dependence(signals: Floats, *, counts: bool = False) -> list[Dependence]:
     """How the noise depends on each row of `signals`. With `counts`, they are known to be such."""
-    laws = fit_laws(signals)
+    is_negative = signals.mean(axis=1) < 0
+    laws = fit_laws(np.where(is_negative[:, None], -signals, signals))
     log_odds = predict("dependence", laws.features)
-    whole = (signals == np.rint(signals)).all(axis=1)
-    log_odds[~whole, KINDS.index("poisson")] = -np.inf
+    log_odds[~laws.may_be_poisson | is_negative, KINDS.index("poisson")] = -np.inf
+    log_odds[is_negative, KINDS.index("counts")] = -np.inf
     log_odds[:, KINDS.index("none")] += CAUTION
     if counts:
         log_odds[:, [KINDS.index("none"), KINDS.index("proportional")]] = -np.inf
@@ -130,7 +135,13 @@ def fit_laws(signals: Floats) -> Laws:
     ]
     gains = np.exp(offset) * np.column_stack((highest, np.ones(count)))
     knee[knee[:, 0] == KNEES[0], 0] = 0
-    return Laws(gains, knee * highest, np.concatenate(parts, axis=1, dtype=np.float32))
+    typical = np.sort(dispersion)[:, dispersion.shape[1] // 2]
+    return Laws(
+        gains=gains,
+        knees=knee * highest,
+        features=np.concatenate(parts, axis=1, dtype=np.float32),
+        may_be_poisson=whole[:, 0] & (np.abs(typical) < POISSON_MISFIT),
+    )
 
 
 def count_rates(values: Floats, dependence: Dependence) -> Floats:

@@ -12,12 +12,12 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from blockshrink.arrays import Floats
+from blockshrink.arrays import Floats, Integers, ranked
 from blockshrink.errors import DataError
 from blockshrink.noise.dependence import NO_DEPENDENCE, Dependence, find_dependence
 from blockshrink.noise.features import measure
 from blockshrink.noise.judgement import DOUBTFUL, Judgement, judge, weight_of
-from blockshrink.noise.level import LevelOverTime
+from blockshrink.noise.level import LevelOverTime, loud_samples
 from blockshrink.noise.model import NONE, DoubtfulNoise, NoiseModel, Stabiliser
 from blockshrink.noise.profile import Profile
 from blockshrink.noise.rounding import rounding_step
@@ -30,6 +30,12 @@ MOSTLY_ROUNDING = 0.2
 """Noise is called quantized if the rounding alone explains this share of its variance."""
 FLICKER = 4
 """Flicker between neighbouring levels has up to this many times the variance of plain rounding."""
+MOSTLY_NOISE = 0.3
+"""Noise of this share of the variance is checked once more, since it leaves little of the signal."""
+CALM_MOVE = 0.178
+"""A tenth of the moves of Gaussian noise are smaller than this many deviations."""
+CALM_ALLOWANCE, CALM_SAMPLES = 4, 200
+"""Chance can make them this many times calmer in variance, and twice that in so few samples."""
 WORTH_DOUBT = 1.0
 """Doubtful noise is named if it has this many times the variance of the noise that is removed."""
 COLORED_MARGIN, BURST_MARGIN = 0.45, 0.5
@@ -61,7 +67,8 @@ class Draft:
     """One signal's model while its parts are being fitted.
 
     `values` are as recorded, unless noise in proportion was found: then they are stabilised.
-    `variances` is the `profile` at those values, and averages 1.
+    `variances` is the `profile` at those values, and averages 1. The spectrum is taken from the
+    `measured` values.
     """
 
     values: Floats
@@ -71,6 +78,7 @@ class Draft:
     dependence: Dependence = NO_DEPENDENCE
     profile: Profile = field(default_factory=Profile)
     variances: Floats | None = None
+    measured: slice | Integers = field(default_factory=lambda: slice(None))
 
 
 def fit_noise(sources: Sequence[Source], part: str = "auto") -> list[NoiseModel]:
@@ -94,6 +102,7 @@ def fit_noise(sources: Sequence[Source], part: str = "auto") -> list[NoiseModel]
         if weight and draft.dependence.kind != "poisson":
             level = LevelOverTime(judgement.octave_weights, weight, draft.scale)
             _add_profile(draft, draft.profile.with_level(level, draft.values))
+            draft.measured = loud_samples(draft.variances)
             varying.append(number)
     again = _by_length(_judge, [drafts[number] for number in varying])
     for number, judgement in zip(varying, again, strict=True):
@@ -122,7 +131,7 @@ def _by_length(work: Callable[[list[Draft]], list[Found]], drafts: list[Draft]) 
     """The result for each draft, where `work` takes drafts that can be stacked into one array."""
     groups = defaultdict(list)
     for number, draft in enumerate(drafts):
-        groups[len(draft.values), draft.variances is None].append(number)
+        groups[len(draft.values[draft.measured]), draft.variances is None].append(number)
     found: dict[int, Found] = {}
     for numbers in groups.values():
         found.update(zip(numbers, work([drafts[number] for number in numbers]), strict=True))
@@ -149,11 +158,11 @@ def _add_profile(draft: Draft, profile: Profile) -> None:
 
 
 def _judge(drafts: list[Draft]) -> list[Judgement]:
-    signals, scales = np.array([d.values for d in drafts]), np.array([d.scale for d in drafts])
+    signals = np.array([draft.values[draft.measured] for draft in drafts])
+    scales = np.array([draft.scale for draft in drafts])
     signals = (signals - signals.mean(axis=1, keepdims=True)) / scales[:, None]
-    profiles = None
-    if drafts[0].variances is not None:
-        profiles = np.array([draft.variances for draft in drafts], np.float32)
+    known = [each.variances[each.measured] for each in drafts if each.variances is not None]
+    profiles = np.array(known, np.float32) if known else None
     steps = np.array([draft.step for draft in drafts]) / scales
     return judge(measure(signals.astype(np.float32), steps, profiles))
 
@@ -169,6 +178,10 @@ def _model(draft: Draft, judgement: Judgement, part: str) -> NoiseModel:
     power: Floats | float = judgement.power(weight) if weight else judgement.white
     bursts = draft.profile.level.weight if draft.profile.level else 0
     error = math.hypot(judgement.white_error, weight * (SPECTRUM_ERROR + bursts * BURST_ERROR))
+    if not weight and draft.variances is None and judgement.white > MOSTLY_NOISE:
+        power = judgement.white * min(_calm_variance(draft) / judgement.white, 1) ** 2
+    if part == "white":  # under a level that changes, the quiet parts must not lose signal
+        power = min(float(np.mean(power)), judgement.floor * (1 + judgement.white_error))
     if part == "quantized" and np.mean(power) < rounding:
         power = np.maximum(power, rounding) if weight else rounding
     if draft.dependence.kind == "poisson" and part != "colored":
@@ -203,8 +216,20 @@ def _model(draft: Draft, judgement: Judgement, part: str) -> NoiseModel:
         doubtful=doubtful,
         missed=missed / (margin * variance),
         margin=margin,
+        step=draft.step if MOSTLY_ROUNDING * variance < rounding < FLICKER * variance else 0.0,
     )
     return _in_proportion(model, draft) if draft.dependence.kind == "proportional" else model
+
+
+def _calm_variance(draft: Draft) -> float:
+    """The most that the noise's variance can be, going by the calmest tenth of the moves.
+
+    A logic line has the spectrum of white noise, but rests on its levels far more often.
+    """
+    n = len(draft.values)
+    moves = np.abs(np.diff(draft.values)) / draft.scale
+    calm = (ranked(moves, n // 10) + draft.step / draft.scale / 2) / CALM_MOVE
+    return calm * calm * CALM_ALLOWANCE * (1 + CALM_SAMPLES / n)
 
 
 def _in_proportion(stabilised: NoiseModel, draft: Draft) -> NoiseModel:

@@ -51,9 +51,16 @@ def hold_period(values: Floats) -> float:
     if shortest > LONGEST_HOLD or lengths[single].sum() < REGULAR * lengths.sum():
         return 1.0
     repeated = levels[lengths > 1]
-    if np.unique_counts(repeated).counts.max(initial=0) > COMMONEST * len(repeated) and shortest == 1:
+    if (
+        np.unique_counts(repeated).counts.max(initial=0) > COMMONEST * len(repeated)
+        and shortest == 1
+    ):
         return 1.0
-    return 1.0 if _is_rounding(levels, shortest) else float(lengths[single].mean())
+    return (
+        1.0
+        if _is_rounding(levels, rounding_step(values), shortest)
+        else float(lengths[single].mean())
+    )
 
 
 def reading_starts(values: Floats, period: float) -> Integers:
@@ -68,10 +75,10 @@ def reading_starts(values: Floats, period: float) -> Integers:
     )
 
 
-def _is_rounding(levels: Floats, shortest: int) -> bool:
+def _is_rounding(levels: Floats, step: float, shortest: int) -> bool:
     """Coarse rounding repeats values too: by chance, or all the way up a slow slope."""
     moves = np.diff(levels)
-    small = np.abs(moves) < 1.5 * rounding_step(levels)
+    small = np.abs(moves) < 1.5 * step
     if shortest == 1:
         return bool(small.mean() > FEWEST_REPEATS)
     return bool(np.mean(small[1:] & (moves[1:] * moves[:-1] > 0)) > REGULAR)

@@ -11,9 +11,11 @@ from blockshrink.noise.network import predict, probability
 
 BANDS = len(BAND_EDGES) - 1
 CENTRES = (BAND_EDGES[1:] + BAND_EDGES[:-1]) / 2
-DOUBTFUL, SURE = 0.4, 0.8
+DOUBTFUL, SURE = 0.35, 0.65
 """A part of the model has no weight up to the first probability, and its full weight from the
 second on. In between it grows steadily, so that nearly equal signals get nearly equal models."""
+SHARPNESS = 2
+"""An octave that may hold signal flattens the level, so the likeliest one is favoured."""
 ALL_SIGNAL = -4.5
 """The logarithm of the share of a white floor that is noise, below which it is taken for none."""
 
@@ -75,7 +77,7 @@ def judge(evidence: Evidence) -> list[Judgement]:
     white = evidence.white.level * np.exp(corrections) * (corrections - ALL_SIGNAL).clip(1e-20, 1)
     white = np.exp(_rounded(np.log(white)))
     colored, random_floor, varying = probability(_rounded(outputs[:, OUTPUTS.odds])).T.tolist()
-    octave_weights = softmin(-_rounded(outputs[:, OUTPUTS.octaves]), axis=1)
+    octave_weights = softmin(-SHARPNESS * _rounded(outputs[:, OUTPUTS.octaves]), axis=1)
     return [
         Judgement(
             floor=float(evidence.white.level[row]),

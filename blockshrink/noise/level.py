@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from blockshrink.arrays import Floats, median, ranked
+from blockshrink.arrays import Floats, Integers, median, ranked
 from blockshrink.bases.variance import Variance
 from blockshrink.noise.features import LEVEL_OCTAVES, LEVEL_TILE, level_tiles
 from blockshrink.noise.views import wavelet_octaves
@@ -17,6 +17,8 @@ EVENT = 4.0
 """An edge or a spike in the signal lifts a tile this many deviations above its `NEIGHBOURS`."""
 RARE, HEADROOM = 0.08, 3.0
 """In the loudest `RARE` share of a signal, the level rises by at most this factor more."""
+LOUD, FEWEST_LOUD = 0.3, 0.4
+"""A sample is loud from this share of the mean level on, or if it is in this loudest share."""
 LEAST_SCATTER = 0.35
 """The deviation of the logarithm of a tile under steady noise, at the least."""
 STEP_THRESHOLD = 9
@@ -60,6 +62,16 @@ class LevelOverTime(NamedTuple):
         """What is far louder than the rest, and rare, is a peak of the signal."""
         loud = ranked(self.profile(values, known), int((1 - RARE) * len(values)))
         return self._replace(ceiling=HEADROOM * loud)
+
+
+def loud_samples(profile: Floats) -> Integers:
+    """The samples that hold most of the noise, given a `profile` that averages 1.
+
+    The spectrum is measured there. In the quiet rest, leaking signal or a steady floor may prevail.
+    """
+    return np.flatnonzero(
+        profile >= min(LOUD, ranked(profile, int((1 - FEWEST_LOUD) * len(profile))))
+    )
 
 
 def _smoothed(logs: Floats) -> Floats:

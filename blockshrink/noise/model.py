@@ -1,7 +1,8 @@
 """What is known about a signal's noise."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -94,6 +95,8 @@ class NoiseModel:
         comes in gusts is best removed as if it were louder.
     stabiliser
         For noise in proportion to the signal, which is removed from the stabilised values.
+    step
+        The step to which the values were rounded, if that is a part of the noise; otherwise 0.
     hold
         The number of samples for which each reading is repeated. The other parts describe readings.
     """
@@ -109,7 +112,18 @@ class NoiseModel:
     missed: float = 0.0
     margin: float = 1.0
     stabiliser: Stabiliser | None = None
+    step: float = 0.0
     hold: float = 1.0
+
+    def without_margin(self) -> "NoiseModel":
+        """The model at the level that the noise is believed to have."""
+        if self.margin == 1:
+            return self
+        stabiliser = self.stabiliser and replace(
+            self.stabiliser, noise=self.stabiliser.noise.without_margin()
+        )
+        sigma, missed = self.sigma / math.sqrt(self.margin), self.missed * self.margin
+        return replace(self, sigma=sigma, missed=missed, margin=1.0, stabiliser=stabiliser)
 
     def in_window(
         self, values: Floats, *, start: int, noisy: Mask | None, uncertainties: Floats | None

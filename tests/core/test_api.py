@@ -117,3 +117,33 @@ def test_pandas_is_not_imported():
         "import sys, blockshrink; blockshrink.denoise(range(99)); print('pandas' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
+
+
+def test_a_frame_as_it_was_read_keeps_what_is_no_measurement():
+    rng = np.random.default_rng(0)
+    times, errors = np.sort(rng.uniform(0, 30, 600)), rng.choice([0.1, 1], 600, p=[0.9, 0.1])
+    frame = pd.DataFrame({"Time (s)": times, "serial": rng.integers(0, 10**6, 600)})
+    frame["flux"], frame["flux_err"] = np.sin(times) + errors * gaussian(600), errors
+    result = denoise(frame)
+    pd.testing.assert_frame_equal(result.signal.drop(columns="flux"), frame.drop(columns="flux"))
+    assert list(result.noise.items()) == [("flux", "uncertainties")]
+    assert left(result.signal["flux"], np.sin(times), frame["flux"]) < 0.02
+
+
+@pytest.mark.parametrize("key", ["sensor", "colour"])
+def test_a_long_frame_is_not_blended(key):
+    frame = pd.DataFrame({"time": np.arange(600) // 2, key: ["a", "b"] * 300})
+    frame["value"] = SIGNALS[:2].T.ravel()
+    with pytest.raises(DataError, match=f"'{key}' parts the rows"):
+        denoise(frame)
+    assert_close(denoise(frame[frame[key] == "b"]).signal["value"], CLEAN[1])
+
+
+def test_shuffled_rows_are_put_in_order_by_their_labels_or_their_dates():
+    shuffled = pd.Series(SIGNALS[0]).sample(frac=1, random_state=0)
+    assert_close(denoise(shuffled).signal.sort_index(), CLEAN[0])
+    dates = pd.date_range("2020", periods=300, freq="s").astype(str)[shuffled.index]
+    frame = pd.DataFrame({"time": dates, "volts": shuffled.to_numpy()})
+    assert_close(denoise(frame).signal["volts"], CLEAN[0][shuffled.index])
+    renamed = pd.Series(SIGNALS[0], shuffled.index)
+    assert_close(denoise(renamed).signal, CLEAN[0])

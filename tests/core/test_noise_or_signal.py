@@ -5,7 +5,7 @@ import pytest
 from scipy import signal as filters
 from support import gaussian, left, pair
 
-from blockshrink import denoise
+from blockshrink import DataError, denoise
 from blockshrink.noise.floor import Floor, pooled, tile_floor
 from blockshrink.noise.held import hold_period
 from blockshrink.noise.rounding import rounding_step
@@ -193,3 +193,28 @@ def test_small_peaks_beside_huge_ones_keep_their_height():
     noisy = np.rint(truth + 0.5 * filtered(filters.butter(2, 0.1), 5000))
     clean = denoise(noisy).signal
     assert np.abs(clean - truth).max() < 2.5 and left(clean, truth, noisy) < 0.8
+
+
+@pytest.mark.parametrize("levels", [2, 4])
+def test_a_noisy_logic_line_is_not_taken_for_a_steady_reading(levels):
+    truth = 1.1 * np.random.default_rng(1).integers(levels, size=1000)
+    noisy = truth + 0.02 * gaussian(1000)
+    assert left(denoise(noisy).signal, truth, noisy) < 1.1
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_whole_numbers_with_steady_noise_are_not_counts(seed):
+    truth = 15_000 + 14_000 * np.sin(np.arange(600) / 40)
+    result = denoise(np.rint(truth + 300 * gaussian(600, seed)))
+    assert result.noise == "white" and result.sigma == pytest.approx(300, rel=0.15)
+
+
+def test_noise_in_proportion_to_a_negative_signal_is_found():
+    noisy = np.logspace(0, -6, 1000) * (1 + 0.02 * gaussian(1000))
+    np.testing.assert_allclose(denoise(-noisy).signal, -denoise(noisy).signal, rtol=1e-4)
+
+
+@pytest.mark.parametrize("scale", [1e307, 1e-310])
+def test_values_at_the_ends_of_the_range_are_refused(scale):
+    with pytest.raises(DataError, match="Rescale them"):
+        denoise(scale * gaussian(300))

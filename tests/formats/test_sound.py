@@ -57,7 +57,7 @@ def test_the_encoding_survives_and_a_silent_channel_stays_silent(how):
 @pytest.mark.parametrize(("subtype", "bits"), [("PCM_U8", 8), ("PCM_16", 16), ("PCM_24", 24)])
 def test_samples_are_rounded_to_the_nearest(subtype, bits):
     content = encoded(subtype=subtype)
-    exact = denoise(decoded(content)).signal
+    exact = denoise(decoded(content), rate=8000).signal
     assert np.abs(decoded(treat(content, ".wav")[1]) - exact).max() <= 0.5001 / 2 ** (bits - 1)
 
 
