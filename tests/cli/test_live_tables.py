@@ -182,10 +182,12 @@ def test_the_series_of_a_long_table_are_never_mixed(delay, keys):
     levels = 40 * (np.arange(300) % 3)
     truth = np.sin(np.arange(300) / 100) + levels
     noisy = truth + 0.5 * gaussian(300)
-    output, outcome = live(
-        text([], (f"{keys[at % 3]},{v:.3f}" for at, v in enumerate(noisy))), delay
-    )
-    assert left(column(output, skip=0), truth, noisy) < (0.2 if delay > 4 else 0.7)
+    lines = [f"{keys[at % 3]},{v:.3f}" for at, v in enumerate(noisy)]
+    # Without an axis, so faint an order may be left alone, as it is in a file.
+    assert left(column(live(text([], lines), delay)[0], skip=0), truth, noisy) < 1.001
+    timed = (f"{at // 3},{line}" for at, line in enumerate(lines))
+    output, outcome = live(text(["time,x,y"], timed), delay)
+    assert left(column(output, 2), truth, noisy) < (0.2 if delay > 4 else 0.7)
     assert [signal.group[0][1] for signal in outcome.signals] == list(keys)
 
 
@@ -330,3 +332,36 @@ def test_damaged_bytes_never_lose_a_line(seed):
     options = [{}, {"append": True}, {"derivative": 1}][seed % 3]
     output, _ = live(data.tobytes(), [0, 5, 32][seed % 3], **options)
     assert output.count(b"\n") == data.tobytes().count(b"\n")
+
+
+def test_a_list_of_cases_is_left_alone():
+    rng = np.random.default_rng(0)
+    lines = (f"{at},{rng.integers(18, 90)},{rng.integers(9000, 90000)}" for at in range(400))
+    content = text(["id,age,income"], lines).encode()
+    assert live(content)[0] == content
+
+
+def test_a_signal_without_an_axis_is_still_denoised_at_rest():
+    noisy = np.append(NOISY, 0.5 * gaussian(10_000, seed=5))
+    output, _ = live(text(["volts"], (f"{v:.3f}" for v in noisy)), delay=1024)
+    assert np.var(column(output, 0)[-500:]) < 0.1 * 0.5**2
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "footer"),
+    [("channel,counts", "{},{}", ",20456\n"), ("$DATA:", "{1}", "$ROI:\n1\n10 20\n")],
+)
+def test_totals_and_later_sections_pass_through(header, row, footer):
+    counts = np.random.default_rng(0).poisson(60 + 5 * TRUTH[:400])
+    content = text([header], (row.format(*pair) for pair in enumerate(counts))) + footer
+    output = live(content)[0].decode()
+    assert output != content and output.endswith("\n" + footer)
+
+
+@pytest.mark.parametrize(("delay", "reaction"), [(128, 0), (16, 64)])
+@pytest.mark.parametrize("speed", [0.05, 1.3])
+def test_rows_get_no_worse_when_the_noise_falls(delay, reaction, speed):
+    truth = np.append(np.sin(np.arange(600) / 20), 0.5 * np.sin(speed * np.arange(600)))
+    noisy = truth + np.repeat([0.3, 0.003], 600) * gaussian(1200)
+    clean, after = column(live(table_text(noisy), delay)[0]), slice(600 + reaction, None)
+    assert left(clean[after], truth[after], noisy[after]) < 1

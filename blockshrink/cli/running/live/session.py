@@ -175,6 +175,7 @@ class LiveSession:
             values=signal.samples,
             times=signal.axis.positions if signal.axis else None,
             seconds=signal.axis.seconds if signal.axis else None,
+            times_are_dates=bool(signal.axis and signal.axis.is_date),
             breaks=signal.breaks,
             rate=rate,
             known_noise=self._request.noise.noise_of(signal, rate),

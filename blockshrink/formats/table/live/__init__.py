@@ -10,8 +10,9 @@ from there on, although such lines may have arrived already.
 
 import numpy as np
 
-from blockshrink.arrays import Integers
+from blockshrink.arrays import Integers, Mask
 from blockshrink.formats.document import Reading, Writing
+from blockshrink.formats.table.edges import SOLID_RUN
 from blockshrink.formats.table.live.finder import LayoutFinder
 from blockshrink.formats.table.live.layout import Layout
 from blockshrink.formats.table.live.rows import Rows, read_rows
@@ -143,7 +144,15 @@ class LiveTable:
             lines = self.lines(done, horizon + LONGEST_WAIT)
             self._rows = read_rows(lines, self.layout, self._rows)
             self._rows.is_row[: max(self.finder.first_row - self._first, 0)] = False
+            self._set_sections_aside(self._rows.is_row, done)
         return self._rows
+
+    def _set_sections_aside(self, is_row: Mask, start: int) -> None:
+        """From the line `start` on: the first numbers under a title may be a section's own."""
+        first = max(start - SOLID_RUN, self.finder.first_row, self._first) - self._first
+        for at in (first + np.flatnonzero(~is_row[first:])).tolist():
+            if self._lines[at].rstrip().endswith(b":"):
+                is_row[at : at + 1 + SOLID_RUN] = False
 
     def _begin_writing(self, layout: Layout) -> None:
         places = []

@@ -35,6 +35,7 @@ class LayoutFinder:
         self._reading = self._table_reading = reading
         self._head: list[bytes] = []
         self._is_settled = False
+        self._ordered: set[int] = set()
 
     def insist_on(self, places: list[int]) -> None:
         """Take these columns for the measurements from now on, whatever their values."""
@@ -73,14 +74,16 @@ class LayoutFinder:
         self.layout, self.top, self.first_row = found, first + found.top, first + first_row
         self._head = lines[:first_row][-LONGEST_HEAD:]
         self._is_settled = len(found.rows) >= PLAINLY_A_TABLE
+        self._ordered = set()
         return True
 
     def _read_rows(self, rows: list[bytes]) -> None:
         """Judge the columns afresh. The first header serves, so that no message passes for one."""
         assert self.layout
+        self._ordered |= set(self.layout.measurements)
         reading = replace(self._table_reading, encoding=self.layout.encoding)
         try:
-            found = find_layout([*self._head, *rows], reading)
+            found = find_layout([*self._head, *rows], reading, self._ordered)
         except DataError:  # such as for a chosen column that has been empty for long
             return
         if found.is_shaped_like(self.layout):

@@ -1,6 +1,7 @@
 """What some lines show about the table that they belong to, in a form that serves further rows."""
 
 import re
+from collections.abc import Container
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -13,13 +14,14 @@ from blockshrink.formats.table import names, roles
 from blockshrink.formats.table.arrangement import Panel
 from blockshrink.formats.table.cells import Cells, Dialect, text_codes
 from blockshrink.formats.table.columns import DATES, NUMBERS, TEXT, Column
-from blockshrink.formats.table.evidence import SHORTEST, roughness
+from blockshrink.formats.table.evidence import MOSTLY, SHORTEST, roughness
 from blockshrink.formats.table.fields import Field
 from blockshrink.formats.table.keys import MIXED
 from blockshrink.formats.table.live.clock import Clock, axis_of, clock_of, place_of, usual_rate
 from blockshrink.formats.table.live.lines import as_text
 from blockshrink.formats.table.reader import Sheet, describe, read_sheet
-from blockshrink.formats.table.shapes import LABEL, Shape
+from blockshrink.formats.table.shapes import LABEL, Kind, Shape
+from blockshrink.formats.table.signals import CASES, NO_ORDER, Wishes, panel_signals
 
 ROWS_PER_KEY = 2 * SHORTEST
 """With this many rows for each of its values, a column has shown whether it is a key."""
@@ -68,8 +70,8 @@ class Layout:
         A row has at least `fewest` cells, and no numbers from the place `width` on.
     numbers
         The columns of numbers, by place.
-    axis_places
-        The places of the axes and dates.
+    axis_places, required
+        The places of the axes and dates, and those of them that a row does not leave empty.
     keys
         The name of each column that parts the rows into groups, by place.
     spared
@@ -88,6 +90,7 @@ class Layout:
     width: int
     numbers: dict[int, NumberColumn]
     axis_places: set[int]
+    required: set[int]
     keys: dict[int, str]
     spared: set[tuple[int, frozenset[tuple[str, str]]]]
     is_undecided: bool
@@ -109,8 +112,11 @@ class Layout:
 
 
 @np.errstate(all="ignore")  # a garbled number may be huge or infinite
-def find_layout(lines: list[bytes], reading: Reading) -> Layout:
-    """Read the lines as a file. Raises `DataError` where that would."""
+def find_layout(lines: list[bytes], reading: Reading, ordered: Container[int] = ()) -> Layout:
+    """Read the lines as a file. Raises `DataError` where that would.
+
+    The columns at the places `ordered` have shown their order before, and may now be at rest.
+    """
     sheet = read_sheet(as_text(lines), replace(reading, skip_rows=0, is_live=True))
     if sheet.text.recoded:
         raise DataError(f"it is in {sheet.text.recoded}, which --live does not read. Send UTF-8")
@@ -126,6 +132,13 @@ def find_layout(lines: list[bytes], reading: Reading) -> Layout:
     }
     if not numbers:
         raise DataError("its last table has no columns of numbers. Try --delimiter or --decimal")
+    # One bare number to a line, or labelled ones, are how sensors print, and lists seldom do.
+    if not (
+        reading.columns or cells.dialect.labelled or (len(columns) == 1 and not columns[0].name)
+    ):
+        for place, reason in _without_order(cells, panels):
+            if place not in ordered and not (old := numbers[place]).signal.left_alone:
+                numbers[place] = old._replace(signal=replace(old.signal, left_alone=reason))
 
     first_cells = np.asarray(columns[0].field.cells_at(np.arange(len(columns[0].numbers))))
     counts = cells.counts[cells.lines.searchsorted(first_cells, "right") - 1]
@@ -147,6 +160,11 @@ def find_layout(lines: list[bytes], reading: Reading) -> Layout:
         width=len(columns),
         numbers=numbers,
         axis_places=set(map(place_of, axes)),
+        required={
+            place_of(column)
+            for column in axes
+            if np.mean(cells.kinds[column.field.index] > Kind.EMPTY) >= MOSTLY
+        },
         keys={place_of(column): column.field.label for column in columns if column in keys},
         spared={
             (s.column - 1, frozenset(s.group)) for s in sheet.fields if s.group and s.left_alone
@@ -172,6 +190,18 @@ def _number_column(sheet: Sheet, panel: Panel, column: Column) -> NumberColumn:
     axis, clock = axis_of(panel), clock_of(sheet, panel)
     rate = None if clock else usual_rate(axis)
     return NumberColumn(field, signal, cells.shapes_in(field.index), label, axis, clock, rate)
+
+
+def _without_order(cells: Cells, panels: list[Panel]) -> list[tuple[int, str]]:
+    """The (place, reason) of each column in which a file would show no series, for lack of axis."""
+    as_file = Wishes(chosen=set(), uncertainty=set(), only_noise=False, is_live=False)
+    return [
+        (place_of(column), signal.left_alone)
+        for panel in panels
+        if not panel.is_ordered
+        for column, signal in panel_signals(cells, panel, as_file)
+        if signal.left_alone in (NO_ORDER, CASES)
+    ]
 
 
 def _is_resting_key(cells: Cells, column: Column) -> bool:

@@ -100,6 +100,8 @@ def _are_rows(cells: Cells, lines: Integers, layout: Layout) -> Mask:
         expected = Kind.NUMBER if column else Kind.TIME
         has_reading |= (kinds == expected) | (kinds == Kind.MISSING)
         fits = (kinds == expected) | (kinds < Kind.TEXT)
+        if place in layout.required:  # a line of totals has no position
+            fits &= kinds != Kind.EMPTY
         if place > 0 and place not in layout.axis_places:
             for line in np.flatnonzero(is_row & ~fits).tolist():
                 fits[line] = bool(WORD.fullmatch(cells.text(index[line]).strip(PADDING)))
