@@ -195,6 +195,12 @@ def test_a_ray_that_was_interpolated_with_its_noise_is_still_one():
     assert found_in(spectrum, ("spikes",)).rest[:].max() < 15
 
 
+def test_a_resolved_peak_in_filtered_noise_stays():
+    smooth = np.convolve(gaussian(N), np.hanning(7), "same")
+    noisy = smooth / smooth.std() + 14 * 0.5 ** ((INDEX - 1000) ** 2 / 4)
+    assert found_in(noisy, ("spikes",)).spikes is None
+
+
 def test_counts_stay_whole_for_the_noise_model():
     counts = np.random.default_rng(8).poisson(50 + 4 * SLOW).astype(float)
     counts[[300, 1700]] += 900

@@ -65,7 +65,7 @@ def huber_nudges(values: Floats, filled: Floats, spikes: Mask, noise: Floats) ->
     # Where the estimate misses the signal, the neighbours are the better guide to a spike.
     is_estimated = fits & (sizes < MISFIT * spread)
     nudges = np.where(spikes, -residuals * is_estimated, clipped - residuals)
-    return unit * nudges.astype(float)
+    return np.asarray(unit * nudges.astype(float))
 
 
 def _running_median(values: Floats) -> Floats:

@@ -44,7 +44,7 @@ def find_spikes(
         spikes = narrow if spikes is None else spikes | narrow
     if (stride := oversampling(values)) > 1:
         rest = values if spikes is None or spikes.all() else bridged(values, spikes)
-        if (wide := wide_spikes(rest, stride, quantum, asked=asked)) is not None:
+        if (wide := wide_spikes(rest, stride, quantum)) is not None:
             spikes = wide if spikes is None else spikes | wide
     if spikes is None or not are_credible(values, spikes, noise, asked=asked):
         return None

@@ -12,7 +12,8 @@ LONGEST_STRIDE = 6
 PROBE = 2048
 """Samples from which the oversampling is judged."""
 WIDE_HEIGHT, PLAIN_WIDE_HEIGHT = 6.0, 20.0
-"""In noise deviations: a wide spike, and one to name unasked. Filtered noise often has bursts."""
+"""In noise deviations: a wide spike, and one that is needed to believe in any, since filtered
+noise often has bursts."""
 
 
 def oversampling(values: Floats) -> int:
@@ -30,7 +31,7 @@ def oversampling(values: Floats) -> int:
     return next(levelled, 1)
 
 
-def wide_spikes(values: Floats, stride: int, quantum: float, *, asked: bool) -> Mask | None:
+def wide_spikes(values: Floats, stride: int, quantum: float) -> Mask | None:
     """The spikes that are narrow when only each `stride`-th sample counts; None if there are none.
 
     A filtered heartbeat can be just as narrow, but its beats are alike in height.
@@ -42,8 +43,9 @@ def wide_spikes(values: Floats, stride: int, quantum: float, *, asked: bool) -> 
         if found is not None:
             found = found.where(found.unresolved() & (found.widths <= 2))
             spikes[phase::stride] = found.mask(len(thinned))
-            any_plain |= any(found.abrupt() & (found.heights > PLAIN_WIDE_HEIGHT * found.noise))
-    if not (asked or any_plain):
+            is_tall = found.heights > PLAIN_WIDE_HEIGHT * found.noise
+            any_plain |= any(is_tall & found.abrupt() & found.alone())
+    if not any_plain:
         return None
     # A spike that is this wide shows in several phases, and its feet lie a little beyond.
     spikes = moving_mean(spikes.astype(float), stride | 1) > 0.3
