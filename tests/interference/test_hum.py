@@ -98,6 +98,13 @@ def test_hum_in_held_readings_is_subtracted_from_each_reading(hold):
     assert np.count_nonzero(np.diff(found.rest[:])) < N + len(found.hum_model.parts)
 
 
+def test_held_readings_may_be_huge_or_missing():
+    held = np.repeat(NOISY + hum(TIMES), 4)
+    held[::101] = np.inf
+    rest = found_in(1e200 * held, rate=2048).rest[:] / 1e200
+    assert np.mean((rest - np.repeat(NOISY, 4))[np.isfinite(held)] ** 2) < 0.1
+
+
 def test_a_harmonic_that_starts_late_in_a_long_signal_is_found():
     times = np.arange(60_000) / 512
     signal = 10 * np.sin(times) + gaussian(len(times))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blockshrink.arrays import Floats, Integers, Samples, runs
+from blockshrink.arrays import Floats, Integers, Mask, Samples, runs
 from blockshrink.interference.hum.clock import Clock, Timing
 from blockshrink.interference.hum.fit import FittedHum, fit_hum
 from blockshrink.interference.hum.frames import HumFrames
@@ -165,15 +165,14 @@ def _looks(values: Samples, span: range, timing: Timing, nominals: Sequence[floa
     """A look at `span` by each clock that may be the true one; none if it holds too little."""
     samples = np.asarray(values[span.start : span.stop], float)
     present = np.isfinite(samples)
-    period = hold_period(samples[:HOLD_PROBE])
+    period, starts = _held_readings(samples, present)
     # A shorter run may be a clipped crest of the hum, or a few equal readings.
     half_cycle = timing.rate_in(span) / min(nominals) / 2
     flat = _flat_runs(samples, longer_than=max(half_cycle, 4 * period))
     for start, stop in flat:
         present[start:stop] = False
-    if period > 1:
+    if starts is not None:
         # Each reading counts once: the steps between them have lines that the signal has not.
-        starts = reading_starts(samples, period)
         present &= np.isin(np.arange(len(span)), starts)
     known = slice(None) if present.all() else present
     samples = samples[known]
@@ -181,7 +180,7 @@ def _looks(values: Samples, span: range, timing: Timing, nominals: Sequence[floa
         return []
     looks, indices = [], np.arange(span.start, span.stop)[known]
     clocks = timing.clocks(span)
-    if period > 1:
+    if starts is not None:
         clocks = [clock.held(starts + span.start, span, period) for clock in clocks[:1]]
     for clock in clocks:
         seconds = clock.at(indices)
@@ -192,6 +191,17 @@ def _looks(values: Samples, span: range, timing: Timing, nominals: Sequence[floa
             sighting = sight(samples, seconds, clock, nominals)
             looks.append(Look(span, indices, samples, seconds, clock, sighting, flat + span.start))
     return looks
+
+
+def _held_readings(samples: Floats, present: Mask) -> tuple[float, Integers | None]:
+    """The samples for which each reading is held, and where each starts; None if none is held."""
+    if not present.all():
+        # A missing sample must not cut a reading in two.
+        latest = np.maximum.accumulate(np.where(present, np.arange(len(samples)), present.argmax()))
+        samples = np.where(present[latest], samples[latest], 0)
+    probe = samples[:HOLD_PROBE]
+    period = hold_period(probe / (np.abs(probe).max() or 1))
+    return period, reading_starts(samples, period) if period > 1 else None
 
 
 def _flat_runs(samples: Floats, *, longer_than: float) -> Integers:
