@@ -47,3 +47,27 @@ def test_seconds_select_the_same_samples(header, positions, flags):
 def test_a_range_that_cannot_be_placed_is_refused(header, span, cause):
     write_table(header, np.arange(N))
     assert cause in run("denoise", "in.csv", "--noise-range", span, status=1).stderr
+
+
+def write_groups(name, **groups):
+    rows = (f"{at},{key},{v:.5f}" for key, values in groups.items() for at, v in enumerate(values))
+    write(name, "\n".join(["time,sensor,v", *rows]))
+
+
+def test_a_key_with_a_single_row_does_not_stop_the_others():
+    write_groups("in.csv", a=VALUES, b=VALUES, stray=[1.5])
+    done = run("denoise", "in.csv", "--noise-range", "0:90", "--report", "report.jsonl")
+    assert [line["sigma"] for line in report()[:2]] == pytest.approx([0.1, 0.1], rel=0.2)
+    assert "too few rows" in done.stderr and b"0,stray,1.50000" in done.stdout
+
+
+def test_a_group_that_ends_within_the_range_is_named():
+    write_groups("in.csv", a=VALUES, b=VALUES[:50])
+    assert "sensor is 'b'" in run("denoise", "in.csv", "--noise-range", "0:90", status=1).stderr
+
+
+def test_each_key_learns_its_own_noise_from_a_file():
+    write_groups("in.csv", a=VALUES, b=10 * VALUES)
+    write_groups("dark.csv", a=0.1 * gaussian(N, 1), b=gaussian(N, 2))
+    run("denoise", "in.csv", "--noise-from", "dark.csv", "--report", "report.jsonl")
+    assert [line["sigma"] for line in report()] == pytest.approx([0.1, 1], rel=0.2)

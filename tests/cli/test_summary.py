@@ -182,3 +182,9 @@ def test_a_result_prints_the_same_account_with_python_arguments():
 )
 def test_options_are_respelled_for_python(command, python):
     assert in_python(command) == python
+
+
+def test_the_blocks_of_huge_single_precision_values_are_numbers():
+    np.save("in.npy", (1e37 * (8 + wave())).astype(np.float32))
+    blocks = run("denoise", "in.npy", "-o", "out.npy", "-v").stderr.partition("Oracle risk")[2]
+    assert "e+7" in blocks and "nan" not in blocks

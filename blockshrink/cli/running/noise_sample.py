@@ -21,6 +21,9 @@ STAMP_TOLERANCE = 0.01
 """A sample within this share of a step of a range's end is taken to lie at that end."""
 REMEDY = "Give --noise-range in samples, or the sample rate with --rate"
 
+Group = tuple[tuple[str, str], ...]
+"""The (key column, value)s of a signal in a long table."""
+
 
 class NoiseRange(NamedTuple):
     """From `start` to before `stop`, in samples or `in_seconds`, counted from the first sample."""
@@ -84,13 +87,13 @@ class NoiseSource:
     quiet_range
         The part of each signal that holds only noise.
     learned
-        Otherwise, the noise of each signal in a file of noise, by the signal's name.
+        Otherwise, the noise of each signal in a file of noise, by its name and group.
     rate
         That file's sample rate in Hz, if it is known.
     """
 
     quiet_range: NoiseRange | None = None
-    learned: dict[str, NoiseModel] = field(default_factory=dict)
+    learned: dict[tuple[str, Group], NoiseModel] = field(default_factory=dict)
     rate: float | None = None
 
     def learned_from(self, path: Path, reading: Reading) -> Self:
@@ -98,7 +101,8 @@ class NoiseSource:
         part = self.quiet_range or NoiseRange(0, math.inf, in_seconds=False)
         with blaming(path), opened(path, reading) as document:
             rate = document.rate or self.rate
-            noises = {signal.name: _noise_in(signal, part, rate) for signal in document.signals}
+            signals = [each for each in document.signals if not _is_stray_group(each)]
+            noises = {(each.name, each.group): _noise_in(each, part, rate) for each in signals}
             if not any(noise.sigma for noise in noises.values()):
                 raise DataError(
                     "it holds no noise to learn from. Record some, or drop --noise-from"
@@ -108,25 +112,53 @@ class NoiseSource:
     def noise_of(self, signal: Signal, rate: float | None) -> NoiseModel | None:
         """None if the noise has to be fitted to the signal itself."""
         if not self.learned:
+            if _is_stray_group(signal):
+                return None
             return _noise_in(signal, self.quiet_range, rate) if self.quiet_range else None
         if rate and self.rate and rate != self.rate:
             raise DataError(f"it has {rate} Hz, and the noise sample {self.rate} Hz. Resample one")
         if len(self.learned) == 1:
             return next(iter(self.learned.values()))
-        if signal.name not in self.learned:
-            raise DataError(
-                f"the noise sample has nothing called {signal.name!r}. "
-                "Give one with the same columns, or with a single one"
-            )
-        return self.learned[signal.name]
+        for group in (signal.group, ()):
+            if (signal.name, group) in self.learned:
+                return self.learned[signal.name, group]
+        if _is_stray_group(signal):
+            return None
+        raise DataError(
+            f"the noise sample has nothing called {_label(signal)}. "
+            "Give one with the same columns and keys, or with a single signal"
+        )
 
     def notes_on(self, signal: Signal, rate: float | None) -> tuple[str, ...]:
-        """A note if a range in seconds was placed on an axis that names no unit."""
+        """A note if the noise sample was not used, or its range lay on an axis with no unit."""
+        is_asked = self.quiet_range or self.learned
+        if is_asked and _is_stray_group(signal) and self.noise_of(signal, rate) is None:
+            return ("too few rows have this key for a noise sample, so none was used",)
         guess = self.quiet_range and self.quiet_range.guess_about(signal, rate)
         return (guess,) if guess else ()
 
 
+def _is_stray_group(signal: Signal) -> bool:
+    """Whether it is a key with too few rows for a noise sample. It must not stop the rest."""
+    return bool(signal.group) and len(signal.samples) < SHORTEST
+
+
+def _label(signal: Signal) -> str:
+    keys = " and ".join(f"{name} is {value!r}" for name, value in signal.group)
+    return f"{signal.name!r} where {keys}" if keys else repr(signal.name)
+
+
 def _noise_in(signal: Signal, part: NoiseRange, rate: float | None) -> NoiseModel:
+    """The noise in a part of the signal. A complaint about one of several groups names it."""
+    try:
+        return _measured_noise(signal, part, rate)
+    except DataError as error:
+        if signal.group:
+            raise DataError(f"in {_label(signal)}, {error}") from error
+        raise
+
+
+def _measured_noise(signal: Signal, part: NoiseRange, rate: float | None) -> NoiseModel:
     values = signal.samples[part.within(signal, rate)]
     if len(values) < SHORTEST and (guess := part.guess_about(signal, rate)):
         raise DataError(f"{guess}, and found {len(values)} samples. {REMEDY}")

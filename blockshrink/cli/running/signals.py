@@ -102,9 +102,11 @@ def _treated(
     notes += request.noise.notes_on(signal, rate)
     blocks = found.blocks if watch.head else None
     if watch.head and not blocks and found.residual:
-        clean = np.concatenate(watch.head)
+        # Sums of large single-precision samples would overflow.
+        clean = np.concatenate(watch.head).astype(float)
+        noisy = signal.samples[:BLOCKWISE_WINDOW].astype(float)
         with np.errstate(over="ignore", invalid="ignore"):  # huge energies are not listed
-            blocks = blocks_by_level(signal.samples, clean, found.sigma, found.spectrum)
+            blocks = blocks_by_level(noisy, clean, found.sigma, found.spectrum)
     found = replace(found, warnings=notes + found.warnings, blocks=blocks, spectrum=None)
 
     spike_positions = None
