@@ -13,8 +13,10 @@ CUSTOMARY = re.compile(
     r"-?(9{2,}|8{4,}|7{4,})(\.(9+|25|8+|7+))?|-(3276[78]|[67]999|9900|127)|-?[\d.]+e\+[23]\d"
 )
 """Numbers that instruments use as markers, as written by the format `%.7g`."""
+HUGE, BEYOND_HUGE_DATA = 1e20, 1000
+"""Any number of this size may be a marker, if it is this many times as large as the data."""
 AMID_DATA = (-999.0, -9999.0, -99999.0)
-"""The commonest of them, which are looked for even within the range of the data."""
+"""The commonest markers, which are looked for even within the range of the data."""
 REPEATS = 3
 """A number that occurs this often, exactly, is no accident."""
 APART = 0.05
@@ -105,6 +107,8 @@ def _is_marker(samples: Samples, value: float, low: float, high: float) -> bool:
     gap = max(low - value, value - high)
     if not _is_customary(value):
         return gap > FAR * (high - low)
+    if abs(value) >= HUGE:  # among other huge values, such as densities per m³, it is a peak
+        return abs(value) > BEYOND_HUGE_DATA * max(abs(low), abs(high))
     if value < 0 <= low:
         return True
     # A lone 7777 among counts near 8,000 is one of them, however steady they are.

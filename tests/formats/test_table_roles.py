@@ -279,3 +279,94 @@ def test_a_flood_of_commas_is_refused_in_little_memory(content):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 5 * len(content)
+
+
+def sensors(count, rows=800):
+    keys = integers(1, count + 1, rows)
+    return keys, keys + np.sin(np.arange(rows) / 200 + keys) + 0.05 * gaussian(rows)
+
+
+@pytest.mark.parametrize("name", ["tag", "Tag", "d", "mm", "mon", "sec", "hr"])
+@pytest.mark.parametrize("prefix", ["", "TT"])
+def test_a_short_name_of_a_date_part_may_be_a_key(name, prefix):
+    keys, values = sensors(8)
+    text = table(f"time,{name},temp", np.arange(800) / 10, [f"{prefix}{k}" for k in keys], values)
+    assert len({signal.group for signal in opened(text).signals}) == 8
+
+
+@pytest.mark.parametrize("header", ["tag,year,month,day,hour,temp", "tag,a,b,c,hour,temp"])
+def test_a_tag_beside_the_parts_of_a_date_is_a_key(header):
+    hours, keys = np.divmod(np.arange(96), 4)
+    date = (np.full(96, part) for part in (2020, 5, 17))
+    text = table(header, keys + 1, *date, hours, keys + 0.05 * gaussian(96))
+    assert [signal.group for signal in opened(text).signals] == [(("tag", k),) for k in "1234"]
+
+
+def test_a_german_day_beside_its_month_is_no_key():
+    months, days = np.divmod(ROW, 28)
+    text = table("Jahr,Monat,Tag,Wert", np.full(N, 2020), months + 1, days + 1, curve())
+    assert only_signal(text).axis.is_date
+
+
+@pytest.mark.parametrize("name", ["mm", "d", "hr"])
+def test_a_rising_measurement_with_a_short_name_is_no_clock(name):
+    assert (
+        only_signal(table(f"time,{name}", ROW, np.rint(2 * ROW + 2.5 * gaussian(N)))).name == name
+    )
+
+
+@pytest.mark.parametrize("levels", [(-3.3, 0, 3.3), (0, 64, 128, 255), (-3, -1, 1, 3), (1.2, 2, 5)])
+def test_symbols_that_change_in_every_row_are_left_alone(levels):
+    assert not opened(table("time,line", ROW, np.take(levels, integers(0, len(levels))))).signals
+
+
+@pytest.mark.parametrize("level", [0, 0.4, 500])
+@pytest.mark.parametrize(("noise", "swing"), [(0.4, 0), (0.6, 0), (1, 0), (0.4, 1.5)])
+def test_the_flicker_of_a_converter_is_denoised(level, noise, swing):
+    steps = np.rint(level + swing * np.sin(ROW / 20) + noise * gaussian(N))
+    assert only_signal(table("time,v", ROW, 0.0625 * steps))
+
+
+@pytest.mark.parametrize(
+    "name", ["ci95", "ci_low", "CI high", "flux_ci", "95% CI", "lowerCI", "upper_bound", "UCL"]
+)
+def test_confidence_limits_are_left_alone(name):
+    assert only_signal(table(f"time,flux,{name}", ROW, curve(), curve(seed=1) - 1)).name == "flux"
+
+
+def test_intercellular_carbon_dioxide_is_no_confidence_interval():
+    assert len(opened(table("time,A,Ci", ROW, curve(), curve(seed=1))).signals) == 2
+
+
+@pytest.mark.parametrize("name", ["customer", "Kunde"])
+def test_whole_numbers_spread_evenly_in_no_order_are_labels(name):
+    steady = np.rint(300 + 80 * gaussian(N, seed=1)).astype(int)
+    found = reasons(table(f"time,v,adc,{name}", ROW, curve(), steady, integers(1, 5000)))
+    assert found[name] == "an identifier" and not found["adc"]
+
+
+@pytest.mark.parametrize("above", ["", "Sample 7\n"])
+@pytest.mark.parametrize("mean", [50, N])
+def test_a_line_that_counts_the_rows_is_no_sample(above, mean):
+    counts = np.random.default_rng(0).poisson(mean + 8 * curve())
+    assert np.array_equal(only_signal(above + table(str(N), counts)).samples[:], counts)
+
+
+@pytest.mark.parametrize("by", [(), ("k",)])
+def test_shuffled_samples_of_a_regular_grid_are_no_separate_cases(by):
+    values = np.sin(ROW / 30) + np.sin(0.7 * ROW) + 0.3 * gaussian(N) + 9 * (ROW == 70)
+    order = np.random.default_rng(0).permutation(N)
+    text = table("time,k,u", ROW / 500, np.take(["a", "b"], ROW % 2), values, order=order)
+    assert sum(len(signal.samples) for signal in opened(text, by=by).signals) == N
+
+
+def test_the_reason_denies_no_axis_that_is_listed():
+    found = reasons(table("time,age", np.random.default_rng(1).permutation(N), integers(18, 90)))
+    assert found["time"] == "an axis" and found["age"].startswith("no order")
+
+
+def test_a_peak_among_huge_values_is_no_marker():
+    values = 1e21 * (10 + curve() + 20 * (ROW == 70))
+    assert np.isfinite(only_signal(table("time,density", ROW, values)).samples[:]).all()
+    values[70] = 9.9e37
+    assert np.isnan(only_signal(table("time,density", ROW, values)).samples[:][70])

@@ -14,12 +14,15 @@ from blockshrink.formats.table.bulk import positions_by_key
 from blockshrink.formats.table.cells import Cells
 from blockshrink.formats.table.columns import NUMBERS, Column
 from blockshrink.formats.table.evidence import (
+    JUDGED,
+    MOSTLY,
     SHORTEST,
     count_distinct,
     has_order,
     judged,
     ratio,
     roughness,
+    trend,
 )
 from blockshrink.formats.table.keys import MIXED, Key, candidate_keys, find_keys, group_codes
 from blockshrink.formats.table.rulers import Rank, Ruler, find_rulers
@@ -27,6 +30,8 @@ from blockshrink.formats.table.rulers import Rank, Ruler, find_rulers
 WITNESSES = 3
 """This many of the measurements are asked which arrangement makes them smooth."""
 RULERS_TRIED = 4
+ON_GRID = 0.5
+"""This share of equal steps makes a regular grid, from which some rows may be missing."""
 
 
 class Series(NamedTuple):
@@ -126,12 +131,26 @@ def _panel(
         keys = given or find_keys(others, ruler.positions if ruler else None, witnesses)
         witnesses = [each for each in witnesses if all(each is not key.column for key in keys)]
 
-        is_ordered = ruler is not None and ruler.rank > Rank.ROW_COUNT and not ruler.shuffled
         series = _series(len(columns[0].numbers), ruler, keys, witnesses)
+        is_ordered = ruler is not None and _shows_sequence(ruler, series)
         panel = Panel(columns, ruler, keys, series, is_ordered)
         if not ruler or _holds_up(panel, ruler, witnesses):
             break
     return panel
+
+
+def _shows_sequence(ruler: Ruler, series: list[Series]) -> bool:
+    """Whether the axis alone shows that the rows are samples, and not separate cases.
+
+    Shuffled rows are samples if a named axis has one of them at each step of a regular grid.
+    """
+    if not ruler.shuffled:
+        return ruler.rank > Rank.ROW_COUNT
+    if ruler.rank < Rank.AXIS_NAME:
+        return False
+    steps = [np.diff(each.axis.positions[:JUDGED]) for each in series if each.axis]
+    seldom_repeats = steps and np.mean(np.concatenate(steps) != 0) >= MOSTLY
+    return bool(seldom_repeats and trend(np.unique(judged(ruler.positions))).even >= ON_GRID)
 
 
 def _witnesses(columns: list[Column], used: set[Column], candidates: list[Key]) -> list[Column]:

@@ -18,6 +18,14 @@ PART_RANGES = {
     "second": (0, 61),
 }
 DAYS_OF_YEAR = (1, 366)
+COARSER = {
+    "month": "year",
+    "day": "month",
+    "day of year": "year",
+    "minute": "hour",
+    "second": "minute",
+}
+"""The part beside which a short name stands for the next finer one."""
 
 
 def _fits(column: Column, part: str) -> bool:
@@ -32,14 +40,37 @@ def _fits(column: Column, part: str) -> bool:
 def named_parts(columns: list[Column]) -> Parts:
     """Those whose names and ranges fit. A minute needs its hour, since `min` is also a minimum."""
     parts: Parts = {}
+    spelled = _spelled_out(columns)
     for column in columns:
         for part in names.date_parts(column.name):
-            coarser = {"minute": "hour", "second": "minute"}.get(part)
+            coarser = COARSER[part] if part in ("minute", "second") else None
             is_new = part not in parts and part != "other" and (not coarser or coarser in parts)
-            if is_new and _fits(column, part):
+            if is_new and spelled.get(part, column) is column and _fits(column, part):
                 parts[part] = column
                 break
+    day, hour = parts.get("day"), parts.get("hour")
+    if day and hour and "day" not in spelled and day.trend.moving > hour.trend.moving:
+        del parts["day"]  # it changes within the hour, as the `tag` of a sensor does
     return parts
+
+
+def is_date_part(column: Column, columns: list[Column]) -> bool:
+    """Whether its name means a part of a date. A short name does so only beside other parts."""
+    if names.spells_out_date_part(column.name):
+        return True
+    beside = {
+        part for each in columns if each is not column for part in names.date_parts(each.name)
+    }
+    return any(
+        COARSER.get(part) in beside and part not in _spelled_out(columns)
+        for part in names.date_parts(column.name)
+    )
+
+
+def _spelled_out(columns: list[Column]) -> Parts:
+    """The first column to name each part in full. No short name stands for that part then."""
+    named = (each for each in reversed(columns) if names.spells_out_date_part(each.name))
+    return {part: column for column in named for part in names.date_parts(column.name)}
 
 
 def unnamed_parts(numeric: list[Column]) -> Parts:

@@ -56,6 +56,8 @@ def trimmed_rows(cells: Cells, first: int, is_row: Mask, worded: Mask, dense: In
     rows = rows[: len(rows) - _totals(cells, rows, dense)]
     if len(rows) > SOLID_RUN / 2 and _is_heading(cells, rows[0], rows[1:], dense):
         rows = rows[1:]
+    if _counts_rows(cells, rows, dense):
+        rows = rows[1:]
     rows = rows[_short_lines(cells, rows, dense) :]
     return np.asarray(rows[_settings(cells, rows, dense) :])
 
@@ -135,6 +137,17 @@ def _is_heading(cells: Cells, line: int, rows: Integers, dense: Integers) -> boo
         return True
     in_order = is_monotone(across) or bool(len(numbers) > 1 and np.all(np.diff(numbers) > 0))
     return in_order and bool(_outliers(cells, line, rows, dense, NEAR).mean() > 1 / 2)
+
+
+def _counts_rows(cells: Cells, rows: Integers, dense: Integers) -> bool:
+    """Whether the first row says how many follow, and perhaps how many columns they have."""
+    if len(rows) <= SHORTEST:
+        return False
+    top = np.array(cells.line(rows[0]))
+    top = top[cells.kinds[top] > Kind.EMPTY]
+    stated, count = cells.values[top].tolist(), len(rows) - 1
+    is_size = stated in ([count], [count, len(dense)], [len(dense), count])
+    return is_size and _decimals(cells, top) == {0}
 
 
 def _short_lines(cells: Cells, rows: Integers, dense: Integers) -> int:

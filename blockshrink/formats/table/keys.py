@@ -9,6 +9,7 @@ from blockshrink.arrays import Floats, Integers
 from blockshrink.formats.table import names
 from blockshrink.formats.table.cells import Cells, text_codes
 from blockshrink.formats.table.columns import NUMBERS, TEXT, Column
+from blockshrink.formats.table.date_parts import is_date_part
 from blockshrink.formats.table.evidence import (
     JUDGED,
     MOSTLY,
@@ -90,7 +91,7 @@ def candidate_keys(cells: Cells, columns: list[Column], encoding: str) -> list[K
             named or column.field.number <= UNNAMED_TRIED
         ):
             continue
-        if names.date_parts(column.name) or not _may_repeat(cells, column):
+        if is_date_part(column, columns) or not _may_repeat(cells, column):
             continue
         key = read_key(cells, column, encoding)
         if 1 < len(key.labels) <= len(key.codes) / 2:

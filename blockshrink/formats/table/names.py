@@ -44,7 +44,7 @@ KEYS = _phrases(
 )
 IDENTIFIERS = NUMBERINGS | _phrases(
     "id uid chk checksum crc serial code zip phone telephone index version subject station"
-    " trial run"
+    " trial run customer client user account invoice ticket employee patient participant sku"
 )
 STATES = _phrases(
     "flag flags status state mode label class marker event qc quality annotation bits"
@@ -61,6 +61,12 @@ BARE_SPREADS = SPREADS | _phrases("err error errors sigma sig sd std sem")
 """Words that mean one alone, or with another column's name."""
 SPREAD_PREFIXES = BARE_SPREADS | _phrases("delta d e u")
 SPREAD_SUFFIXES = BARE_SPREADS | {" se", " e"}
+CONFIDENCE_LIMIT = re.compile(
+    r"\b(ci ?\d\d|\d\d ?ci|[lu]c[il]|conf(idence)? (int|interval|limit|band)|moe"
+    r"|(ci|conf|confidence) ?(lo|low|lower|hi|high|up|upper|min|max|l|u|width)\d*"
+    r"|(lo|low|lower|hi|high|upper) ?(ci|bound|limit|95|90|99)|margin of error)\b"
+)
+"""Such as `ci95`, `flux_ci_low` or `upper bound`. `Ci` is a concentration or a unit."""
 
 
 class Claim(IntEnum):
@@ -126,6 +132,11 @@ def date_parts(name: str) -> list[str]:
     return [part for part, phrases in DATE_PARTS.items() if words(name) in phrases]
 
 
+def spells_out_date_part(name: str) -> bool:
+    """True of `day` or `Monat`, but not of `tag`, `mm` or `hr`, which have other meanings."""
+    return bool(date_parts(name)) and (len(words(name)) > len("min") or words(name) == "day")
+
+
 def is_key(name: str) -> bool:
     return _last_word(name) in KEYS or (_last_word(name) in NUMBERINGS and _mentions(name, KEYS))
 
@@ -155,6 +166,12 @@ def is_counts(name: str) -> bool:
 def is_uncertainty(name: str) -> bool:
     """Whether the name says so, whichever column it belongs to."""
     return _mentions(name, SPREADS)
+
+
+def is_confidence_limit(name: str) -> bool:
+    """True of the width or of either end of a confidence interval."""
+    ends_in_ci = re.search(r"(^|[ _.])(CI|ci)$", split_unit(name)[0])
+    return bool(ends_in_ci or CONFIDENCE_LIMIT.search(words(name)))
 
 
 def is_bare_uncertainty(name: str) -> bool:

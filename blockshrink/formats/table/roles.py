@@ -13,6 +13,7 @@ from blockshrink.formats.table.evidence import (
     SHORTEST,
     STEP_TOLERANCE,
     count_distinct,
+    has_order,
     trend,
 )
 from blockshrink.formats.table.names import Claim
@@ -21,6 +22,7 @@ AXIS, KEY, CONSTANT = "an axis", "a key", "constant"
 COUNTER, IDENTIFIER = "a counter or part of a date", "an identifier"
 FLAG, SETTING = "a flag", "a setting"
 CODE = "a code or a tally"
+CONFIDENCE_LIMIT = "a confidence interval"
 ANGLE = "an angle that keeps wrapping around"
 
 FEW_LEVELS = 12
@@ -31,6 +33,16 @@ SHORTEST_HOLD = 4
 """A setting stays for at least this many rows, while a rounded measurement flickers."""
 CLIMBS = 2 / 3
 """An abbreviation such as `hr` or `mm` is part of a date only if this share of its steps rise."""
+STRAY_DIPS = 0.02
+"""A clock steps back a little in at most this share of its steps, where rows are out of place."""
+MOST_SYMBOLS = 8
+"""A logic line or a code that changes from row to row has at most this many levels."""
+COMMON_LEVEL = 0.6
+"""Its outermost levels have this share of the mean frequency. Those of noise are rarer."""
+SKIPS = 0.2
+"""It skips a level in this share of its changes. At random, three levels do so in a third."""
+FLAT, FEWEST_FOR_SHAPE = 0.42, 64
+"""The middle half of this many values spans 0.5 of their range if uniform, and 0.3 if normal."""
 SCATTERED = 100
 """A third of the gaps between codes are this many times as wide as the narrowest."""
 EXACTLY, ROUNDED_STEPS = 1e-4, 3
@@ -79,15 +91,20 @@ def keeps_step(column: Column, positions: Floats) -> bool:
     return bool(uneven and len(ours) >= SHORTEST and abs(np.corrcoef(ours, theirs)[0, 1]) > IN_STEP)
 
 
-def likely_role(column: Column) -> str:
-    """A role that holds only as long as some other column is left to be the measurement."""
+def likely_role(column: Column, values: Floats) -> str:
+    """A role that holds only as long as some other column is left to be the measurement.
+
+    `values` are the column's first ones in the axis's order.
+    """
     if column.trend.onward == 1 and column.whole:
         return COUNTER
     if column.trend.onward == 1 and column.trend.moving >= MOSTLY and not column.name:
         return AXIS
-    if _is_small(column.head) and not names.is_counts(f"{column.name} {column.field.unit}"):
+    if names.is_counts(f"{column.name} {column.field.unit}"):
+        return ""
+    if _is_small(column.head):
         return CODE
-    return ""
+    return IDENTIFIER if column.whole and _are_labels(values) else ""
 
 
 def _named_role(column: Column) -> str:
@@ -96,9 +113,10 @@ def _named_role(column: Column) -> str:
         return AXIS
     if names.is_set_point(name):
         return SETTING
-    spelled_out = column.whole and len(name) > len("min")
-    climbs = column.trend.onward >= (CLIMBS if column.whole else MOSTLY)
-    if names.date_parts(name) and (spelled_out or climbs):
+    if names.is_confidence_limit(name):
+        return CONFIDENCE_LIMIT
+    spelled_out = column.whole and names.spells_out_date_part(name)
+    if spelled_out or (names.date_parts(name) and _runs_like_a_clock(column)):
         return COUNTER
     if not column.whole:
         return ""
@@ -109,13 +127,28 @@ def _named_role(column: Column) -> str:
     return FLAG if names.is_state(name) else ""
 
 
+def _runs_like_a_clock(column: Column) -> bool:
+    """Whether it goes one way, and back only to start again. A rising measurement also dips."""
+    if column.trend.onward < CLIMBS:
+        return False
+    steps = np.diff(column.head)
+    backward = min(steps[steps < 0], steps[steps > 0], key=len)
+    dips = np.count_nonzero(np.abs(backward) <= np.ptp(column.head) / 2)
+    return bool(dips <= STRAY_DIPS * np.count_nonzero(steps))
+
+
 def discrete_role(values: Floats) -> str:
-    """FLAG or SETTING for values that are switched between exact levels, or else ""."""
+    """FLAG, CODE or SETTING for values that are switched between exact levels, or else ""."""
     if len(values) < SHORTEST:
         return ""
     low, high = values.min(), values.max()
     if low < high and not np.any((values > low) & (values < high)):
         return FLAG
+    return _held_role(values) or (CODE if _are_symbols(values) else "")
+
+
+def _held_role(values: Floats) -> str:
+    """SETTING or FLAG for levels that are each held for many rows, or else ""."""
     changes = np.flatnonzero(values[1:] != values[:-1])
     if not 0 < len(changes) <= len(values) / SHORTEST_HOLD:
         return ""
@@ -127,6 +160,33 @@ def discrete_role(values: Floats) -> str:
             return SETTING
     seldom = len(changes) <= len(values) / SHORTEST
     return FLAG if seldom and _is_small(values) else ""
+
+
+def _are_symbols(values: Floats) -> bool:
+    """Whether they leap among a few exact levels, unlike the last digit of a converter.
+
+    That digit flickers over a small part of the reading, and seldom reaches its outermost levels.
+    As it follows a slow curve it may use all levels alike, but moves to a neighbouring one.
+    """
+    if count_distinct(values[: SHORTEST * MOST_SYMBOLS]) > MOST_SYMBOLS:  # a quick look first
+        return False
+    levels, ranks, counts = np.unique(values, return_inverse=True, return_counts=True)
+    if not 2 < len(levels) <= min(MOST_SYMBOLS, len(values) / MOST_SYMBOLS):
+        return False
+    moves = np.abs(np.diff(ranks))
+    skips = np.count_nonzero(moves > 1) >= SKIPS * np.count_nonzero(moves)
+    is_flat = min(counts[0], counts[-1]) >= COMMON_LEVEL * counts.mean()
+    is_wide = levels[-1] / 2 - levels[0] / 2 >= (1 - MOSTLY) * np.abs(levels).max()
+    return bool(skips and is_flat and is_wide)
+
+
+def _are_labels(values: Floats) -> bool:
+    """Whether whole numbers are spread evenly and widely, in no order. Noise has a bell shape."""
+    if len(values) < FEWEST_FOR_SHAPE or count_distinct(values) <= FEW_LEVELS:
+        return False
+    low, first_quartile, third_quartile, high = np.percentile(values, [0, 25, 75, 100])
+    is_flat = third_quartile - first_quartile >= FLAT * (high - low)
+    return bool(is_flat and 0 <= low <= high / 2 and not has_order(values))
 
 
 def _is_small(values: Floats) -> bool:

@@ -25,9 +25,9 @@ from blockshrink.formats.table.evidence import (
 )
 
 NOT_CHOSEN = "not chosen"
-NO_ORDER = "no axis, and no order in its values; --column denoises it anyway"
-NAMED_ROWS = "no axis, and rows with names of their own; --column denoises it anyway"
-CASES = "no axis, and rows that look like separate cases; --column denoises it anyway"
+NO_ORDER = "no order in its values; --column denoises it anyway"
+NAMED_ROWS = "rows with names of their own; --column denoises it anyway"
+CASES = "rows that look like separate cases; --column denoises it anyway"
 MIXED = "several series in turn; name their key with --by"
 NAMES_PER_ROW, MANY_NAMES = 0.1, 100
 """A column of text with this many different words, for each row or in all, names things."""
@@ -94,12 +94,13 @@ def _declared_roles(panel: Panel, wishes: Wishes) -> Reasons:
 def _evident_roles(panel: Panel, columns: list[Column]) -> Reasons:
     """The columns that their names or their values show to be something else than measurements."""
     as_in_file = panel.series[0].rows is None
-    reasons = {}
+    reasons, likely = {}, {}
     for column in columns:
         values = column.head if as_in_file else judged(panel.arranged(column))
         if role := roles.certain_role(column, values):
             reasons[column] = role
-    likely = {column: roles.likely_role(column) for column in columns if column not in reasons}
+        else:
+            likely[column] = roles.likely_role(column, values)
     for column in likely:
         if panel.ruler and roles.keeps_step(column, panel.ruler.positions):
             likely[column] = roles.AXIS
@@ -120,9 +121,10 @@ def _doubts(cells: Cells, panel: Panel, known: Reasons, *, is_live: bool) -> Rea
     doubts = {column: MIXED for column in columns if takes_turns(panel, column)}
     if panel.is_ordered or not columns:
         return doubts
+    no_axis = "" if roles.AXIS in known.values() else "no axis, and "
     words = max(_count_words(cells, each) for each in panel.columns)
     if words >= max(SHORTEST, min(NAMES_PER_ROW * len(columns[0].numbers), MANY_NAMES)):
-        return dict.fromkeys(columns, NAMED_ROWS)
+        return dict.fromkeys(columns, no_axis + NAMED_ROWS)
     if is_live:
         return doubts
     series = {column: _within_series(panel, column) for column in columns}
@@ -131,8 +133,9 @@ def _doubts(cells: Cells, panel: Panel, known: Reasons, *, is_live: bool) -> Rea
     if series and has_kinds:
         correlations = np.array([neighbour_correlation(values) for values in series.values()])
         if median(correlations) < PLAIN_ORDER:
-            return dict.fromkeys(columns, CASES)
-    return doubts | {column: NO_ORDER for column, values in series.items() if not has_order(values)}
+            return dict.fromkeys(columns, no_axis + CASES)
+    unordered = (column for column, values in series.items() if not has_order(values))
+    return doubts | dict.fromkeys(unordered, no_axis + NO_ORDER)
 
 
 def _count_words(cells: Cells, column: Column) -> int:
