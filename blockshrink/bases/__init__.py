@@ -8,8 +8,8 @@ from collections.abc import Callable
 from functools import partial
 
 from blockshrink.bases.expansion import OrthonormalCoefficients, PaddedSignal
-from blockshrink.bases.filters import WAVELETS
 from blockshrink.bases.fourier import cosine_coefficients, fourier_coefficients
+from blockshrink.bases.taps import WAVELETS
 from blockshrink.bases.wavelet import wavelet_coefficients
 
 ORTHONORMAL: dict[str, Callable[[PaddedSignal], OrthonormalCoefficients]] = {

@@ -6,13 +6,11 @@ from functools import cache, cached_property, partial
 from typing import Self
 
 import numpy as np
-import pywt
 
 from blockshrink.arrays import Floats, periodic, round_up, sliding_windows
+from blockshrink.bases.taps import filter_taps
 from blockshrink.bases.variance import FREQUENCIES, Variance
 
-# PyWavelets also calls `dmey` orthogonal, but it is so only to three digits.
-WAVELETS = tuple(name for family in ("haar", "db", "sym", "coif") for name in pywt.wavelist(family))
 OUTPUTS_PER_ROW = 32
 """Outputs that one row of the matrix product gives. More would multiply too many zeros."""
 WIDE_SPACING = 8
@@ -108,10 +106,9 @@ Cascade = list[tuple[Filter, Filter]]
 @cache
 def filter_pair(wavelet: str) -> tuple[Filter, Filter]:
     """The low-pass and high-pass filter, each centred on its energy so that nothing drifts."""
-    bank = pywt.Wavelet(wavelet)
     low, high = (
-        Filter(tuple(taps), centre=round(float(np.square(taps) @ np.arange(len(taps)))))
-        for taps in (bank.rec_lo, bank.rec_hi)
+        Filter(taps, centre=round(float(np.square(taps) @ np.arange(len(taps)))))
+        for taps in filter_taps(wavelet)
     )
     return low, high
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from blockshrink.bases import ORTHONORMAL
-from blockshrink.bases.filters import WAVELETS
+from blockshrink.bases.taps import WAVELETS
 from blockshrink.errors import require
 from blockshrink.rules import BLOCKWISE
 

@@ -9,7 +9,7 @@ import numpy as np
 from blockshrink.arrays import Floats, Integers, cell_count, round_up
 from blockshrink.bases.ends import onward, repeated
 from blockshrink.bases.expansion import PaddedSignal
-from blockshrink.bases.filters import WAVELETS
+from blockshrink.bases.taps import WAVELETS
 from blockshrink.bases.undecimated import LOOP_MULTIPLE
 from blockshrink.bases.variance import Variance
 from blockshrink.bases.wavelet import depth

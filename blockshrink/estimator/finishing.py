@@ -8,7 +8,6 @@ import numpy as np
 from blockshrink.arrays import CELL, Floats, Mask, moving_mean
 from blockshrink.blending.methods import Blended
 from blockshrink.estimator.chunk import Chunk
-from blockshrink.estimator.derivative import differentiate
 from blockshrink.estimator.preparing import Prepared
 from blockshrink.estimator.scaling import ScaledWindow
 from blockshrink.estimator.settings import Settings
@@ -91,6 +90,8 @@ def _with_derivative(
     chunk: Chunk, prepared: Prepared, blended: Blended | None, settings: Settings
 ) -> Chunk:
     """Held readings are differentiated as readings, and each result is then held in turn."""
+    from blockshrink.estimator.derivative import differentiate
+
     fitted, window, readings, starts, scaled = prepared
     rate = fitted.original.rate
     derivative_of = partial(

@@ -4,6 +4,7 @@ What is left of such a peak in the residual is too little to tell from noise. Bu
 of the part that was kept, and the two together are more than noise would produce.
 """
 
+import math
 from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
@@ -115,14 +116,14 @@ def _variance_along(atom: Floats, covariance: Floats | None) -> float:
 def _probe(half_width: int) -> Probe:
     triangle = half_width - np.abs(np.arange(1.0 - half_width, half_width))
     triangle /= np.linalg.norm(triangle)
-    flank = np.unique(np.ceil(half_width * np.array(FLANK)).astype(int))
+    flank = np.array(sorted({math.ceil(half_width * distance) for distance in FLANK}))
     inner = half_width // 2
     offsets = np.concatenate((-flank[::-1], (-inner, 0, inner), flank))
     on_flank = np.abs(offsets) >= half_width
     baselines = [on_flank]
     if half_width >= CROWDED:
         pairs = offsets[on_flank].reshape(-1, 2)
-        baselines += [on_flank & ~np.isin(offsets, pair) for pair in pairs]
+        baselines += [on_flank & (offsets != left) & (offsets != right) for left, right in pairs]
     design = np.column_stack((np.ones(len(offsets)), offsets))
     weights = []
     for used in baselines:
