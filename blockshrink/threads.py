@@ -29,8 +29,11 @@ def ordered_map(
         return
     from concurrent.futures import ThreadPoolExecutor
 
-    with ThreadPoolExecutor(threads) as pool:
+    pool = ThreadPoolExecutor(threads)
+    try:
         yield from in_order(pool, work, items, 2 * threads)
+    finally:
+        pool.shutdown(cancel_futures=True)  # after an error or Ctrl-C, nothing new is started
 
 
 def in_order(

@@ -46,7 +46,7 @@ def denoise_record(
     """
     # Once it has freed a block this large, glibc reuses memory instead of faulting in new pages.
     np.empty(30 * 2**20, np.uint8)
-    fitted = fit_channels(channels, settings)
+    fitted = _fit(channels, settings, jobs)
     total = sum(map(len, channels))
     threads_in_batch = jobs if WORTH_THREADS <= total <= WINDOW else 1
 
@@ -72,6 +72,16 @@ def denoise_record(
 
     advice = () if settings.joint else joint_advice(fitted)
     return [diagnose(*pair, settings, advice) for pair in zip(fitted, sums, strict=True)]
+
+
+def _fit(channels: Sequence[Channel], settings: Settings, jobs: int | None) -> list[FittedChannel]:
+    """Fit the channels, side by side if each is long enough to be worth a thread.
+
+    Ctrl-C waits for the threads, so they get no channel whose fit could take many seconds.
+    """
+    if len(channels) < 2 or not all(WINDOW <= len(channel) <= SECTION for channel in channels):
+        return fit_channels(channels, settings)
+    return [*ordered_map(lambda channel: fit_channels([channel], settings)[0], channels, jobs)]
 
 
 def _batches(fitted: list[FittedChannel], settings: Settings, jobs: int | None) -> Iterator[Batch]:

@@ -1,6 +1,7 @@
 """Try all candidates on an excerpt of a long channel, to learn which of them it needs."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from blockshrink.estimator.record import Window
 PART = 8192
 """Samples in each of the parts of which the excerpt is made."""
 MOST_PARTS = 8
+PARTS_PER_READ = 16
 RANKS = (0.5, 0.85)
 """The quantiles of busyness at which parts are taken.
 
@@ -54,7 +56,7 @@ def narrowed(
 def _trial_starts(samples: Samples, section: range) -> list[int]:
     """Where the parts start: a typical, a busy and the sharpest one, and one per unlike phase."""
     starts = range(section.start, section.stop - PART + 1, PART)
-    described = np.array([_describe(samples[start : start + PART]) for start in starts])
+    described = np.array([_describe(part) for part in _parts(samples, starts)])
     sharpness, moves = described[:, 0], described[:, 1:]
     busyness = moves.sum(axis=1)
     ranked = [int(index) for index in np.argsort(busyness) if busyness[index]]
@@ -72,6 +74,13 @@ def _trial_starts(samples: Samples, section: range) -> list[int]:
         phase = phases[novelty.argmax()]
         chosen.add(int(phase[np.argsort(busyness[phase])[len(phase) // 2]]))
     return [starts[index] for index in sorted(chosen)]
+
+
+def _parts(samples: Samples, starts: range) -> Iterator[Floats]:
+    """The consecutive parts at `starts`. Each read of a file is slow, so one serves several."""
+    for first in range(0, len(starts), PARTS_PER_READ):
+        together = starts[first : first + PARTS_PER_READ]
+        yield from samples[together[0] : together[-1] + PART].reshape(-1, PART)
 
 
 def _describe(part: Floats) -> Floats:
