@@ -1,14 +1,23 @@
-"""Time and memory as inputs grow tenfold, and the time of each method: python scale.py"""
+"""How time and memory depend on the input and the options: python scale.py [TABLE ...]
+
+growth     inputs that grow tenfold
+methods    each named rule, and the default under each kind of noise
+features   each option, and each kind of sampling, against the plain run
+short      the time for each further short signal
+"""
 
 import shlex
 import shutil
+import sys
 import tempfile
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from workloads import (
     COMMAND,
+    SHAPES,
     measure,
     noisy,
     seconds_of,
@@ -21,8 +30,10 @@ from workloads import (
 
 from blockshrink import denoise
 from blockshrink.blending.choice import RULES
-from blockshrink.study.signals import NOISES
+from blockshrink.study.signals import NOISES, clean_signal
 
+SIZES = (5000, 10**6)
+RATE = 1000
 PRIMES = {1: 1_000_003, 10: 10_000_019}
 
 
@@ -76,19 +87,129 @@ def growth(folder):
         print(f"| {work} | {cells} | {costs[1].seconds / costs[0].seconds:.1f} |", flush=True)
 
 
-def methods():
-    print("\n| In Python | 5,000 samples | 1 million |\n|---|---|---|")
+def repeats(samples):
+    """How many runs to take the fastest of. A long run varies little."""
+    return 3 if samples < 10**6 else 1
+
+
+def in_python(values, **options):
+    return min(seconds_of(partial(denoise, values, **options)) for _ in range(repeats(values.size)))
+
+
+def methods(_folder):
+    print("| In Python | 5,000 samples | 1 million |\n|---|---|---|")
     choices = [("white", {"basis": "sym8", "rule": rule}) for rule in RULES]
     choices += [("white", {"basis": basis}) for basis in ("fourier", "cosine", "stft")]
     choices += [(noise, {}) for noise in NOISES if noise != "none"]
     for noise, options in choices:
-        calls = (partial(denoise, noisy("peaks", n, 0, noise), **options) for n in (5000, 10**6))
-        cells = " | ".join(f"{1000 * min(map(seconds_of, [call] * 3)):.0f} ms" for call in calls)
+        times = (in_python(noisy("peaks", n, 0, noise), **options) for n in SIZES)
+        cells = " | ".join(f"{1000 * seconds:.0f} ms" for seconds in times)
         print(f"| {', '.join(options.values()) or f'default, {noise} noise'} | {cells} |")
 
 
+class Case(NamedTuple):
+    """Signals of shape (n, signals) at `times`, and the options for the command and for Python."""
+
+    times: np.ndarray
+    signals: np.ndarray
+    arguments: tuple = ()
+    options: dict | None = None
+    uncertainties: np.ndarray | None = None
+
+
+def feature_cases(n, folder):
+    """Each feature on an input that has a use for it. `n` counts the samples of all signals."""
+    rng = np.random.default_rng(0)
+    times, beats = np.arange(n) / RATE, noisy("heartbeat", n)[:, None]
+    plain, size = Case(times, beats), beats.std()
+    hum = size * np.sin(2 * np.pi * 50.03 * times)[:, None]
+    spikes = 10 * size * rng.choice((-1, 0, 1), (n, 1), p=(0.001, 0.998, 0.001))
+    truth = clean_signal("heartbeat", n, rng)
+    noise = truth.std() / 3 * rng.normal(size=n)
+    leads = Case(
+        times[: n // 4], truth[: n // 4, None] * (1, 0.8, -0.6, 0.4) + noise.reshape(-1, 4)
+    )
+    kept = np.cumsum(rng.integers(1, 8, n))
+    uneven = (kept + rng.uniform(0, 0.9, n)) / 4
+    at_uneven_times = np.interp(uneven, np.linspace(0, uneven[-1], n), truth) + noise
+    spread = rng.uniform(0.4, 1.6, n)
+    return {
+        "plain": plain,
+        "--remove hum": Case(times, beats + hum, ("--remove", "hum"), {"remove": "hum"}),
+        "--remove spikes": Case(
+            times, beats + spikes, ("--remove", "spikes"), {"remove": "spikes"}
+        ),
+        "--errors": Case(times, beats, ("--errors", folder / "errors.csv")),
+        "--derivative 1": Case(times, beats, ("--derivative", 1), {"derivative": 1}),
+        "uneven times": Case(uneven / RATE, at_uneven_times[:, None]),
+        "uncertainties": Case(
+            times,
+            (truth + spread * noise)[:, None],
+            ("--uncertainty", "ch1"),
+            uncertainties=spread * truth.std() / 3,
+        ),
+        "4 signals, apart": leads,
+        "4 signals, --joint": leads._replace(arguments=("--joint",), options={"joint": True}),
+    }
+
+
+def feature_seconds(case, folder):
+    """The time through the command, which reads and writes a CSV file, and in Python."""
+    stated = [] if case.uncertainties is None else [case.uncertainties]
+    source = write_table(folder / "in.csv", *case.signals.T, *stated, times=case.times)
+    command = (*COMMAND, "denoise", source, "-o", folder / "out.csv", "--force", *case.arguments)
+    options = {"axis": 0, "times": case.times, "sigma": case.uncertainties, **(case.options or {})}
+    if case.options and case.options.get("remove") == "hum":
+        options["rate"] = RATE
+    return (
+        min(measure(*command).seconds for _ in range(repeats(case.signals.size))),
+        in_python(case.signals, **options),
+    )
+
+
+def features(folder):
+    """In Python the errors are always computed, so there that row is the plain run again."""
+    folder.mkdir()
+    seconds = {}
+    for n in SIZES:
+        for name, case in feature_cases(n, folder).items():
+            seconds.setdefault(name, []).extend(feature_seconds(case, folder))
+    heads = [f"{n:,} samples, {way}" for n in SIZES for way in ("command", "Python")]
+    print(f"| Feature (times the plain run) | {' | '.join(heads)} |\n|---|---|---|---|---|")
+    for name, times in seconds.items():
+        pairs = zip(times, seconds["plain"], strict=True)
+        cells = " | ".join(f"{1000 * own:,.0f} ms ({own / plain:.1f})" for own, plain in pairs)
+        print(f"| {name} | {cells} |")
+
+
+def short(folder):
+    """The slope of the time from a few signals to many, which leaves out the fixed cost."""
+    folder.mkdir()
+    lengths, counts = (50, 200, 1000), (20, 420)
+    rows = {"command, columns of a CSV": [], "Python, rows of an array": []}
+    for n in lengths:
+        signals = np.array([noisy(SHAPES[k % len(SHAPES)], n, k) for k in range(counts[-1])])
+        seconds = []
+        for count in counts:
+            source = write_table(folder / "in.csv", *signals[:count])
+            command = (*COMMAND, "denoise", source, "-o", folder / "out.csv", "--force")
+            by_command = min(measure(*command).seconds for _ in range(2))
+            seconds.append((by_command, in_python(signals[:count], axis=1)))
+        for row, few, many in zip(rows.values(), *seconds, strict=True):
+            row.append(f"{1000 * (many - few) / (counts[1] - counts[0]):.2f} ms")
+    heads = " | ".join(f"{n:,} samples" for n in lengths)
+    print(f"| Each further signal | {heads} |\n|---|---|---|---|")
+    for way, cells in rows.items():
+        print(f"| {way} | {' | '.join(cells)} |")
+
+
+TABLES = {table.__name__: table for table in (growth, methods, features, short)}
+
 if __name__ == "__main__":
+    if not TABLES.keys() >= set(sys.argv[1:]):
+        sys.exit(__doc__)
     use_two_cores()
-    with tempfile.TemporaryDirectory() as scratch:
-        growth(Path(scratch, "work"))
-    methods()
+    for name in sys.argv[1:] or TABLES:
+        with tempfile.TemporaryDirectory() as scratch:
+            TABLES[name](Path(scratch, "work"))
+        print(flush=True)

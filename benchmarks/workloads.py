@@ -14,6 +14,8 @@ from blockshrink.study.signals import add_noise, clean_signal
 
 COMMAND = [str(Path(sys.executable).with_name("blockshrink"))]
 RATE = 44_100
+SHAPES = ("heartbeat", "peaks", "steps", "drift", "ringing")
+ROWS_AT_ONCE = 4096
 # A forked child starts with its parent's peak memory, so a small launcher stands between them.
 LAUNCHER = """
 import os, subprocess, sys, time
@@ -56,10 +58,18 @@ def noisy(name, n, seed=0, noise="white"):
     return add_noise(clean_signal(name, n, rng), 3, noise, rng)[1]
 
 
-def write_table(path, *columns):
-    rows = np.column_stack((np.arange(len(columns[0])) / 1000, *columns))
+def write_table(path, *columns, times=None):
+    """A CSV file with a column of `times`, by default at 1,000 rows a second."""
+    time_format = "%.3f" if times is None else "%.6f"
+    times = np.arange(len(columns[0])) / 1000 if times is None else times
     header = ",".join(["time", *(f"ch{number}" for number in range(len(columns)))])
-    np.savetxt(path, rows, ["%.3f"] + ["%.6f"] * len(columns), ",", header=header, comments="")
+    line = ",".join([time_format] + ["%.6f"] * len(columns)) + "\n"
+    with path.open("w") as file:
+        file.write(header + "\n")
+        # One format for many rows is several times faster than `numpy.savetxt`.
+        for start in range(0, len(times), ROWS_AT_ONCE):
+            rows = np.column_stack([each[start:][:ROWS_AT_ONCE] for each in (times, *columns)])
+            file.write(line * len(rows) % tuple(rows.ravel().tolist()))
     return path
 
 
@@ -78,7 +88,6 @@ def write_stereo(path, minutes):
 
 def write_folder(path, files, rows):
     path.mkdir()
-    names = ("heartbeat", "peaks", "steps", "drift", "ringing")
     for number in range(files):
-        write_table(path / f"{number}.csv", noisy(names[number % len(names)], rows, number))
+        write_table(path / f"{number}.csv", noisy(SHAPES[number % len(SHAPES)], rows, number))
     return path
