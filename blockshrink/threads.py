@@ -5,6 +5,8 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, TypeVar
 
+from blockshrink.memory import prepare_heap
+
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
 
@@ -29,7 +31,7 @@ def ordered_map(
         return
     from concurrent.futures import ThreadPoolExecutor
 
-    pool = ThreadPoolExecutor(threads)
+    pool = ThreadPoolExecutor(threads, initializer=prepare_heap)
     try:
         yield from in_order(pool, work, items, 2 * threads)
     finally:

@@ -17,6 +17,7 @@ from blockshrink.estimator.risk_sums import RiskSums
 from blockshrink.estimator.settings import Settings
 from blockshrink.estimator.trial import narrowed
 from blockshrink.estimator.windows import BLOCKWISE_WINDOW, FADE, WINDOW, Span, cut_into_spans
+from blockshrink.memory import prepare_heap
 from blockshrink.threads import cores, ordered_map
 
 WORTH_THREADS = 2**14
@@ -44,8 +45,7 @@ def denoise_record(
 
     `jobs` is the number of threads; None takes one per core. The result does not depend on it.
     """
-    # Once it has freed a block this large, glibc reuses memory instead of faulting in new pages.
-    np.empty(30 * 2**20, np.uint8)
+    prepare_heap()
     fitted = _fit(channels, settings, jobs)
     total = sum(map(len, channels))
     threads_in_batch = jobs if WORTH_THREADS <= total <= WINDOW else 1
