@@ -4,11 +4,12 @@ All candidates are run on an excerpt. They are then dropped one at a time (backw
 for as long as the blend moves by too little to be worth the time that they take.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
-from blockshrink.arrays import CELL, Floats
+from blockshrink.arrays import CELL, Floats, Mask
 from blockshrink.bases.expansion import PaddedSignal
 from blockshrink.blending.aggregation import blend
 from blockshrink.blending.candidates import Candidate
@@ -59,30 +60,47 @@ def _needed(
     """Drop the candidate that is missed least for its cost, until any other would be missed.
 
     A candidate is missed by the squared distance that the blend moves when its weight is shared
-    among the others. In each pool, that is a quadratic form in the change of the weights.
-    Candidates that are already `chosen` stay.
+    among the others. Candidates that are already `chosen` stay.
     """
     estimate, weights = blend(estimates, padded)
-    removed = _pooled(np.array([each.removed for each in estimates]), POOLED_CELLS * CELL)
-    products = (removed @ removed.mT).astype(float)
-    weights = _pooled(weights, POOLED_CELLS).sum(axis=2, dtype=float)
-    weights = weights / weights.sum(axis=1, keepdims=True) + 1e-20
+    distances_of = _distance_measure(estimates, weights)
     costs = np.array([0 if each in chosen else each.cost for each in candidates])
     spent = sum(each.cost for each in chosen)
     allowance = tolerance * float(estimate.weighted_divergence.sum())
     kept, distance = np.ones(len(candidates), bool), 0.0
     fewest = 1 if chosen.isdisjoint(candidates) else 0
     while len(optional := np.flatnonzero(kept & (costs > 0))) > fewest:
-        # Row r holds the weights that would remain without the r-th optional candidate.
-        trials = weights[:, None, :] * (kept & (np.arange(len(kept)) != optional[:, None]))
-        changes = trials / trials.sum(axis=2, keepdims=True) - weights[:, None, :]
-        distances = np.einsum("prk,prk->r", changes @ products, changes)
+        # Row r marks the candidates that would remain without the r-th optional one.
+        distances = distances_of(kept & (np.arange(len(kept)) != optional[:, None]))
         prices = (distances - distance) / costs[optional]
         pressure = max((spent + costs[kept].sum()) / USUAL_COST, 1) ** 2
         if prices.min() > allowance * pressure:
             break
         kept[optional[prices.argmin()]], distance = False, distances[prices.argmin()]
     return {candidates[k] for k in np.flatnonzero(kept)}
+
+
+def _distance_measure(estimates: list[Estimate], weights: Floats) -> Callable[[Mask], Floats]:
+    """A function that tells how far the blend of each subset lies from the blend of all, squared.
+
+    It takes subsets as masks, shaped (subsets, candidates), and returns shape (subsets,). In each
+    pool, the inner products of the weighted estimates hold all that this needs.
+    """
+    removed = _pooled(np.array([each.removed for each in estimates]), POOLED_CELLS * CELL)
+    weights = _pooled(weights, POOLED_CELLS).sum(axis=2, dtype=float) + 1e-20
+    weights /= weights.sum(axis=1, keepdims=True)
+    products = (removed @ removed.mT) * weights[:, :, None] * weights[:, None, :]
+    with_all = products.sum(axis=2)
+
+    def distances_of(subsets: Mask) -> Floats:
+        members = subsets.T.astype(float)
+        pairs = (members[:, None] * members).reshape(-1, len(subsets))
+        shares = weights @ members
+        squared = products.reshape(len(products), -1) @ pairs / shares**2
+        crossed = with_all @ members / shares
+        return np.asarray((squared - 2 * crossed).sum(axis=0) + with_all.sum())
+
+    return distances_of
 
 
 def _pooled(rows: Floats, size: int) -> Floats:

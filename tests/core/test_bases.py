@@ -12,6 +12,7 @@ from blockshrink.bases.expansion import PaddedSignal
 from blockshrink.bases.pieces import piece_polynomials
 from blockshrink.bases.stft import stft_expansion
 from blockshrink.bases.stretches import match_stretches
+from blockshrink.bases.taps import WAVELETS, filter_taps
 from blockshrink.bases.undecimated import wavelet_expansion
 from blockshrink.bases.variance import FREQUENCIES, Variance
 from blockshrink.rules.pilot import pad
@@ -120,3 +121,11 @@ def test_moving_mean_is_a_centred_convolution(width, wrap):
 def test_the_bridge_of_a_steep_noise_profile_stays_positive():
     padded = pad(gaussian(100).astype(np.float32), Variance(profile=np.geomspace(1e-5, 1e5, 100)))
     assert padded.variance.profile.min() > 0
+
+
+def test_the_names_and_taps_are_those_of_pywavelets():
+    families = ("haar", "db", "sym", "coif")
+    assert list(WAVELETS) == [name for family in families for name in pywt.wavelist(family)]
+    for name in WAVELETS:
+        bank = pywt.Wavelet(name)
+        np.testing.assert_allclose(filter_taps(name), (bank.rec_lo, bank.rec_hi), atol=1e-11)

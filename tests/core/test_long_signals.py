@@ -5,7 +5,10 @@ import pytest
 from support import gaussian, left, pair
 
 from blockshrink import denoise
+from blockshrink.arrays import CELL
+from blockshrink.blending.selection import POOLED_CELLS, _distance_measure
 from blockshrink.estimator.windows import BLOCKWISE_WINDOW, WINDOW
+from blockshrink.rules.james_stein import Estimate
 
 N = 3 * WINDOW + 17
 
@@ -47,3 +50,27 @@ def test_whole_pieces_may_be_missing_or_silent():
     clean = denoise(noisy).signal
     assert np.isnan(clean[: 2 * WINDOW]).all() and not clean[3 * WINDOW :].any()
     assert left(clean, truth, noisy) < 0.03
+
+
+def test_channels_fitted_side_by_side_get_what_they_would_alone():
+    noisy = np.array([pair(name, WINDOW + 999)[1] for name in ("peaks", "drift")])
+    together = denoise(noisy, axis=1, jobs=2).signal
+    for row, values in zip(together, noisy, strict=True):
+        np.testing.assert_array_equal(row, denoise(values, jobs=1).signal)
+
+
+def test_the_distance_of_a_subset_is_that_between_the_two_blends():
+    rng = np.random.default_rng(0)
+    pool = POOLED_CELLS * CELL
+    removed = rng.normal(size=(4, 3 * pool))
+    weights = rng.dirichlet(np.full(4, 0.3), size=3).T
+    estimates = [Estimate(each, np.zeros(3 * POOLED_CELLS)) for each in removed]
+    subsets = np.array([[1, 1, 1, 1], [0, 1, 1, 1], [1, 0, 0, 1], [0, 0, 1, 0]], bool)
+
+    def mix(subset):
+        shares = weights * subset[:, None]
+        return (removed * (shares / shares.sum(axis=0)).repeat(pool, axis=1)).sum(axis=0)
+
+    expected = [np.sum((mix(subset) - mix(subsets[0])) ** 2) for subset in subsets]
+    distances_of = _distance_measure(estimates, weights.repeat(POOLED_CELLS, axis=1))
+    np.testing.assert_allclose(distances_of(subsets), expected, atol=1e-8)
