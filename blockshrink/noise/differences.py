@@ -11,11 +11,11 @@ import numpy as np
 
 from blockshrink.arrays import GOLDEN, Floats, median
 from blockshrink.bases.clock import pseudo_residuals
-from blockshrink.noise.floor import Floor
+from blockshrink.noise.floor import ROUNDS, Floor
 from blockshrink.rules.sinusoids import UNTRACED, find_sinusoids
 
-OVERLAP = {1: 1.5, 2: 1.9, 3: 2.3}
-"""For each order of differences, how many of them count as one, since neighbours share samples."""
+ORDERS = (1, 3, 6)
+"""Low orders need few samples close together. High ones remove strong and fast signal better."""
 FEWEST = 12
 """Differences from which a level is still estimated."""
 TRIMMED_MEAN, SQUARE_MEDIAN = 0.973, 0.455
@@ -51,7 +51,7 @@ def difference_floor(
     if search and (sinusoids := find_sinusoids(positions, values, weights)):
         signals.append((values - sinusoids.values) / math.sqrt(1 - sinusoids.leverages.mean()))
     floors, of_all = [], math.inf
-    for order in OVERLAP:
+    for order in ORDERS:
         spans = positions[order:] - positions[:-order]
         closest_first = np.argsort(spans * (1 + SHUFFLE * (GOLDEN * np.arange(len(spans)) % 1)))
         for signal in signals:
@@ -76,7 +76,12 @@ def trimmed_level(residuals: Floats, order: int) -> Floor:
     """The variance of the residuals, less those that edges and peaks have made large."""
     squares = residuals * residuals
     level = median(squares) / SQUARE_MEDIAN or float(squares.mean())
-    for _ in range(3):
-        kept = squares[squares <= TRIM * level]
+    kept = squares
+    for _ in range(ROUNDS):
+        count, kept = len(kept), squares[squares <= TRIM * level]
         level = float(kept.mean()) / TRIMMED_MEAN or level
-    return Floor(level, math.sqrt(3 * OVERLAP[order] / len(kept)), len(kept) / len(squares))
+        if len(kept) == count:
+            break
+    # Neighbouring differences share samples, so this many of them count as one.
+    overlap = math.comb(4 * order, 2 * order) / math.comb(2 * order, order) ** 2
+    return Floor(level, math.sqrt(3 * overlap / len(kept)), len(kept) / len(squares))

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from blockshrink.arrays import Floats, Integers
+from blockshrink.arrays import Floats, Integers, is_whole
 from blockshrink.bases.clock import (
     grid_slots,
     has_equal_steps,
@@ -34,6 +34,8 @@ HARMLESS = 0.05
 """The first fit stands if the spacing can add no more than this share to the noise's variance."""
 FASTEST = 2.5
 """The fastest signals leak this many times what their moves from sample to sample suggest."""
+MOSTLY_NOISE = 0.7
+"""A floor that explains a smaller share of the differences is itself likely to be signal."""
 ROUGHER = 1.3
 """The spacing has misled the fit if the values are this much rougher in order than in place."""
 FAR_LOWER = 0.25
@@ -55,7 +57,7 @@ def with_sampling(noise: NoiseModel, excerpt: Excerpt, *, trust_uncertainties: b
     if deviations is not None and trust_uncertainties:
         return as_stated(deviations)
     # Counts tell their own uncertainty, and the root of each count would favour the low ones.
-    if noise.never_negative:
+    if noise.never_negative and (deviations is not None or is_whole(excerpt.values)):
         return noise
     positions = _uneven_positions(excerpt)
     if deviations is not None:
@@ -101,10 +103,10 @@ def _at_true_positions(noise: NoiseModel, positions: Floats, values: Floats) -> 
     """The model, less whatever signal the spacing has passed off as noise."""
     some = np.arange(len(values)) // RUN % math.ceil(len(values) / RUN / RUNS) == 0
     positions, values = positions[some], values[some]
-    moves = np.diff(_standardised(values, noise))
+    moves = float(np.mean(np.diff(_standardised(values, noise)) ** 2))
     # A sample that is taken to lie midway between its neighbours is off by its displacement times
-    # the signal's move. Only half of the noise's part in a move is discounted, as it may be signal.
-    leaked = unevenness(positions) * float(np.mean(moves**2) - 1)
+    # the signal's move. Half of the noise's part in a move is discounted; the rest may be signal.
+    leaked = unevenness(positions) * (moves - min(moves / 2, 1))
     if leaked < HARMLESS * (1 if noise.spectrum is None else noise.spectrum.min()):
         return noise
 
@@ -119,8 +121,8 @@ def _at_true_positions(noise: NoiseModel, positions: Floats, values: Floats) -> 
     # Repeats and filled holes show the true level, and colored noise is correlated by nature.
     if has_repeats or slots is not None or remeasured.spectrum is not None:
         return remeasured
-    if floor.at_most(-2) > MISLED:
-        # The first fit saw between fast tones, which differences cannot. So nothing confirms it.
+    if floor.at_most(-2) > MISLED or floor.share < MOSTLY_NOISE:
+        # The differences are full of signal. The first fit saw past it, but nothing confirms that.
         return _in_doubt(noise, kept=min(FASTEST * leaked, 1))
     standard, profile = _standardised(values, remeasured), _profile(remeasured, values)
     return _in_doubt(remeasured, kept=share_to_keep(positions, standard, profile))

@@ -267,8 +267,8 @@ def test_a_signal_too_fast_for_its_samples_is_kept(signal, sampling):
         noisy[uniform(2048) < int(sampling[:2]) / 100] = np.nan
     result = denoise(noisy, times=times)
     assert left(result.signal, signal(times), noisy) < 1.05
-    if "missing" in sampling:  # at random times, the closest samples show the true level
-        assert result.doubtful_noise.option.startswith("--sigma")
+    # Either close samples show the level, or what could not be told from signal is named.
+    assert result.doubtful_noise or 0.5 < result.sigma < 1.5
 
 
 @pytest.mark.parametrize("signal", [chirp, resonance])
@@ -326,4 +326,18 @@ def test_jitter_does_not_turn_a_fast_signal_into_noise():
     times = np.arange(2048) + 0.6 * uniform(2048)
     truth = chirp(times) + chirp(times / 2)
     noisy = truth + 0.3 * gaussian(2048)
+    assert left(denoise(noisy, times=times).signal, truth, noisy) < 1.05
+
+
+@pytest.mark.parametrize("shape", ["sweep", "pulses"])
+@pytest.mark.parametrize("sampling", ["random", "jittered"])
+def test_a_strong_signal_at_uneven_times_passes_for_no_kind_of_noise(shape, sampling):
+    times = {"random": random_times(3000, 3000), "jittered": np.arange(3000) + 0.7 * uniform(3000)}
+    times = times[sampling]
+    shapes = {
+        "sweep": np.sin(times / 6 + 9 * np.sin(times / 400)),
+        "pulses": np.exp(4 * np.sin(times / 18) - 3),
+    }
+    truth = 1000 * shapes[shape]
+    noisy = truth + gaussian(3000)
     assert left(denoise(noisy, times=times).signal, truth, noisy) < 1.05
