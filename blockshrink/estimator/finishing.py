@@ -74,6 +74,7 @@ def _with_estimate(
         if scaled.present is not None:
             errors[~scaled.present] = np.nan
     level, profile = (unit / settings.strength / noise.sigma) ** 2, scaled.variance.profile
+    mean_shares = np.mean([*blended.shares.values()], axis=-1)
     return replace(
         chunk,
         denoised=denoised,
@@ -81,7 +82,7 @@ def _with_estimate(
         noisy=scaled.noisy,
         variance=level if profile is None else level * profile,
         weighted_divergence=level * _per_noisy_sample(estimate.weighted_divergence, scaled),
-        shares={label: float(weights.mean()) for label, weights in blended.shares.items()},
+        shares=dict(zip(blended.shares, mean_shares.tolist(), strict=True)),
         blocks=estimate.blocks,
     )
 
@@ -111,8 +112,9 @@ def _with_derivative(
 def _per_noisy_sample(per_cell: Floats, scaled: ScaledWindow) -> Floats:
     """Share each cell's amount among its noisy samples."""
     n = len(scaled.signal)
-    counts = np.minimum(n - np.arange(0, n, CELL), CELL)
-    if scaled.noisy is not None:
+    if scaled.noisy is None:
+        counts = np.minimum(n - np.arange(0, n, CELL), CELL)
+    else:
         counts = np.add.reduceat(scaled.noisy, np.arange(0, n, CELL), dtype=int).clip(1)
     return np.repeat((per_cell / counts).astype(np.float32), CELL)[:n]
 
