@@ -40,6 +40,8 @@ ROUGHER = 1.3
 """The spacing has misled the fit if the values are this much rougher in order than in place."""
 FAR_LOWER = 0.25
 """Holes are filled as if the noise were this share of the first fit. Too low does no harm."""
+CLEARLY_LOWER = 1.25
+"""That fit runs a little low, so it counts only if the other level is this many times higher."""
 LONGEST_STEP = 4
 """For that, long holes are closed up to this many steps, or they would pass for quiet parts."""
 SAME_TIME = 1e-4
@@ -112,14 +114,14 @@ def _at_true_positions(noise: NoiseModel, positions: Floats, values: Floats) -> 
 
     has_repeats = np.count_nonzero(np.diff(positions) < SAME_TIME) >= SHORTEST
     slots = None if has_repeats else grid_slots(positions)
-    if slots is not None:
-        if _is_confirmed(noise, positions, values):
-            return noise
-        noise = _refitted_with_holes_filled(noise, values, slots)
+    if slots is not None and _is_confirmed(noise, positions, values):
+        return noise
     floor = difference_floor(positions, _standardised(values, noise))
     remeasured = _remeasured(noise, floor, positions, values)
-    # Repeats and filled holes show the true level, and colored noise is correlated by nature.
-    if has_repeats or slots is not None or remeasured.spectrum is not None:
+    if slots is not None:
+        return _refitted_with_holes_filled(remeasured, values, slots)
+    # Repeats show the true level, and colored noise is correlated by nature.
+    if has_repeats or remeasured.spectrum is not None:
         return remeasured
     if floor.at_most(-2) > MISLED or floor.share < MOSTLY_NOISE:
         # The differences are full of signal. The first fit saw past it, but nothing confirms that.
@@ -169,7 +171,7 @@ def _refitted_with_holes_filled(noise: NoiseModel, values: Floats, slots: Intege
     # Centred values, like sound, have no level that the noise could depend on.
     (refitted,) = fit_noise([Source(unit * filled, is_sound=True)])
     sigma = refitted.sigma * math.sqrt(len(filled) / len(slots))  # stand-ins hold no noise
-    is_lower = 0 < sigma * math.exp(refitted.error) < noise.sigma
+    is_lower = 0 < sigma * CLEARLY_LOWER < noise.sigma
     return replace(refitted, sigma=sigma) if is_lower else noise
 
 
