@@ -73,6 +73,11 @@ def with_sampling(noise: NoiseModel, excerpt: Excerpt, *, trust_uncertainties: b
     steady = _at_true_positions(stabiliser.noise, positions, stabilised)
     if steady is stabiliser.noise:
         return noise
+    # The spacing's effect grows with the signal too, so the highest values must bear the level out.
+    high = stabilised >= np.sort(stabilised)[-max(len(stabilised) // 4, SHORTEST)]
+    floor = difference_floor(positions[high], stabilised[high])
+    if MISLED * floor.at_most(1) < steady.sigma**2:
+        steady = replace(steady, sigma=math.sqrt(floor.level))
     size = noise.sigma / stabiliser.noise.sigma
     doubtful = steady.doubtful and _doubt(size * steady.doubtful.sigma, size * steady.sigma)
     if not steady.sigma:

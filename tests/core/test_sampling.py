@@ -341,3 +341,10 @@ def test_a_strong_signal_at_uneven_times_passes_for_no_kind_of_noise(shape, samp
     truth = 1000 * shapes[shape]
     noisy = truth + gaussian(3000)
     assert left(denoise(noisy, times=times).signal, truth, noisy) < 1.05
+
+
+def test_tall_pulses_with_missing_samples_do_not_pass_for_noise_in_proportion():
+    for times in (np.flatnonzero(row > 0.4) for row in uniform((4, 3000))):
+        truth = 6000 * np.exp(4 * np.sin(times / 90) - 4)
+        noisy = truth + gaussian(len(times))
+        assert left(denoise(noisy, times=times).signal, truth, noisy) < 1.05
