@@ -77,7 +77,9 @@ class LiveChannel:
         if self._quiet_since is None or (count := self._samples - self._quiet_since) >= FITTED:
             return fitted, True
         quiet = fit_part(channel, every[-count:], settings)
-        return (quiet, False) if ALARM * quiet.noise.sigma < fitted.noise.sigma else (fitted, True)
+        # A fit to so few samples can come out far too low, so their floor has to bear it out.
+        level = max(quiet.noise.sigma, _levels(quiet.original)[1])
+        return (quiet, False) if ALARM * level < fitted.noise.sigma else (fitted, True)
 
 
 def _differ(one: float, other: float) -> bool:
