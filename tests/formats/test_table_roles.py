@@ -328,7 +328,8 @@ def test_the_flicker_of_a_converter_is_denoised(level, noise, swing):
 
 
 @pytest.mark.parametrize(
-    "name", ["ci95", "ci_low", "CI high", "flux_ci", "95% CI", "lowerCI", "upper_bound", "UCL"]
+    "name",
+    ["ci95", "ci_low", "CI high", "flux_ci", "95% CI", "lowerCI", "upper_bound", "UCL", "err_plus"],
 )
 def test_confidence_limits_are_left_alone(name):
     assert only_signal(table(f"time,flux,{name}", ROW, curve(), curve(seed=1) - 1)).name == "flux"
@@ -370,3 +371,30 @@ def test_a_peak_among_huge_values_is_no_marker():
     assert np.isfinite(only_signal(table("time,density", ROW, values)).samples[:]).all()
     values[70] = 9.9e37
     assert np.isnan(only_signal(table("time,density", ROW, values)).samples[:][70])
+
+
+@pytest.mark.parametrize("name", ["±", "+/-", "Fehler"])
+def test_other_headings_of_an_uncertainty(name):
+    stated = 0.1 + 0.01 * gaussian(N, seed=1)
+    assert only_signal(table(f"time,v,{name}", ROW, curve(), stated)).uncertainty_column == 3
+
+
+def test_sensors_that_report_at_different_rates_are_parted():
+    keys = np.random.default_rng(0).choice(3, 600, p=[0.8, 0.15, 0.05])
+    rows = np.arange(600)
+    assert len(opened(table("time,Fühler,v", rows, keys, 9 * keys + curve(rows / 9))).signals) == 3
+
+
+def test_a_name_that_hints_at_a_key_parts_sensors_that_read_almost_alike():
+    keys = integers(0, 4)
+    assert len(opened(table("time,tag,v", ROW, keys, 0.1 * keys + curve(ROW / 99))).signals) == 4
+
+
+def test_unevenly_spaced_symbols_need_not_be_equally_common():
+    duty = np.random.default_rng(0).choice([0, 64, 128, 255], N, p=[0.6, 0.2, 0.1, 0.1])
+    assert not opened(table("time,pwm", ROW, duty)).signals
+
+
+def test_shuffled_samples_at_irregular_times_are_no_separate_cases():
+    times = np.random.default_rng(0).uniform(0, N, N)
+    assert only_signal(table("time,status,v", times, ROW % 2, curve(times, noise=3))).name == "v"

@@ -81,7 +81,7 @@ def _values_match(earlier: Document, later: Document, mode: Mode) -> bool:
         np.array([old.samples[:BLOCK], new.samples[:BLOCK]], float)
         for old, new in zip(earlier.columns, later.columns, strict=True)
     )
-    differing = (pair for pair in pairs if not np.array_equal(*pair, equal_nan=True))
+    differing = (pair for pair in pairs if not np.array_equal(pair[0], pair[1], equal_nan=True))
     verdicts = []
     for pair in islice(differing, JUDGED_COLUMNS):
         present = pair[:, np.isfinite(pair).all(axis=0)]
@@ -99,7 +99,7 @@ def _are_same_noise(old: Floats, new: Floats) -> bool:
     if not old.any():  # nothing was removed, so nothing can be lost
         return True
     products = np.sign(old) * np.sign(new)
-    count = max(np.count_nonzero(products), 1)
+    count = int(np.count_nonzero(products)) or 1
     agreement = products.sum() / count
     if agreement < BEYOND_CHANCE / math.sqrt(count):
         return False

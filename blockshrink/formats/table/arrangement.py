@@ -146,11 +146,17 @@ def _shows_sequence(ruler: Ruler, series: list[Series]) -> bool:
     """
     if not ruler.shuffled:
         return ruler.rank > Rank.ROW_COUNT
-    if ruler.rank < Rank.AXIS_NAME:
-        return False
+    return (
+        places_each_row(ruler, series) and trend(np.unique(judged(ruler.positions))).even >= ON_GRID
+    )
+
+
+def places_each_row(ruler: Ruler, series: list[Series]) -> bool:
+    """Whether a named axis gives nearly every row of a series a position of its own."""
     steps = [np.diff(each.axis.positions[:JUDGED]) for each in series if each.axis]
-    seldom_repeats = steps and np.mean(np.concatenate(steps) != 0) >= MOSTLY
-    return bool(seldom_repeats and trend(np.unique(judged(ruler.positions))).even >= ON_GRID)
+    if ruler.rank < Rank.AXIS_NAME or not steps:
+        return False
+    return bool(np.mean(np.concatenate(steps) != 0) >= MOSTLY)
 
 
 def _witnesses(columns: list[Column], used: set[Column], candidates: list[Key]) -> list[Column]:

@@ -25,6 +25,9 @@ UNNAMED_TRIED = 12
 """Keys stand near the left edge. Further on, only a name makes a column a candidate."""
 MOST_UNEQUAL = 4
 """An unnamed numeric key's commonest value is at most this many times as common as its rarest."""
+MOST_UNBALANCED = 12
+"""This few whole numbers may be less equal, since sensors report at different rates. Only
+smoother series then show that they are a key."""
 MIXED = 0.6
 """Series were mixed if parting them makes the steps this much smaller."""
 SMOOTHER = 0.9
@@ -110,6 +113,13 @@ def _may_repeat(cells: Cells, column: Column) -> bool:
         return False
     if names.is_key(column.name):
         return True
+    is_interleaved = column.whole and column.trend.moving >= 1 / SHORTEST
+    return _is_balanced(column) or (
+        is_interleaved and count_distinct(column.head) <= MOST_UNBALANCED
+    )
+
+
+def _is_balanced(column: Column) -> bool:
     counts = np.unique(column.numbers, return_counts=True)[1]
     return bool(counts.max() <= MOST_UNEQUAL * counts.min())
 
@@ -145,6 +155,8 @@ def find_keys(
     best = ungrouped = grouping([])
     if ungrouped.repeats > (1 - MOSTLY) * rows:
         for key in sorted(candidates, key=_doubt):
+            if not (key.is_declared or _is_balanced(key.column)):
+                continue
             tried = grouping([*best.keys, key])
             # An unnamed number that makes the series far rougher is a finer part of the time.
             helps = key.is_declared or ratio(tried.roughness, best.roughness) < 1 / MIXED
@@ -175,5 +187,6 @@ def _parts_series(key: Key, gain: float, *, has_axis: bool) -> bool:
     in_blocks, interleaved = changes == len(key.labels) - 1, changes >= len(key.codes) / SHORTEST
     if names.is_key(key.column.name):
         return is_text or (key.column.whole and (in_blocks or gain < SMOOTHER))
+    needed = SMOOTHER if names.hints_at_key(key.column.name) else MIXED
     # Without an axis, nothing says that one block of rows continues another.
-    return (interleaved and gain < MIXED) or (is_text and in_blocks and not has_axis)
+    return (interleaved and gain < needed) or (is_text and in_blocks and not has_axis)

@@ -42,6 +42,8 @@ KEYS = _phrases(
     " variable parameter metric series band filter well trial run sweep replicate group key symbol"
     " ticker country"
 )
+KEY_HINTS = _phrases("tag tagname unit source address addr mac room meter machine host topic")
+"""Words that often name a key, but have other meanings: `Tag` is also German for a day."""
 IDENTIFIERS = NUMBERINGS | _phrases(
     "id uid chk checksum crc serial code zip phone telephone index version subject station"
     " trial run customer client user account invoice ticket employee patient participant sku"
@@ -57,16 +59,17 @@ SPREADS = _phrases(
     " standard-deviation standard-error"
 )
 """Words that mean an uncertainty wherever they stand."""
-BARE_SPREADS = SPREADS | _phrases("err error errors sigma sig sd std sem")
+BARE_SPREADS = SPREADS | _phrases("err error errors sigma sig sd std sem fehler")
 """Words that mean one alone, or with another column's name."""
 SPREAD_PREFIXES = BARE_SPREADS | _phrases("delta d e u")
 SPREAD_SUFFIXES = BARE_SPREADS | {" se", " e"}
 CONFIDENCE_LIMIT = re.compile(
     r"\b(ci ?\d\d|\d\d ?ci|[lu]c[il]|conf(idence)? (int|interval|limit|band)|moe"
     r"|(ci|conf|confidence) ?(lo|low|lower|hi|high|up|upper|min|max|l|u|width)\d*"
-    r"|(lo|low|lower|hi|high|upper) ?(ci|bound|limit|95|90|99)|margin of error)\b"
+    r"|(lo|low|lower|hi|high|upper) ?(ci|bound|limit|95|90|99)|margin of error"
+    r"|(err|error|sigma|unc) ?(plus|minus|pos|neg|lo|low|lower|hi|high|up|upper))\b"
 )
-"""Such as `ci95`, `flux_ci_low` or `upper bound`. `Ci` is a concentration or a unit."""
+"""Such as `ci95`, `flux_ci_low`, `err_plus` or `upper bound`. `Ci` is a concentration or a unit."""
 
 
 class Claim(IntEnum):
@@ -141,6 +144,10 @@ def is_key(name: str) -> bool:
     return _last_word(name) in KEYS or (_last_word(name) in NUMBERINGS and _mentions(name, KEYS))
 
 
+def hints_at_key(name: str) -> bool:
+    return _last_word(name) in KEY_HINTS
+
+
 def is_identifier(name: str) -> bool:
     return _last_word(name) in IDENTIFIERS and not words(name).startswith("adc")
 
@@ -176,7 +183,7 @@ def is_confidence_limit(name: str) -> bool:
 
 def is_bare_uncertainty(name: str) -> bool:
     """True of `Err` or `sigma`, which belong to the column before them."""
-    return words(name) in BARE_SPREADS
+    return words(name) in BARE_SPREADS or split_unit(name)[0] in ("±", "+/-", "+-")
 
 
 def uncertainty_of(name: str) -> list[str]:

@@ -39,6 +39,8 @@ MOST_SYMBOLS = 8
 """A logic line or a code that changes from row to row has at most this many levels."""
 COMMON_LEVEL = 0.6
 """Its outermost levels have this share of the mean frequency. Those of noise are rarer."""
+UNEVEN = 1.5
+"""Or else the gaps between its common levels differ by this factor, unlike a converter's."""
 SKIPS = 0.2
 """It skips a level in this share of its changes. At random, three levels do so in a third."""
 FLAT, FEWEST_FOR_SHAPE = 0.42, 64
@@ -177,7 +179,9 @@ def _are_symbols(values: Floats) -> bool:
     skips = np.count_nonzero(moves > 1) >= SKIPS * np.count_nonzero(moves)
     is_flat = min(counts[0], counts[-1]) >= COMMON_LEVEL * counts.mean()
     is_wide = levels[-1] / 2 - levels[0] / 2 >= (1 - MOSTLY) * np.abs(levels).max()
-    return bool(skips and is_flat and is_wide)
+    gaps = np.diff(levels)
+    is_off_grid = gaps.max() > UNEVEN * gaps.min() and counts.min() >= len(values) / SHORTEST
+    return bool(skips and is_wide and (is_flat or is_off_grid))
 
 
 def _are_labels(values: Floats) -> bool:

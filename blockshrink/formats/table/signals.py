@@ -13,7 +13,7 @@ from blockshrink.arrays import Floats, median
 from blockshrink.errors import DataError
 from blockshrink.formats.document import Signal
 from blockshrink.formats.table import roles, uncertainties
-from blockshrink.formats.table.arrangement import Panel, Series, takes_turns
+from blockshrink.formats.table.arrangement import Panel, Series, places_each_row, takes_turns
 from blockshrink.formats.table.cells import Cells, text_codes
 from blockshrink.formats.table.columns import NUMBERS, TEXT, Column
 from blockshrink.formats.table.evidence import (
@@ -130,7 +130,8 @@ def _doubts(cells: Cells, panel: Panel, known: Reasons, *, is_live: bool) -> Rea
     series = {column: _within_series(panel, column) for column in columns}
     series = {column: values for column, values in series.items() if len(values)}
     has_kinds = words > 1 or any(reason in KINDS for reason in known.values())
-    if series and has_kinds:
+    is_placed = panel.ruler and places_each_row(panel.ruler, panel.series)
+    if series and has_kinds and not is_placed:
         correlations = np.array([neighbour_correlation(values) for values in series.values()])
         if median(correlations) < PLAIN_ORDER:
             return dict.fromkeys(columns, no_axis + CASES)
