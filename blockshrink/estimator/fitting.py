@@ -14,7 +14,8 @@ from blockshrink.estimator.settings import Settings
 from blockshrink.estimator.windows import WINDOW
 from blockshrink.interference import Interference, find_interference
 from blockshrink.noise.background import with_background
-from blockshrink.noise.fit import Source, fit_noise
+from blockshrink.noise.draft import Source
+from blockshrink.noise.fit import fit_noise
 from blockshrink.noise.held import Readings, readings_of
 from blockshrink.noise.model import NONE, SHORTEST, NoiseModel
 from blockshrink.noise.uneven import with_sampling

@@ -10,7 +10,8 @@ from blockshrink.estimator.excerpts import noise_excerpt
 from blockshrink.estimator.fitting import FittedChannel
 from blockshrink.estimator.risk_sums import RiskSums
 from blockshrink.estimator.settings import Settings
-from blockshrink.noise.fit import Source, fit_noise
+from blockshrink.noise.draft import Source
+from blockshrink.noise.fit import fit_noise
 from blockshrink.noise.model import SHORTEST
 
 CHANCE = 4.0

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blockshrink.arrays import Floats
+from blockshrink.arrays import Floats, Mask
 from blockshrink.noise.floor import Floor
 from blockshrink.noise.model import SHORTEST
 from blockshrink.noise.views import OCTAVES, Views, band_tiles, tile_means, view
@@ -28,6 +28,8 @@ SEASON_SAMPLES = 256
 """A short season is sought at each of `LAGS`, at up to this many places."""
 LEAKAGE = 1.5
 """A band may lie this far above its wavelet octave, in logarithms, as the two overlap in part."""
+PLAIN_SHARE = 0.9
+"""A white floor that explains this share of the tiles explains nearly all."""
 SILENCE = 1e-14
 """The power, over the signal's variance, below which float32 holds only its own rounding."""
 
@@ -43,11 +45,14 @@ class Evidence(NamedTuple):
         The white floor of each signal, no lower than the variance of its rounding.
     bands
         The logarithm of the floor of each band, shape (signals, bands).
+    is_plain
+        Whether the white floor explains nearly every tile, and is neither a season nor rounding.
     """
 
     features: Floats
     white: Floor
     bands: Floats
+    is_plain: Mask
 
 
 def measure(signals: Floats, steps: Floats, profiles: Floats | None = None) -> Evidence:
@@ -88,9 +93,10 @@ def measure(signals: Floats, steps: Floats, profiles: Floats | None = None) -> E
     ]
     features = np.concatenate(parts, axis=1, dtype=np.float32)
     return Evidence(
-        features,
-        white._replace(level=level),
-        reference + _bounded(bands - reference, octaves[..., 0]),
+        features=features,
+        white=white._replace(level=level),
+        bands=reference + _bounded(bands - reference, octaves[..., 0]),
+        is_plain=(white.share > PLAIN_SHARE) & (white.level <= bound) & (steps == 0),
     )
 
 

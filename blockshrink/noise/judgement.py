@@ -72,11 +72,14 @@ def judge(evidence: Evidence) -> list[Judgement]:
     """The network corrects the measured levels, and gives the odds of each part of the model."""
     outputs = predict("spectrum", evidence.features)
     bands = _rounded(evidence.bands + outputs[:, OUTPUTS.bands])
-    corrections = outputs[:, OUTPUTS.white][:, 0]
+    odds = probability(_rounded(outputs[:, OUTPUTS.odds]))
+    # A plain floor leaves little room for a correction, unless it is the tail of a colored one.
+    lowest = np.where(evidence.is_plain & (odds[:, 1] < 0.5), -evidence.white.error, -np.inf)
+    corrections = np.maximum(outputs[:, OUTPUTS.white][:, 0], lowest)
     # A floor that is nearly all signal, as that of clean switching is, gives no level at all.
     white = evidence.white.level * np.exp(corrections) * (corrections - ALL_SIGNAL).clip(1e-20, 1)
     white = np.exp(_rounded(np.log(white)))
-    colored, random_floor, varying = probability(_rounded(outputs[:, OUTPUTS.odds])).T.tolist()
+    colored, random_floor, varying = odds.T.tolist()
     octave_weights = softmin(-SHARPNESS * _rounded(outputs[:, OUTPUTS.octaves]), axis=1)
     return [
         Judgement(

@@ -22,7 +22,8 @@ from blockshrink.bases.clock import (
 from blockshrink.bases.variance import Variance
 from blockshrink.blending.filling import Gapped, fill_holes
 from blockshrink.noise.differences import MISLED, difference_floor, is_coarse, trimmed_level
-from blockshrink.noise.fit import Source, fit_noise
+from blockshrink.noise.draft import Source
+from blockshrink.noise.fit import fit_noise
 from blockshrink.noise.floor import Floor
 from blockshrink.noise.model import NONE, SHORTEST, DoubtfulNoise, Excerpt, NoiseModel
 from blockshrink.noise.uncertainties import as_stated, checked_against_values, usable

@@ -1,0 +1,181 @@
+"""Put the fitted parts together into a noise model, and name what is left in doubt.
+
+Variances here are shares of the signal's variance.
+"""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from blockshrink.arrays import Floats, ranked
+from blockshrink.noise.draft import Draft
+from blockshrink.noise.judgement import Judgement, weight_of
+from blockshrink.noise.model import NONE, DoubtfulNoise, NoiseModel, Stabiliser
+
+NEGLIGIBLE = 1e-6
+"""Noise below this share of the signal's deviation is only the rounding of stored numbers."""
+MOSTLY_ROUNDING = 0.2
+"""Noise is called quantized if the rounding alone explains this share of its variance."""
+FLICKER = 4
+"""Flicker between neighbouring levels has up to this many times the variance of plain rounding."""
+MOSTLY_NOISE = 0.3
+"""A floor of this share of the variance would leave little, and so is checked once more."""
+CALM_MOVE = 0.178
+"""A tenth of the moves of Gaussian noise are smaller than this many deviations."""
+CALM_ALLOWANCE, CALM_SAMPLES = 4, 200
+"""Chance can make them this many times calmer in variance, and twice that in so few samples."""
+WORTH_DOUBT = 1.0
+"""Doubtful noise is named if it has this many times the variance of the noise that is removed."""
+COLORED_MARGIN, BURST_MARGIN = 0.45, 0.5
+"""Colored noise is assumed to have this much more variance, and in bursts more again. Neither is
+known closely, and noise that passes a threshold costs far more than a threshold that is too high."""
+FEWEST_CHANGES = 12
+"""A signal that changes its value less often than this holds no noise."""
+POISSON_ERROR = 0.01
+SPECTRUM_ERROR, BURST_ERROR = 0.1, 0.3
+"""Relative errors of the variance: of counts, of a partly hidden spectrum, and more in bursts."""
+WEAKEST = 1e-5
+"""No frequency has less than this share of the mean power, which single precision could lose."""
+
+
+class Power(NamedTuple):
+    """The noise's `variance`, its relative `error`, and the weight and shape of its colour."""
+
+    variance: float
+    error: float
+    colour: float = 0.0
+    spectrum: Floats | None = None
+
+
+def assemble(draft: Draft, judgement: Judgement, part: str) -> NoiseModel:
+    """The model of one signal. `part` is the one that the user named, or "auto"."""
+    if np.count_nonzero(draft.values[1:] != draft.values[:-1]) < FEWEST_CHANGES:
+        return NONE
+    power = _power(draft, judgement, part)
+    doubt = 0.0 if part == "white" else _doubtful_variance(judgement, power)
+    doubtful = DoubtfulNoise(draft.scale * math.sqrt(doubt), "--noise colored") if doubt else None
+    if power.variance < NEGLIGIBLE**2:
+        if not doubtful and judgement.floor <= NEGLIGIBLE:
+            return NONE
+        model = replace(NONE, finding="none that could be told from the signal", doubtful=doubtful)
+        return _in_proportion(model, draft)
+
+    name, finding = _describe(draft, power, part)
+    margin = 1 + power.colour * (COLORED_MARGIN + draft.bursts * BURST_MARGIN)
+    has_stairs = MOSTLY_ROUNDING < draft.rounding / power.variance < FLICKER
+    dependence = draft.dependence
+    model = NoiseModel(
+        name=name,
+        sigma=draft.scale * math.sqrt(margin * power.variance),
+        error=power.error,
+        finding=finding,
+        spectrum=power.spectrum,
+        local=None if draft.variances is None else draft.profile.with_spectrum(power.spectrum),
+        never_negative=dependence.is_count and (not dependence.knee or draft.values.min() >= 0),
+        doubtful=doubtful,
+        missed=max(judgement.colored, 0.5) * doubt / (margin * power.variance),
+        margin=margin,
+        step=draft.step if has_stairs else 0.0,
+    )
+    return _in_proportion(model, draft)
+
+
+def _power(draft: Draft, judgement: Judgement, part: str) -> Power:
+    if draft.dependence.kind == "poisson" and part != "colored":
+        return Power(variance=draft.profile.mean / draft.scale**2, error=POISSON_ERROR)
+    least = draft.rounding if part == "quantized" else 0.0
+    colour = _colour_weight(draft, judgement, part)
+    if not colour:
+        variance = max(_white_variance(draft, judgement, part), least)
+        return Power(variance=variance, error=judgement.white_error)
+
+    spectrum = judgement.power(colour)
+    variance = float(spectrum.mean())
+    hidden = colour * (SPECTRUM_ERROR + draft.bursts * BURST_ERROR)
+    return Power(
+        variance=max(variance, least),
+        error=math.hypot(judgement.white_error, hidden),
+        colour=colour,
+        spectrum=np.maximum(spectrum / variance, WEAKEST),
+    )
+
+
+def _colour_weight(draft: Draft, judgement: Judgement, part: str) -> float:
+    """From 0 for white noise to 1 for the whole colored floor."""
+    if part in ("white", "colored"):
+        return float(part == "colored")
+    if draft.source.is_slow and judgement.power(1).mean() > FLICKER * draft.rounding:
+        return 0.0
+    return weight_of(judgement.colored)
+
+
+def _white_variance(draft: Draft, judgement: Judgement, part: str) -> float:
+    variance = judgement.white
+    if draft.variances is None and judgement.floor > MOSTLY_NOISE:
+        # A floor beyond what the calm moves allow is mostly signal, so the level falls below both.
+        variance = min(variance, _calm_variance(draft) ** 2 / judgement.floor)
+    if part == "white":  # if the level changes all the same, the quiet parts must not lose signal
+        variance = min(variance, judgement.floor * (1 + judgement.white_error))
+    return variance
+
+
+def _calm_variance(draft: Draft) -> float:
+    """The most that the noise's variance can be, going by the calmest tenth of the moves.
+
+    A logic line has the spectrum of white noise, but rests on its levels far more often.
+    """
+    n = len(draft.values)
+    moves = np.abs(np.diff(draft.values)) / draft.scale
+    calm = (ranked(moves, n // 10) + draft.step / draft.scale / 2) / CALM_MOVE
+    return calm * calm * CALM_ALLOWANCE * (1 + CALM_SAMPLES / n)
+
+
+def _doubtful_variance(judgement: Judgement, power: Power) -> float:
+    """What the whole colored floor holds beyond the model, if that is worth naming; else 0."""
+    if power.colour == 1 or judgement.random_floor < 0.5:
+        return 0.0
+    excess = float(judgement.power(1).mean()) - power.variance
+    return excess if excess > WORTH_DOUBT * power.variance + NEGLIGIBLE**2 else 0.0
+
+
+def _in_proportion(model: NoiseModel, draft: Draft) -> NoiseModel:
+    """The model in the signal's own units, if it was fitted to stabilised values."""
+    if draft.dependence.kind != "proportional":
+        return model
+    stabiliser = Stabiliser(draft.dependence.knee, model)
+    slopes = stabiliser.slope(draft.values)
+    size = float(slopes.max()) * math.sqrt(np.mean((slopes / slopes.max()) ** 2))
+    doubtful = model.doubtful and replace(model.doubtful, sigma=size * model.doubtful.sigma)
+    if not model.sigma:
+        return replace(model, doubtful=doubtful)
+    percent = 100 * model.without_margin().sigma
+    return replace(
+        model,
+        sigma=size * model.sigma,
+        finding=f"about {percent:.2g}% of the signal, {model.finding}",
+        local=None,
+        doubtful=doubtful,
+        stabiliser=stabiliser,
+    )
+
+
+def _describe(draft: Draft, power: Power, part: str) -> tuple[str, str]:
+    """The name of the model's leading part, and all its parts in plain words."""
+    parts = {}
+    if draft.dependence.is_count:
+        parts["counts"] = "counts, noisier where the signal is higher"
+    if draft.dependence.kind == "proportional":
+        parts["proportional"] = "in proportion to it"
+    if draft.profile.level:
+        parts["varying"] = "changing over time"
+    mostly_rounding = (
+        draft.rounding > MOSTLY_ROUNDING * power.variance and not draft.dependence.is_count
+    )
+    if draft.step and (part == "quantized" or (mostly_rounding and part != "white")):
+        parts["quantized"] = f"flicker and rounding to steps of {draft.step:.3g}"
+    if power.colour:
+        parts["colored"] = "colored, stronger at some frequencies"
+    parts = parts or {"white": "white, the same at all frequencies"}
+    return part if part in parts else next(iter(parts)), "; ".join(parts.values())
