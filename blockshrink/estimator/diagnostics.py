@@ -14,8 +14,9 @@ from blockshrink.interference import Hum, Spikes
 from blockshrink.noise.model import SHORTEST, DoubtfulNoise
 from blockshrink.rules.james_stein import Blocks
 
-RISK_FACTOR = 1.1
-"""True error over the noise let through, typical of the look-alike signals."""
+RISK_FACTOR, RISK_POWER = 1.9, 1.2
+"""The true error is about this factor times this power of the share of the noise let through. It
+rises faster than that share, since a denser signal also loses more of its weak coefficients."""
 
 
 @dataclass(frozen=True)
@@ -155,7 +156,10 @@ def _relative_risks(fitted: FittedChannel, sums: RiskSums) -> tuple[float, float
     sure_error = level * math.hypot(noise.error, math.sqrt(2 * peakedness / sums.noisy))
     # Stein's estimate is a small difference of large terms, so it only counts when it clearly
     # exceeds the noise let through, as it does when signal was removed.
-    risk = max(min(RISK_FACTOR * let_through, level), sure - 2 * sure_error, 0)
+    untreated = sums.untreated / sums.noisy
+    share = max(let_through - untreated, 0) / (level * (1 - untreated) or 1)
+    typical = level * (untreated + (1 - untreated) * min(RISK_FACTOR * share**RISK_POWER, 1))
+    risk = max(typical, sure - 2 * sure_error)
     return level, risk + noise.missed + sums.rounding / sums.noisy, sure, sure_error
 
 

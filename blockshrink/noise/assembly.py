@@ -29,8 +29,8 @@ CALM_ALLOWANCE, CALM_SAMPLES = 4, 200
 WORTH_DOUBT = 1.0
 """Doubtful noise is named if it has this many times the variance of the noise that is removed."""
 COLORED_MARGIN, BURST_MARGIN = 0.45, 0.5
-"""Colored noise is assumed to have this much more variance, and in bursts more again. Neither is
-known closely, and noise that passes a threshold costs far more than a threshold that is too high."""
+"""Colored noise is assumed to have this much more variance, and in bursts more again. It is never
+known closely, and noise that passes a threshold costs more than a threshold that is too high."""
 FEWEST_CHANGES = 12
 """A signal that changes its value less often than this holds no noise."""
 POISSON_ERROR = 0.01

@@ -96,7 +96,7 @@ def measure(signals: Floats, steps: Floats, profiles: Floats | None = None) -> E
         features=features,
         white=white._replace(level=level),
         bands=reference + _bounded(bands - reference, octaves[..., 0]),
-        is_plain=(white.share > PLAIN_SHARE) & (white.level <= bound) & (steps == 0),
+        is_plain=(white.share > PLAIN_SHARE - white.error) & (white.level <= bound) & (steps == 0),
     )
 
 

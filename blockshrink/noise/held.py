@@ -81,4 +81,4 @@ def _is_rounding(levels: Floats, step: float, shortest: int) -> bool:
     small = np.abs(moves) < 1.5 * step
     if shortest == 1:
         return bool(small.mean() > FEWEST_REPEATS)
-    return bool(np.mean(small[1:] & (moves[1:] * moves[:-1] > 0)) > REGULAR)
+    return bool(np.mean(small[1:] & ((moves[1:] > 0) == (moves[:-1] > 0))) > REGULAR)

@@ -74,7 +74,8 @@ def judge(evidence: Evidence) -> list[Judgement]:
     bands = _rounded(evidence.bands + outputs[:, OUTPUTS.bands])
     odds = probability(_rounded(outputs[:, OUTPUTS.odds]))
     # A plain floor leaves little room for a correction, unless it is the tail of a colored one.
-    lowest = np.where(evidence.is_plain & (odds[:, 1] < 0.5), -evidence.white.error, -np.inf)
+    is_tail = (odds[:, 1] > 0.5) & (evidence.white.level < 0.5)
+    lowest = np.where(evidence.is_plain & ~is_tail, -evidence.white.error, -np.inf)
     corrections = np.maximum(outputs[:, OUTPUTS.white][:, 0], lowest)
     # A floor that is nearly all signal, as that of clean switching is, gives no level at all.
     white = evidence.white.level * np.exp(corrections) * (corrections - ALL_SIGNAL).clip(1e-20, 1)

@@ -1,7 +1,7 @@
 """What is known about a signal's noise."""
 
-from collections.abc import Callable
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 

@@ -29,10 +29,10 @@ from blockshrink.noise.model import NONE, SHORTEST, DoubtfulNoise, Excerpt, Nois
 from blockshrink.noise.uncertainties import as_stated, checked_against_values, usable
 from blockshrink.noise.unresolved import share_to_keep
 
-__all__ = ["usable", "with_sampling"]
-
 HARMLESS = 0.05
 """The first fit stands if the spacing can add no more than this share to the noise's variance."""
+FEW_HOLES = 0.002
+"""So few odd steps, as between the parts of an excerpt, are events that every floor ignores."""
 FASTEST = 2.5
 """The fastest signals leak this many times what their moves from sample to sample suggest."""
 MOSTLY_NOISE = 0.7
@@ -102,6 +102,8 @@ def _uneven_positions(excerpt: Excerpt) -> Floats | None:
     if is_even:
         return None
     positions = positions / typical_step(np.diff(positions))
+    if np.mean(np.abs(np.diff(positions) - 1) > HARMLESS) < FEW_HOLES:
+        return None
     # Set a hair apart, repeated measurements give differences of their own noise alone.
     hair = max(1e-6, 1e-12 * positions[-1])
     return np.asarray(positions + hair * np.arange(len(positions)))

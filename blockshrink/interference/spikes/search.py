@@ -10,7 +10,7 @@ from blockshrink.interference.spikes.peeling import peel
 from blockshrink.interference.spikes.stray_level import stray_readings
 from blockshrink.interference.spikes.wide_spikes import oversampling, wide_spikes
 from blockshrink.noise.held import hold_period, reading_starts
-from blockshrink.noise.uneven import usable
+from blockshrink.noise.uncertainties import usable
 
 TIES = 0.03
 """Values count as coarsely rounded if this share of them repeat the one before."""
