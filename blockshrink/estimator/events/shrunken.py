@@ -20,6 +20,11 @@ SUSPECT = 1.9
 """The score of the residual from which a place is looked at."""
 FLANK = (1.0, 1.3, 1.7, 2.1)
 """Where the baseline is read, in half-widths. Even steps would be blind to some tones."""
+READINGS = np.array((0.25, 0.5, 0.25))
+"""A peak's height is read at its centre and halfway down each side, with these weights."""
+USUAL_EXCESS = 0.2
+"""That overstates a peak of the triangle's own width by less than this share. Any more comes from
+a narrower peak, and counts against this width."""
 CROWDED = 32
 """From this half-width on, another feature may well stand on half of one flank."""
 ROUGHNESS_PRICE = 2.5
@@ -84,14 +89,27 @@ def find_shrunken(
         crowding = np.maximum(crowding, row.crowding(windows, scores / needed))
         bars = needed * crowding[windows]
         for hit in np.flatnonzero(scores > bars):
+            place, sign = places[peaks[hit]], np.sign(sums[found[peaks[hit]]])
+            level = variance if profile is None else variance * profile[place] + 1e-9
+            excess = sign * _overstated(probe, estimate[place - half_width + 1 :]) / level**0.5
+            score = float(scores[hit] - max(excess - USUAL_EXCESS * scores[hit], 0))
             yield Event(
                 window=int(windows[hit]),
                 start=int(centres[hit]) - half_width + 1,
-                shape=probe.triangle * np.sign(sums[found[peaks[hit]]]),
-                score=float(scores[hit]),
+                shape=probe.triangle * sign,
+                score=score,
                 bar=float(bars[hit]),
                 variance=variance,
             )
+
+
+def _overstated(probe: Probe, estimate: Floats) -> float:
+    """By how much three readings overstate the product of the triangle with an estimate's start."""
+    under = estimate[: len(probe.triangle)]
+    centre = len(under) // 2
+    inner = (centre + 1) // 2
+    read = READINGS @ under[[centre - inner, centre, centre + inner]]
+    return float(probe.triangle.sum() * read - probe.triangle @ under)
 
 
 def _widened(sums: Floats, spacing: int) -> Floats:
@@ -128,7 +146,7 @@ def _probe(half_width: int) -> Probe:
     weights = []
     for used in baselines:
         above_line = np.eye(len(offsets)) - design @ np.linalg.pinv(design * used[:, None])
-        height = np.array((0.25, 0.5, 0.25)) @ above_line[~on_flank]
+        height = READINGS @ above_line[~on_flank]
         strays = (above_line * used[:, None])[on_flank] / np.sqrt(used.sum() - 2)
         weights.append(np.vstack((height, strays)))
     return Probe(triangle, offsets, (triangle.sum() * np.array(weights)).astype(np.float32))
