@@ -25,7 +25,7 @@ from blockshrink.formats.table.evidence import (
 )
 
 NOT_CHOSEN = "not chosen"
-NO_ORDER = "no order in its values; --column denoises it anyway"
+NO_ORDER = "no order in its rows or values; --column denoises it anyway"
 NAMED_ROWS = "rows with names of their own; --column denoises it anyway"
 CASES = "rows that look like separate cases; --column denoises it anyway"
 MIXED = "several series in turn; name their key with --by"
@@ -121,10 +121,9 @@ def _doubts(cells: Cells, panel: Panel, known: Reasons, *, is_live: bool) -> Rea
     doubts = {column: MIXED for column in columns if takes_turns(panel, column)}
     if panel.is_ordered or not columns:
         return doubts
-    no_axis = "" if roles.AXIS in known.values() else "no axis, and "
     words = max(_count_words(cells, each) for each in panel.columns)
     if words >= max(SHORTEST, min(NAMES_PER_ROW * len(columns[0].numbers), MANY_NAMES)):
-        return dict.fromkeys(columns, no_axis + NAMED_ROWS)
+        return dict.fromkeys(columns, NAMED_ROWS)
     if is_live:
         return doubts
     series = {column: _within_series(panel, column) for column in columns}
@@ -134,9 +133,9 @@ def _doubts(cells: Cells, panel: Panel, known: Reasons, *, is_live: bool) -> Rea
     if series and has_kinds and not is_placed:
         correlations = np.array([neighbour_correlation(values) for values in series.values()])
         if median(correlations) < PLAIN_ORDER:
-            return dict.fromkeys(columns, no_axis + CASES)
+            return dict.fromkeys(columns, CASES)
     unordered = (column for column, values in series.items() if not has_order(values))
-    return doubts | dict.fromkeys(unordered, no_axis + NO_ORDER)
+    return doubts | dict.fromkeys(unordered, NO_ORDER)
 
 
 def _count_words(cells: Cells, column: Column) -> int:
