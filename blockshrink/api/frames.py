@@ -80,7 +80,7 @@ def _owner(place: int, labels: list[str]) -> int | None:
 
 
 def _is_no_measurement(label: str, *, whole: bool) -> bool:
-    if names.is_uncertainty(label) or names.is_set_point(label):
+    if names.is_uncertainty(label) or names.is_confidence_limit(label) or names.is_set_point(label):
         return True
     roles = (names.is_identifier, names.is_state, names.is_tally, names.is_key, names.date_parts)
     return whole and any(role(label) for role in roles)

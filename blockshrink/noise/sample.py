@@ -48,7 +48,8 @@ def from_sample(values: Floats) -> NoiseModel:
     power = moving_mean(power, 2)
     if power.std() < FLAT * power.mean() / math.sqrt(frames):
         return NoiseModel("white", sigma, math.sqrt(2 / n), "white, as in the noise sample")
-    power = _with_lines(power, standard, min(FINER * size, LONGEST_FRAME))
+    if n >= FINER * size:
+        power = _with_lines(power, standard, min(FINER * size, LONGEST_FRAME))
     spectrum = _resampled(power, FREQUENCIES)
     spectrum = np.maximum(spectrum / spectrum.mean(), WEAKEST)
     error = math.sqrt(2 * np.mean(spectrum**2) / n)

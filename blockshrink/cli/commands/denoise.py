@@ -73,7 +73,7 @@ def denoise(
         ),
     ] = None,
     force: Annotated[
-        bool, option("Output", "Allow replacing the input, or files in --out-dir.", "--force")
+        bool, option("Output", "Allow replacing the input, or other files.", "--force")
     ] = False,
     skip_existing: Annotated[
         bool, option("Output", "Resume: skip inputs whose output exists.", "--skip-existing")
