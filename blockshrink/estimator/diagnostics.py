@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,9 +15,17 @@ from blockshrink.interference import Hum, Spikes
 from blockshrink.noise.model import SHORTEST, DoubtfulNoise
 from blockshrink.rules.james_stein import Blocks
 
-RISK_FACTOR, RISK_POWER = 1.9, 1.2
-"""The true error is about this factor times this power of the share of the noise let through. It
-rises faster than that share, since a denser signal also loses more of its weak coefficients."""
+
+class RiskLaw(NamedTuple):
+    """The true error is about `factor` times a `power` of the share of the noise let through."""
+
+    factor: float
+    power: float
+
+
+BLEND_RISK = RiskLaw(factor=1.9, power=1.2)
+"""The blend's error rises faster than that share: a denser signal loses more weak coefficients."""
+NAMED_RULE_RISK = RiskLaw(factor=1.1, power=1.0)
 
 
 @dataclass(frozen=True)
@@ -98,7 +107,8 @@ def diagnose(
 ) -> Diagnostics:
     """The diagnostics of a channel, given the totals over all its chunks."""
     noise, sigma = fitted.noise, float(fitted.noise.sigma)
-    level, risk, sure, sure_error = _relative_risks(fitted, sums)
+    law = BLEND_RISK if settings.rule == "auto" else NAMED_RULE_RISK
+    level, risk, sure, sure_error = _relative_risks(fitted, sums, law)
     error = math.hypot(sigma * math.sqrt(risk), fitted.interference.added_error)
     if settings.derivative:
         error = sums.error_norm / math.sqrt(max(sums.present, 1))
@@ -144,7 +154,9 @@ def diagnose(
     )
 
 
-def _relative_risks(fitted: FittedChannel, sums: RiskSums) -> tuple[float, float, float, float]:
+def _relative_risks(
+    fitted: FittedChannel, sums: RiskSums, law: RiskLaw
+) -> tuple[float, float, float, float]:
     """The noise's variance, the risk, Stein's estimate and its error, each over sigma squared."""
     noise = fitted.noise
     if not sums.noisy:
@@ -158,7 +170,7 @@ def _relative_risks(fitted: FittedChannel, sums: RiskSums) -> tuple[float, float
     # exceeds the noise let through, as it does when signal was removed.
     untreated = sums.untreated / sums.noisy
     share = max(let_through - untreated, 0) / (level * (1 - untreated) or 1)
-    typical = level * (untreated + (1 - untreated) * min(RISK_FACTOR * share**RISK_POWER, 1))
+    typical = level * (untreated + (1 - untreated) * min(law.factor * share**law.power, 1))
     risk = max(typical, sure - 2 * sure_error)
     return level, risk + noise.missed + sums.rounding / sums.noisy, sure, sure_error
 

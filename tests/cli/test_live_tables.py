@@ -271,10 +271,7 @@ def test_hum_is_removed():
     assert outcome.signals[0].diagnostics.hum.removed
 
 
-LOW_FIT = pytest.mark.xfail(strict=True, reason="the noise in b's first 300 rows is fitted at half")
-
-
-@pytest.mark.parametrize("sigma", [1.0, pytest.param(None, marks=LOW_FIT)])
+@pytest.mark.parametrize("sigma", [1.0, None])
 def test_related_columns_gain_from_joint(sigma):
     content = table_text(*(TRUTH + gaussian(N, seed) for seed in range(4)), header="t,a,b,c,d")
     apart, together = (
