@@ -59,8 +59,8 @@ def with_background(
     Parameters
     ----------
     noise
-        The noise that was fitted as to any signal. If it is steady and white, the background is
-        at least that. It stands if nothing more is found, or if there is too little sound to judge.
+        The noise that was fitted as to any signal. If it is steady, the background is at least
+        its white part. It stands if nothing more is found, or if there is too little sound to judge.
     samples
         The whole recording, which is read once, a passage at a time.
     rate
@@ -70,7 +70,7 @@ def with_background(
     """
     if rate < LOWEST_RATE:
         return noise
-    hiss = noise.sigma if noise.spectrum is None and noise.local is None else 0.0
+    hiss = _white_part(noise)
     passages = find_passages(samples, rate, hiss=hiss, insist=insist)
     if not passages or (not insist and all(_is_only_hiss(each, hiss) for each in passages)):
         return noise
@@ -109,6 +109,14 @@ def with_background(
         missed=mean_of([passage.missed for passage in passages]) / assumed,
         margin=max(assumed / expected, 1),
     )
+
+
+def _white_part(noise: NoiseModel) -> float:
+    """The deviation of the steady white noise that lies under all of a model's spectrum."""
+    if noise.local is not None:
+        return 0.0
+    lowest = 1.0 if noise.spectrum is None else float(noise.spectrum.min())
+    return noise.without_margin().sigma * math.sqrt(lowest)
 
 
 def _is_only_hiss(passage: Passage, hiss: float) -> bool:
