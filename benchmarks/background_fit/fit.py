@@ -3,7 +3,7 @@
     python fit.py VOICES MUSIC AMBIENCE
 
 The three folders hold WAV files: clean speech and animal calls, clean music, and backgrounds
-alone. docs/method.md says which recordings gave today's weights. Each fourth file is kept out of
+alone. docs/noise.md says which recordings gave today's weights. Each fourth file is kept out of
 the fit, and scores it.
 """
 

@@ -35,6 +35,7 @@ def noise_root(stack: Stack) -> Floats:
     products = (differences @ differences.T).astype(float) + 1e-9 * n * np.eye(channels)
     norms = np.sqrt(products.diagonal())
     variances, directions = np.linalg.eigh(products / np.outer(norms, norms))
+    variances = variances.clip(0)  # rounding can leave those of identical channels below zero
 
     spread = math.sqrt(CHANCE * channels / n)
     by_chance = np.ones(channels, bool)

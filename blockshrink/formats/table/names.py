@@ -56,7 +56,7 @@ SET_POINTS = _phrases("setpoint setpoints set-point sollwert soll target command
 COUNTS = _phrases("count counts cts cps photon photons events intensity hits")
 SPREADS = _phrases(
     "unc uncert uncertainty uncertainties esd sdev stdev stddev stderr std-dev std-err std-error"
-    " standard-deviation standard-error"
+    " standard-deviation standard-error rms-err rms-error"
 )
 """Words that mean an uncertainty wherever they stand."""
 BARE_SPREADS = SPREADS | _phrases("err error errors sigma sig sd std sem fehler")
