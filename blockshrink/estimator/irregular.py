@@ -18,7 +18,6 @@ from blockshrink.blending.filling import Gapped, fill_holes
 from blockshrink.blending.methods import Blended, Method
 from blockshrink.estimator.points import Points, back_to_window, points_of
 from blockshrink.estimator.scaling import ScaledWindow
-from blockshrink.estimator.scattered import estimate_scattered
 from blockshrink.noise.model import SHORTEST
 
 UNEQUAL = 0.1
@@ -49,7 +48,10 @@ def estimate_windows(
 
     even.update(zip(gapped, fill_holes([*gapped.values()]), strict=True))
     estimates = method.estimate([*even.values()], inner=inner, threads=threads)
-    estimates += estimate_scattered([*scattered.values()], method, threads=threads)
+    if scattered:
+        from blockshrink.estimator.scattered import estimate_scattered
+
+        estimates += estimate_scattered([*scattered.values()], method, threads=threads)
     results.update(zip([*even, *scattered], estimates, strict=True))
     for k, each in points.items():
         signal, places = each.values, np.arange(len(each.values))

@@ -24,8 +24,9 @@ class Coding(NamedTuple):
     def rounded(self, values: Floats) -> Floats:
         """What the values would read as after being stored. Missing ones stay missing."""
         present = np.isfinite(values)
-        stored = self.encode(np.where(present, values, 0).clip(*self.limits))
-        return np.where(present, self.decode(stored.astype(self.dtype)), values)
+        if not present.all():
+            return np.where(present, self.rounded(np.where(present, values, 0)), values)
+        return self.decode(self.encode(values.clip(*self.limits)).astype(self.dtype))
 
 
 def plain(dtype: np.dtype[Any]) -> Coding:

@@ -93,7 +93,8 @@ class Grid:
             place: Any = (*index[: self.axis], along, *index[self.axis :])
             array = self._held
             if array is None:
-                array = np.memmap(self.path, self.coding.dtype, access, self.offset, self.shape)
+                name = str(self.path)  # NumPy would resolve a Path anew on each call
+                array = np.memmap(name, self.coding.dtype, access, self.offset, self.shape)
             yield np.asarray(array)[place]
 
 

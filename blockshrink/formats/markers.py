@@ -149,9 +149,11 @@ def _extremes(samples: Samples, above: float, below: float) -> tuple[float, floa
     """The least and the greatest of the samples that lie strictly between two bounds."""
     low, high = np.inf, -np.inf
     for block in _blocks(samples):
-        inside = block[(block > above) & (block < below)]
-        if len(inside):
-            low, high = min(low, float(inside.min())), max(high, float(inside.max()))
+        least, greatest = block.min(), block.max()
+        if not (above < least and greatest < below):  # as few blocks are
+            inside = block[(block > above) & (block < below)]
+            least, greatest = inside.min(initial=np.inf), inside.max(initial=-np.inf)
+        low, high = min(low, float(least)), max(high, float(greatest))
     return low, high
 
 

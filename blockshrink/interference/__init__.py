@@ -8,7 +8,6 @@ from itertools import pairwise
 import numpy as np
 
 from blockshrink.arrays import Floats, Integers, Samples
-from blockshrink.interference.clicks.repair import locate_clicks, repair_clicks
 from blockshrink.interference.hum.clock import Timing, timing_of
 from blockshrink.interference.hum.fit import fit_hum
 from blockshrink.interference.hum.model import HumModel, WithoutHum
@@ -118,10 +117,13 @@ def find_interference(
         repair = repair_spikes(
             rest, segments, asked=remove_spikes, times=times, uncertainties=uncertainties
         )
-    elif remove_spikes:
-        repair = repair_clicks(rest, segments, rate)
-    elif (peaks := locate_clicks(values, segments, rate)) is not None:
-        spikes = Spikes(len(peaks), tuple(peaks.tolist()), removed=False)
+    else:
+        from blockshrink.interference.clicks.repair import locate_clicks, repair_clicks
+
+        if remove_spikes:
+            repair = repair_clicks(rest, segments, rate)
+        elif (peaks := locate_clicks(values, segments, rate)) is not None:
+            spikes = Spikes(len(peaks), tuple(peaks.tolist()), removed=False)
     if repair:
         rest = Patched(rest, repair)
         spikes = Spikes(repair.count, tuple(repair.listed.tolist()), removed=remove_spikes)

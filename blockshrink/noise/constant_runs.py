@@ -25,7 +25,8 @@ def noisy_samples(values: Floats) -> Mask | None:
 def constant_runs(values: Floats) -> Mask | None:
     """Which samples belong to an implausibly long run of one value; None if there are none."""
     changes = values[1:] != values[:-1]
-    if len(changes) - np.count_nonzero(changes) < SHORT_RUN - 1:
+    repeats, reach = np.flatnonzero(~changes), SHORT_RUN - 2
+    if not (repeats[reach:] - repeats[:-reach] == reach).any():  # no run is even short
         return None
     ends = np.append(np.flatnonzero(changes), len(changes))
     lengths, levels = np.diff(ends, prepend=-1), values[ends]

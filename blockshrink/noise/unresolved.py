@@ -14,7 +14,6 @@ from blockshrink.bases.clock import typical_step, unevenness
 from blockshrink.bases.variance import Variance
 from blockshrink.rules.pilot import pilot
 from blockshrink.rules.sinusoids import find_sinusoids
-from blockshrink.rules.whittaker import sample_variances, smooth_adaptively
 
 SUSPECT, UNRESOLVED = 0.35, 0.45
 """As the correlated share rises from the first to the second, ever less is removed, down to none.
@@ -43,6 +42,8 @@ def share_to_keep(positions: Floats, values: Floats, profile: Floats | None) -> 
     `values` are in units of that noise, whose relative variance at each of the strictly rising
     `positions` is `profile`; None if it is steady. The result lies between 0 and 1.
     """
+    from blockshrink.rules.whittaker import sample_variances, smooth_adaptively
+
     is_mostly_noise = values.var() < 2
     if is_mostly_noise and len(values) < TOO_FEW and unevenness(positions) > SCATTERED:
         return 1.0
