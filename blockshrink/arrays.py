@@ -139,3 +139,12 @@ def ranked(values: Floats, rank: int) -> float:
 def median(values: Floats) -> float:
     """The upper median, without the import time and NaN checks of `numpy.median`."""
     return ranked(values, len(values) // 2)
+
+
+def bridged(values: Floats) -> Floats:
+    """The values less their mean, with straight lines across what is missing."""
+    present = np.flatnonzero(np.isfinite(values))
+    if not len(present):
+        return np.zeros(len(values))
+    centred = values[present] - values[present].mean()
+    return np.asarray(np.interp(np.arange(len(values)), present, centred))

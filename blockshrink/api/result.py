@@ -8,9 +8,9 @@ from numpy.typing import DTypeLike
 
 from blockshrink.api.layout import Layout
 from blockshrink.arrays import Floats
-from blockshrink.estimator import remarks
-from blockshrink.estimator.diagnostics import Diagnostics
-from blockshrink.estimator.spread import Spread
+from blockshrink.estimator.account import remarks
+from blockshrink.estimator.account.diagnostics import Diagnostics
+from blockshrink.estimator.account.spread import Spread
 from blockshrink.text_layout import labelled, tabulated
 
 FIGURES = ("risk", *(field.name for field in fields(Diagnostics)))

@@ -10,7 +10,7 @@ import numpy as np
 from blockshrink.api.layout import Layout
 from blockshrink.arrays import Floats, Integers
 from blockshrink.errors import DataError
-from blockshrink.estimator.diagnostics import Diagnostics
+from blockshrink.estimator.account.diagnostics import Diagnostics
 
 SMOOTHER = 0.8
 """Labels give the order if the values then travel less than this share of the distance."""

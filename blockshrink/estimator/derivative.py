@@ -14,7 +14,7 @@ from blockshrink.bases.differences import Differences, finite_differences
 from blockshrink.bases.variance import Variance
 from blockshrink.blending.methods import Blended
 from blockshrink.estimator.chunk import Chunk
-from blockshrink.estimator.points import clock_of, per_sample
+from blockshrink.estimator.irregular.points import clock_of, per_sample
 from blockshrink.estimator.record import Window
 from blockshrink.estimator.scaling import ScaledWindow
 from blockshrink.noise.model import Stabiliser

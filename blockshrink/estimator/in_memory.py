@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from blockshrink.arrays import Floats
+from blockshrink.estimator.account.diagnostics import Diagnostics
 from blockshrink.estimator.chunk import Chunk
-from blockshrink.estimator.diagnostics import Diagnostics
 from blockshrink.estimator.record import Channel
 from blockshrink.estimator.settings import Settings
 from blockshrink.estimator.stream import denoise_record

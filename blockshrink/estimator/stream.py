@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from blockshrink.blending.methods import Method, method_for
+from blockshrink.estimator.account.diagnostics import Diagnostics, diagnose
+from blockshrink.estimator.account.risk_sums import RiskSums
 from blockshrink.estimator.apply import apply
 from blockshrink.estimator.chunk import Chunk
-from blockshrink.estimator.diagnostics import Diagnostics, diagnose
 from blockshrink.estimator.fitting import FittedChannel, fit_channels
 from blockshrink.estimator.joint import joint_advice, joint_groups
 from blockshrink.estimator.record import Channel
-from blockshrink.estimator.risk_sums import RiskSums
 from blockshrink.estimator.settings import Settings
 from blockshrink.estimator.trial import narrowed
 from blockshrink.estimator.windows import BLOCKWISE_WINDOW, FADE, WINDOW, Span, cut_into_spans

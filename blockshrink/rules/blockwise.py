@@ -26,6 +26,8 @@ from blockshrink.rules.thresholds import sure_threshold, universal_threshold
 
 BLOCKJS_THRESHOLD = 4.50524
 """The root of x - ln x = 3 (Cai 1999)."""
+SHARES = 0.7 ** np.arange(4)
+"""Of that threshold, from which a level chooses if the noise is not white."""
 PROTECTED = 32
 """Coarse coefficients that BlockJS and the term-by-term rules leave alone."""
 SOFT = 0.5
@@ -88,12 +90,38 @@ def single(transform: OrthonormalCoefficients, tuning: Tuning) -> BlockThreshold
 
 
 def blockjs(transform: OrthonormalCoefficients, tuning: Tuning) -> BlockThresholds:
-    """BlockJS (Cai 1999): blocks of ln n coefficients, with a high threshold."""
+    """BlockJS (Cai 1999): blocks of ln n coefficients, with a high threshold.
+
+    Colored or varying noise is often strongest just where the signal is, and there that threshold
+    costs more than the noise. So under such noise each level takes the share of it that has the
+    lowest estimated risk, as in SureBlock (Cai and Zhou 2009).
+    """
     length = tuning.block_length or int(math.log(transform.levels[-1]))
     ends = partitions.fixed(_detail_levels(transform), length)
     thresholds = np.full(len(ends), BLOCKJS_THRESHOLD * length)
     thresholds[0] = 0
-    return BlockThresholds(ends, thresholds)
+    if isinstance(transform.variance, float):
+        return BlockThresholds(ends, thresholds)
+    return BlockThresholds(ends, thresholds * _least_risky_shares(transform, ends, thresholds))
+
+
+def _least_risky_shares(
+    transform: OrthonormalCoefficients, ends: Integers, thresholds: Floats
+) -> Floats:
+    """For each block, the one of `SHARES` of its threshold that suits its level; (..., blocks)."""
+    sizes = np.diff(ends, prepend=0)
+    variance = np.broadcast_to(transform.variance, transform.coefficients.shape)
+    energy, noise = (
+        np.add.reduceat(each, ends - sizes, axis=-1).astype(float)
+        for each in (transform.coefficients**2 / variance, variance)
+    )
+    firsts = np.append(0, np.searchsorted(ends, _detail_levels(transform)[:-1], side="right"))
+    risks = []
+    for share in SHARES:
+        removed = removed_share(energy, share * thresholds)
+        risk = noise * (removed**2 * energy / sizes + 2 * divergence(removed, 2 / sizes))
+        risks.append(np.add.reduceat(risk, firsts, axis=-1))
+    return np.repeat(SHARES[np.argmin(risks, axis=0)], np.diff(firsts, append=len(ends)), axis=-1)
 
 
 def visushrink(transform: OrthonormalCoefficients, tuning: Tuning) -> BlockThresholds:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from blockshrink.estimator.diagnostics import Diagnostics
-from blockshrink.estimator.remarks import Fact
+from blockshrink.estimator.account.diagnostics import Diagnostics
+from blockshrink.estimator.account.remarks import Fact
 from blockshrink.rules.james_stein import Blocks
 from blockshrink.text_layout import some_of
 

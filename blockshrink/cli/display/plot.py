@@ -19,7 +19,7 @@ from blockshrink.cli.display.subjects import derivative_unit_of, subjects_of
 from blockshrink.cli.messages import printable
 from blockshrink.cli.running.files import shown
 from blockshrink.cli.running.outcome import PLOTTED, Outcome, Treated
-from blockshrink.estimator.remarks import ORDINALS, Subject, headline
+from blockshrink.estimator.account.remarks import ORDINALS, Subject, headline
 
 WIDTH, NARROW_WIDTH = 10.0, 8.0
 """Inches for one stack, when it stands alone and when it stands beside another."""

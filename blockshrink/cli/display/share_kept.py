@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from blockshrink.arrays import Floats, moving_mean
+from blockshrink.arrays import Floats, bridged, moving_mean
 from blockshrink.bases.ends import mirrored
 from blockshrink.bases.undecimated import wavelet_expansion
 from blockshrink.bases.variance import Variance
 from blockshrink.bases.wavelet import depth
-from blockshrink.estimator.gaps import bridged
 from blockshrink.rules.pilot import pad
 
 WAVELET, TAPS = "sym4", 8

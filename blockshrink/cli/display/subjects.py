@@ -4,7 +4,7 @@ from collections import Counter
 
 from blockshrink.cli.messages import printable
 from blockshrink.cli.running.outcome import Treated
-from blockshrink.estimator.remarks import Subject
+from blockshrink.estimator.account.remarks import Subject
 
 
 def subjects_of(signals: list[Treated]) -> list[Subject]:

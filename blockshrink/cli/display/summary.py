@@ -15,8 +15,8 @@ from blockshrink.cli.messages import printable
 from blockshrink.cli.running.files import shown
 from blockshrink.cli.running.outcome import Outcome, Treated
 from blockshrink.cli.running.plan import Plan
-from blockshrink.estimator import remarks
-from blockshrink.estimator.remarks import Fact, Subject
+from blockshrink.estimator.account import remarks
+from blockshrink.estimator.account.remarks import Fact, Subject
 from blockshrink.text_layout import LABEL_WIDTH, WIDTH, labelled, some_of, tabulated, wrapped
 
 ROWS = 40

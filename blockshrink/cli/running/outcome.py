@@ -9,7 +9,7 @@ from blockshrink.cli.display.axis_label import AxisLabel
 from blockshrink.cli.display.plot_data import PlotData
 from blockshrink.cli.running.noise_sample import NoiseSource
 from blockshrink.cli.running.plan import Task
-from blockshrink.estimator.diagnostics import Diagnostics
+from blockshrink.estimator.account.diagnostics import Diagnostics
 from blockshrink.estimator.settings import Settings
 from blockshrink.formats.document import Reading
 

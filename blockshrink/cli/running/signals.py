@@ -9,12 +9,12 @@ from blockshrink.cli.display.axis_label import axis_label
 from blockshrink.cli.display.plot_data import PlotRecorder, values_at
 from blockshrink.cli.running.outcome import PLOTTED, Progress, Request, Treated
 from blockshrink.cli.running.plan import Task
+from blockshrink.estimator.account.diagnostics import Diagnostics
+from blockshrink.estimator.account.level_report import blocks_by_level
+from blockshrink.estimator.account.remarks import DETAILED
+from blockshrink.estimator.account.spread import Spread
 from blockshrink.estimator.chunk import Chunk
-from blockshrink.estimator.diagnostics import Diagnostics
-from blockshrink.estimator.level_report import blocks_by_level
 from blockshrink.estimator.record import Channel
-from blockshrink.estimator.remarks import DETAILED
-from blockshrink.estimator.spread import Spread
 from blockshrink.estimator.stream import denoise_record
 from blockshrink.estimator.windows import BLOCKWISE_WINDOW
 from blockshrink.formats.document import Document, Signal, Writer

@@ -60,7 +60,7 @@ def with_background(
     ----------
     noise
         The noise that was fitted as to any signal. If it is steady, the background is at least
-        its white part. It stands if nothing more is found, or if there is too little sound to judge.
+        its white part. It stands if nothing more is found, or if the sound is too short.
     samples
         The whole recording, which is read once, a passage at a time.
     rate

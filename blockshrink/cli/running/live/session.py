@@ -9,7 +9,7 @@ from blockshrink.cli.running.job import NO_SIGNALS
 from blockshrink.cli.running.outcome import Outcome, Request, Treated
 from blockshrink.cli.running.plan import Task
 from blockshrink.estimator.live import Finished, Recent, denoise_live, schedule_for
-from blockshrink.estimator.live_channel import LiveChannel
+from blockshrink.estimator.live.channel import LiveChannel
 from blockshrink.estimator.record import Channel
 from blockshrink.formats.document import Signal, Writing
 from blockshrink.formats.table.live import LiveTable

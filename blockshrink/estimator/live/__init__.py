@@ -20,8 +20,8 @@ from blockshrink.estimator.apply import apply
 from blockshrink.estimator.chunk import Chunk
 from blockshrink.estimator.fitting import FittedChannel
 from blockshrink.estimator.joint import joint_groups
-from blockshrink.estimator.live_channel import LiveChannel, fit_part, is_automatic
-from blockshrink.estimator.long_past import PAST, LongPast, blend_with_past
+from blockshrink.estimator.live.channel import LiveChannel, fit_part, is_automatic
+from blockshrink.estimator.live.long_past import PAST, LongPast, blend_with_past
 from blockshrink.estimator.record import Channel
 from blockshrink.estimator.settings import Settings
 from blockshrink.estimator.windows import Span

@@ -12,7 +12,7 @@ import numpy as np
 from blockshrink.arrays import Floats, moving_mean
 from blockshrink.bases.clock import shortened, typical_step
 from blockshrink.bases.variance import Variance
-from blockshrink.estimator.points import Points, per_sample
+from blockshrink.estimator.irregular.points import Points, per_sample
 from blockshrink.rules.james_stein import Estimate
 
 WIDEST_STEP = 4

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blockshrink.arrays import CELL, Floats, group_sums
+from blockshrink.arrays import CELL, Floats, bridged, group_sums
 from blockshrink.bases.expansion import PaddedSignal
 from blockshrink.bases.variance import Variance
 from blockshrink.blending.aggregation import blend
@@ -19,7 +19,6 @@ from blockshrink.estimator.cells import cell_means
 from blockshrink.estimator.chunk import Chunk
 from blockshrink.estimator.events import restore_events
 from blockshrink.estimator.fitting import FittedChannel
-from blockshrink.estimator.gaps import bridged
 from blockshrink.estimator.record import Channel
 from blockshrink.estimator.scaling import SINGLE_PRECISION, ScaledWindow
 from blockshrink.noise.model import NoiseModel

@@ -16,7 +16,7 @@ from blockshrink.bases.variance import Variance
 from blockshrink.blending.candidates import UNCHANGED
 from blockshrink.blending.filling import Gapped, fill_holes
 from blockshrink.blending.methods import Blended, Method
-from blockshrink.estimator.points import Points, back_to_window, points_of
+from blockshrink.estimator.irregular.points import Points, back_to_window, points_of
 from blockshrink.estimator.scaling import ScaledWindow
 from blockshrink.noise.model import SHORTEST
 
@@ -49,7 +49,7 @@ def estimate_windows(
     even.update(zip(gapped, fill_holes([*gapped.values()]), strict=True))
     estimates = method.estimate([*even.values()], inner=inner, threads=threads)
     if scattered:
-        from blockshrink.estimator.scattered import estimate_scattered
+        from blockshrink.estimator.irregular.scattered import estimate_scattered
 
         estimates += estimate_scattered([*scattered.values()], method, threads=threads)
     results.update(zip([*even, *scattered], estimates, strict=True))

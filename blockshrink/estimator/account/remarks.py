@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from blockshrink.estimator.diagnostics import Diagnostics
+from blockshrink.estimator.account.diagnostics import Diagnostics
 from blockshrink.noise.model import NONE
 from blockshrink.text_layout import some_of
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from blockshrink.bases.variance import FREQUENCIES
+from blockshrink.estimator.account.risk_sums import RiskSums
 from blockshrink.estimator.excerpts import noise_excerpt
 from blockshrink.estimator.fitting import FittedChannel
-from blockshrink.estimator.risk_sums import RiskSums
 from blockshrink.estimator.settings import Settings
 from blockshrink.noise.draft import Source
 from blockshrink.noise.fit import fit_noise

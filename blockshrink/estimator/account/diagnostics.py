@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from blockshrink.arrays import Floats
+from blockshrink.estimator.account.residual import Residual, check_residual
+from blockshrink.estimator.account.risk_sums import RiskSums
 from blockshrink.estimator.fitting import FittedChannel
-from blockshrink.estimator.residual import Residual, check_residual
-from blockshrink.estimator.risk_sums import RiskSums
 from blockshrink.estimator.settings import Settings
 from blockshrink.interference import Hum, Spikes
 from blockshrink.noise.model import SHORTEST, DoubtfulNoise

@@ -24,8 +24,8 @@ from blockshrink.bases.variance import Variance
 from blockshrink.blending.aggregation import blend
 from blockshrink.blending.candidates import UNCHANGED
 from blockshrink.blending.methods import DEFAULT, FRAMES, Blended, Method
-from blockshrink.estimator.points import Points, per_sample
-from blockshrink.estimator.regridding import Grid, regrid
+from blockshrink.estimator.irregular.points import Points, per_sample
+from blockshrink.estimator.irregular.regridding import Grid, regrid
 from blockshrink.rules.james_stein import Estimate
 from blockshrink.rules.sinusoids import find_sinusoids
 from blockshrink.rules.whittaker import sample_variances, smooth_adaptively

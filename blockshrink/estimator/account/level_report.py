@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from blockshrink.arrays import Floats, Samples, round_up
+from blockshrink.arrays import Floats, Samples, bridged, round_up
 from blockshrink.bases.expansion import OrthonormalCoefficients
 from blockshrink.bases.variance import Variance
 from blockshrink.bases.wavelet import depth, wavelet_coefficients
-from blockshrink.estimator.gaps import bridged
 from blockshrink.estimator.windows import BLOCKWISE_WINDOW
 from blockshrink.rules.james_stein import TINY, Blocks, oracle_risk
 from blockshrink.rules.pilot import pad

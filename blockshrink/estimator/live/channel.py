@@ -6,8 +6,8 @@ import numpy as np
 
 from blockshrink.arrays import median, ranked
 from blockshrink.estimator.fitting import FittedChannel, fit_channels
-from blockshrink.estimator.live_account import LiveAccount
-from blockshrink.estimator.long_past import LongPast, fit_past, is_steady
+from blockshrink.estimator.live.account import LiveAccount
+from blockshrink.estimator.live.long_past import LongPast, fit_past, is_steady
 from blockshrink.estimator.record import Channel
 from blockshrink.estimator.settings import Settings
 from blockshrink.noise.model import SHORTEST, NoiseModel

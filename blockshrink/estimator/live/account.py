@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from blockshrink.arrays import Integers
+from blockshrink.estimator.account.diagnostics import Diagnostics, LargestChange, diagnose
+from blockshrink.estimator.account.risk_sums import RiskSums
+from blockshrink.estimator.account.spread import Spread
 from blockshrink.estimator.chunk import Chunk
-from blockshrink.estimator.diagnostics import Diagnostics, LargestChange, diagnose
 from blockshrink.estimator.fitting import FittedChannel
-from blockshrink.estimator.risk_sums import RiskSums
 from blockshrink.estimator.settings import Settings
-from blockshrink.estimator.spread import Spread
 from blockshrink.interference import Hum, Spikes
 
 SPIKES_LISTED = 1000
