@@ -3,7 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from blockshrink.memory import prepare_heap
 
@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
+ParallelMap = Callable[[Callable[[Any], Any], Iterable[Any], int], Iterator[Any]]
+"""Takes the work, its items and the cores to use, and gives the outcomes in order."""
 
 
 def cores() -> int:

@@ -18,7 +18,7 @@ from blockshrink.estimator.settings import Settings
 from blockshrink.estimator.trial import narrowed
 from blockshrink.estimator.windows import BLOCKWISE_WINDOW, FADE, WINDOW, Span, cut_into_spans
 from blockshrink.memory import prepare_heap
-from blockshrink.threads import cores, ordered_map
+from blockshrink.threads import ParallelMap, cores, ordered_map
 
 WORTH_THREADS = 2**14
 """A record that is a single batch runs its candidates side by side from this many samples on."""
@@ -39,11 +39,17 @@ class Batch(NamedTuple):
 
 
 def denoise_record(
-    channels: Sequence[Channel], settings: Settings, write: Write, *, jobs: int | None = None
+    channels: Sequence[Channel],
+    settings: Settings,
+    write: Write,
+    *,
+    jobs: int | None = None,
+    parallel_map: ParallelMap = ordered_map,
 ) -> list[Diagnostics]:
     """Hand each channel's chunks to `write` in order, and return the diagnostics of each channel.
 
-    `jobs` is the number of threads; None takes one per core. The result does not depend on it.
+    `jobs` is the number of threads; None takes one per core. The result does not depend on it,
+    nor on the `parallel_map` that spreads the batches over them.
     """
     prepare_heap()
     fitted = _fit(channels, settings, jobs)
@@ -60,7 +66,7 @@ def denoise_record(
     threads = (jobs or cores()) if total > WINDOW else 1
     if settings.joint and channels:
         threads = min(threads, max(WINDOWS_AT_ONCE // len(channels), 2))
-    for results in ordered_map(run, _batches(fitted, settings, jobs), threads):
+    for results in parallel_map(run, _batches(fitted, settings, jobs), threads):
         for (number, span), whole in results:
             chunk = whole.part(span.written)
             if number in overhangs:

@@ -172,3 +172,10 @@ def test_help_opens_with_examples_and_the_version_is_printed():
     text = run("denoise", "--help").stdout.decode()
     assert text.index("in.csv -o out.csv") < text.index("Output") < text.index("Method")
     assert run("--version").stdout.decode() == f"blockshrink {version('blockshrink')}\n"
+
+
+def test_a_long_signal_does_not_depend_on_its_workers():
+    np.save("in.npy", values := pair("drift", 450_000)[1])
+    one, two = (run("denoise", "in.npy", "-j", jobs).stdout for jobs in (1, 2))
+    assert one == two
+    np.testing.assert_array_equal(np.load(io.BytesIO(two)), denoise(values).signal)

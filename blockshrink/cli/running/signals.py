@@ -1,5 +1,6 @@
 """Pass the signals of one open file through the estimator, and on to its writers."""
 
+import sys
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -9,6 +10,7 @@ from blockshrink.cli.display.axis_label import axis_label
 from blockshrink.cli.display.plot_data import PlotRecorder, values_at
 from blockshrink.cli.running.outcome import PLOTTED, Progress, Request, Treated
 from blockshrink.cli.running.plan import Task
+from blockshrink.cli.running.workers import forked_map
 from blockshrink.estimator.account.diagnostics import Diagnostics
 from blockshrink.estimator.account.level_report import blocks_by_level
 from blockshrink.estimator.account.remarks import DETAILED
@@ -19,6 +21,10 @@ from blockshrink.estimator.stream import denoise_record
 from blockshrink.estimator.windows import BLOCKWISE_WINDOW
 from blockshrink.formats.document import Document, Signal, Writer
 from blockshrink.formats.grid import as_stored
+from blockshrink.threads import ordered_map
+
+WORTH_FORKING = 400_000
+"""From this many samples on, worker processes repay their start."""
 
 
 @dataclass
@@ -69,7 +75,16 @@ def treat_signals(
         if progress:
             progress(len(chunk.values) / total)
 
-    diagnostics = denoise_record(channels, request.settings, write, jobs=jobs)
+    # A worker of a batch starts no workers of its own, and joint results are too large to send.
+    forks = (
+        sys.platform == "linux"
+        and total >= WORTH_FORKING
+        and not (task.in_batch or request.settings.joint)
+    )
+    parallel_map = forked_map if forks else ordered_map
+    diagnostics = denoise_record(
+        channels, request.settings, write, jobs=jobs, parallel_map=parallel_map
+    )
     return [
         _treated(signal, found, watch, request, rate)
         for signal, found, watch in zip(signals, diagnostics, watches, strict=True)

@@ -5,7 +5,8 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
+from functools import partial
+from typing import Any, TypeVar
 
 from blockshrink.cli.running import files, interruption
 from blockshrink.errors import DataError
@@ -19,6 +20,8 @@ MOST_ON_WINDOWS = 61
 """Windows cannot wait for more processes at once."""
 GRACE = 5.0
 """Seconds that workers get to clean up before they are killed."""
+
+_inherited: list[Callable[[], Any]] = []
 
 
 @contextmanager
@@ -59,6 +62,25 @@ def process_map(
             "a worker was killed, perhaps for lack of memory. "
             "Run again with --skip-existing and fewer --jobs"
         ) from error
+
+
+def forked_map(
+    work: Callable[[Item], Product], items: Iterable[Item], jobs: int
+) -> Iterator[Product]:
+    """Like `map`, for work and items that cannot be pickled: forked workers inherit them.
+
+    Threads that make many short NumPy calls mostly wait for each other, and processes do not.
+    """
+    _inherited[:] = [partial(work, item) for item in items]
+    try:
+        with process_map(_do_inherited, range(len(_inherited)), jobs) as products:
+            yield from products
+    finally:
+        _inherited.clear()
+
+
+def _do_inherited(number: int) -> Any:
+    return _inherited[number]()
 
 
 def _stop_workers() -> None:
