@@ -21,6 +21,8 @@ PATIENCE = 120
 def started(*options):
     environment = {name: value for name, value in ENVIRONMENT.items() if name != "PYTHONUNBUFFERED"}
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    if sys.platform != "win32":  # a shell's background job would hand down an ignored Ctrl-C
+        pipes["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     with subprocess.Popen([*COMMAND, "denoise", *options], env=environment, **pipes) as process:
         watchdog = threading.Timer(PATIENCE, process.kill)
         watchdog.start()
