@@ -21,6 +21,8 @@ SIGNIFICANT = 3.0
 """Standard errors by which the values must favour one reading of the stamps."""
 HARMLESS = 0.01
 """Jitter is ignored if it moves the values by less than this share of the noise's variance."""
+AT_RANDOM = 0.2
+"""From this `unevenness` on, the stamps are scattered nearly at random."""
 FEW_HOLES = 0.2
 """Holes per sample up to which filling them is as accurate as treating the samples as scattered."""
 OFF_GRID = 0.02
@@ -190,6 +192,9 @@ def _follow_stamps(values: Floats, stamped: Floats, steady: Floats) -> bool:
     chance = SIGNIFICANT * math.sqrt(excess @ excess)
     if excess.sum() > chance:
         return False
+    # Values that neither clock resolves show no slopes, yet only random stamps can resolve them.
+    if by_clock.mean() > values.var() / 2 and unevenness(stamped) > AT_RANDOM:
+        return True
     # Slopes span enough samples to average out the noise. Faster moves show in `excess`.
     slopes = (values[8:] - values[:-8]) / (steady[8:] - steady[:-8])
     shifts = slopes * (stamped - steady)[4:-4]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blockshrink.arrays import Floats, ranked
+from blockshrink.arrays import Floats
 
 MOST_SINUSOIDS = 12
 SAMPLES_PER_SINUSOID = 12
@@ -46,8 +46,8 @@ def find_sinusoids(positions: Floats, values: Floats, weights: Floats) -> Sinuso
     if len(steps) < SAMPLES_PER_SINUSOID:
         return None
     places = (positions - positions[0]) / span
-    # The search reaches half a cycle per step of the closest tenth of the samples.
-    wanted = 1.5 * OVERSAMPLING * span / ranked(steps, len(steps) // 10)
+    # Random times have no Nyquist limit. The search goes to half a cycle per shortest step.
+    wanted = 1.5 * OVERSAMPLING * span / float(steps.min())
     size = 1 << round(math.log2(min(wanted, BINS_PER_SAMPLE * n, MOST_BINS)))
     bins = np.rint(places * (size // OVERSAMPLING)).astype(int)
     threshold = math.log(size / OVERSAMPLING / FALSE_ALARM)

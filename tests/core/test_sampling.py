@@ -348,3 +348,11 @@ def test_tall_pulses_with_missing_samples_do_not_pass_for_noise_in_proportion():
         truth = 6000 * np.exp(4 * np.sin(times / 90) - 4)
         noisy = truth + gaussian(len(times))
         assert left(denoise(noisy, times=times).signal, truth, noisy) < 1.05
+
+
+@pytest.mark.parametrize("period", [0.37, 0.6, 3])
+def test_a_star_that_varies_far_faster_than_it_is_observed_is_kept(period):
+    times = np.sort(np.random.default_rng(3).uniform(0, 2000, 250))
+    truth = 15 + 0.4 * np.sin(2 * np.pi * times / period)
+    noisy = truth + 0.03 * gaussian(250)
+    assert left(denoise(noisy, times=times).signal, truth, noisy) < 1
