@@ -148,3 +148,10 @@ def bridged(values: Floats) -> Floats:
         return np.zeros(len(values))
     centred = values[present] - values[present].mean()
     return np.asarray(np.interp(np.arange(len(values)), present, centred))
+
+
+def root_mean_square(values: Floats) -> float:
+    """Of values that are not all zero. Dividing by the largest keeps the squares in range."""
+    largest = float(np.abs(values).max())
+    scaled = values / largest
+    return largest * float(np.sqrt(scaled @ scaled / len(scaled)))

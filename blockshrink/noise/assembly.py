@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blockshrink.arrays import Floats, ranked
+from blockshrink.arrays import Floats, ranked, root_mean_square
 from blockshrink.noise.draft import Draft
 from blockshrink.noise.judgement import Judgement, weight_of
 from blockshrink.noise.model import NONE, DoubtfulNoise, NoiseModel, Stabiliser
@@ -146,7 +146,7 @@ def _in_proportion(model: NoiseModel, draft: Draft) -> NoiseModel:
         return model
     stabiliser = Stabiliser(draft.dependence.knee, model)
     slopes = stabiliser.slope(draft.values)
-    size = float(slopes.max()) * math.sqrt(np.mean((slopes / slopes.max()) ** 2))
+    size = root_mean_square(slopes)
     doubtful = model.doubtful and replace(model.doubtful, sigma=size * model.doubtful.sigma)
     if not model.sigma:
         return replace(model, doubtful=doubtful)

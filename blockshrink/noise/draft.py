@@ -1,12 +1,11 @@
 """One signal on its way through the fit of its noise."""
 
-import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
-from blockshrink.arrays import Floats, Integers
+from blockshrink.arrays import Floats, Integers, root_mean_square
 from blockshrink.noise.dependence import NO_DEPENDENCE, Dependence
 from blockshrink.noise.model import Stabiliser
 from blockshrink.noise.profile import Profile
@@ -78,8 +77,4 @@ def draft_of(source: Source) -> Draft:
 
 
 def _deviation(values: Floats) -> float:
-    """The standard deviation, in two steps so that no square overflows."""
-    centred = values - values.mean()
-    largest = float(np.abs(centred).max())
-    centred /= largest
-    return largest * math.sqrt(centred @ centred / len(centred))
+    return root_mean_square(values - values.mean())

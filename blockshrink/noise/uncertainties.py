@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from blockshrink.arrays import Floats, median
+from blockshrink.arrays import Floats, median, root_mean_square
 from blockshrink.bases.clock import pseudo_residuals
 from blockshrink.bases.variance import Variance
 from blockshrink.noise.differences import difference_floor, is_coarse, trimmed_level
@@ -64,7 +64,7 @@ def checked_against_values(
 
     `noise` was fitted without them. `positions` is None if the samples are evenly spaced.
     """
-    unit = _root_mean_square(deviations)
+    unit = root_mean_square(deviations)
     is_even, is_rounded = positions is None, is_coarse(values)
     values, variances = (values - values.mean()) / unit, (deviations / unit) ** 2
     if positions is None:
@@ -96,7 +96,7 @@ def checked_against_values(
 
 
 def _from_uncertainties(deviations: Floats, *, factor: float, error: float) -> NoiseModel:
-    unit = _root_mean_square(deviations)
+    unit = root_mean_square(deviations)
     finding = "as the uncertainties give it"
     if factor != 1:
         finding = f"{factor:.2g} times the uncertainties, judging by the scatter"
@@ -110,8 +110,3 @@ def _local(unit: float, window: NoisyWindow) -> LocalNoise:
     variances = (deviations / unit) ** 2
     level = min(variances.mean(), UNIT_RANGE * variances.min())
     return LocalNoise(float(level), Variance(None, variances / level))
-
-
-def _root_mean_square(deviations: Floats) -> float:
-    largest = float(deviations.max())  # dividing by it keeps the squares in range
-    return largest * math.sqrt(np.mean((deviations / largest) ** 2))

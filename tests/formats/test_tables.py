@@ -300,6 +300,7 @@ def test_jitter_and_uneven_sampling_pass_quietly_and_reach_the_estimator():
         (signal,) = (each for each in read_sheet(text.encode(), Reading()).fields if each.axis)
         np.testing.assert_array_equal(signal.axis.positions, times)
         assert not signal.axis.notes and not signal.breaks
+        assert not treat(text)[0].signals[0].diagnostics.warnings
 
 
 def test_two_readings_get_a_message_with_both_flags():
@@ -307,6 +308,9 @@ def test_two_readings_get_a_message_with_both_flags():
     assert re.search("two integers, or one number.*--delimiter.*--decimal", treat(text)[0].error)
     assert len(treat(text, delimiter=",")[0].left_alone) == 2
     assert len(treat(text, decimal=",")[0].left_alone) == 1
+    # Numbers in no order are denoised only if they are named.
+    assert len(treat(text, delimiter=",", columns=("1", "2"))[0].signals) == 2
+    assert len(treat(text, decimal=",", columns=("1",))[0].signals) == 1
 
 
 @pytest.mark.parametrize(

@@ -31,7 +31,7 @@ class RiskSums:
     squares, lagged_products, fourth_powers
         Moments of what was removed, each sample divided by its own noise's deviation.
     error_norm
-        The Euclidean length of the standard errors, in the output's units.
+        The Euclidean length of a derivative's standard errors, in its units.
     largest_change, largest_change_index
         The change of the largest size, output less input, and where it is.
     samples_by_candidate
@@ -69,7 +69,7 @@ class RiskSums:
             self.blocks.append(chunk.blocks)
         if present:
             self._add_change(chunk)
-        if present and chunk.errors is not None:
+        if present and chunk.derivative is not None and chunk.errors is not None:
             self._add_errors(chunk.errors)
         if self.sigma:
             self._add_noise(chunk)
