@@ -6,6 +6,9 @@ from support import gaussian, left, treat, wave
 
 from blockshrink import denoise
 
+# With AVX2 kernels, the last bits of a float32 product's row depend on the rows beside it.
+BATCH_ROUNDING = 5e-6
+
 
 def saved(array):
     buffer = io.BytesIO()
@@ -37,8 +40,9 @@ def test_the_longest_axis_is_time(shape, order):
     outcome, result = through(array)
     assert f"time along axis {axis}" in outcome.description
     assert result.flags.f_contiguous == array.flags.f_contiguous
-    expected = np.apply_along_axis(lambda lane: denoise(lane).signal, axis, array)
-    np.testing.assert_array_equal(result, expected)
+    np.testing.assert_array_equal(result, denoise(array, axis=axis).signal)
+    alone = np.apply_along_axis(lambda lane: denoise(lane).signal, axis, array)
+    np.testing.assert_allclose(result, alone, rtol=0, atol=BATCH_ROUNDING)
 
 
 def test_another_axis_and_a_single_lane_can_be_chosen():
@@ -50,9 +54,10 @@ def test_another_axis_and_a_single_lane_can_be_chosen():
 
 def test_complex_parts_are_two_signals():
     result = through(wave() + 1j * wave(seed=1))[1]
-    np.testing.assert_array_equal(
-        result, denoise(wave()).signal + 1j * denoise(wave(seed=1)).signal
-    )
+    parts = np.array([wave(), wave(seed=1)])
+    np.testing.assert_array_equal([result.real, result.imag], denoise(parts).signal)
+    alone = [denoise(part).signal for part in parts]
+    np.testing.assert_allclose([result.real, result.imag], alone, rtol=0, atol=BATCH_ROUNDING)
 
 
 def test_markers_and_nan_stay():
