@@ -12,6 +12,8 @@ Mask = NDArray[np.bool_]
 
 GOLDEN = (5**0.5 - 1) / 2
 """The golden ratio less 1. Its multiples, modulo 1, spread evenly and never fall into a period."""
+EXTREME = 1e280
+"""Sums of larger values would overflow, and ratios of values below its inverse underflow."""
 CELL = 16
 """Samples per cell. Risk is located in time, and blending weights vary, at this resolution."""
 

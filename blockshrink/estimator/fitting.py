@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from blockshrink.arrays import median
+from blockshrink.arrays import EXTREME, median
 from blockshrink.errors import DataError
 from blockshrink.estimator.excerpts import PART, noise_excerpt
 from blockshrink.estimator.record import Channel
@@ -20,7 +20,6 @@ from blockshrink.noise.held import Readings, readings_of
 from blockshrink.noise.model import NONE, SHORTEST, NoiseModel
 from blockshrink.noise.uneven import with_sampling
 
-EXTREME = 1e280
 SLOW_STEP = 300
 """Dated readings are slow if they lie this many seconds apart."""
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
+import numpy as np
+
 from blockshrink.arrays import Floats, Integers, Samples
 from blockshrink.errors import DataError
 
@@ -14,6 +16,7 @@ removed or the standard errors stand in place of the old."""
 BLOCK = 2**18
 """Samples to handle at a time when walking through a whole signal."""
 NAMES_LISTED = 30
+NOT_CHOSEN = "not chosen"
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,8 @@ class Signal:
 
     Samples are in the order of the axis. If that is not the order of the file, or they are only
     some of their column's, `rows` says where in the column each one stands, counting from 0.
+
+    One that `describes_rows`, as an axis, a key or a named flag does, holds no readings.
     """
 
     name: str
@@ -78,6 +83,7 @@ class Signal:
     group: tuple[tuple[str, str], ...] = ()
     rows: Integers | None = None
     uncertainty_column: int | None = None
+    describes_rows: bool = False
 
     @property
     def breaks(self) -> tuple[int, ...]:
@@ -128,6 +134,32 @@ class Document:
         return [column for column in self.columns if not column.left_alone]
 
 
+def withhold_readings(document: Document, writer: Writer, writing: Writing) -> None:
+    """Keep readings that are left alone from passing for residuals, errors or derivatives.
+
+    Their residual is 0, and the other two are NaN.
+    """
+    for signal in document.columns:
+        if not signal.left_alone or not _would_mislead(signal, document, writing):
+            continue
+        for start in range(0, len(signal.samples), BLOCK):
+            readings = signal.samples[start : start + BLOCK]
+            unknown = np.full(len(readings), np.nan)
+            writer.put(signal, start, unknown if writing.derivative else readings, unknown)
+
+
+def _would_mislead(signal: Signal, document: Document, writing: Writing) -> bool:
+    if signal.describes_rows:
+        return False
+    if writing.mode == "append":  # a group shares its column's twin with those that are denoised
+        return bool(signal.group)
+    if writing.mode != "replace":
+        return True
+    # In a table of derivatives, a column that the user has left out keeps its heading too.
+    is_spared = document.format == "csv" and signal.left_alone == NOT_CHOSEN
+    return writing.derivative > 0 and not is_spared
+
+
 def choose(columns: list[Signal], wanted: tuple[str, ...]) -> list[Signal]:
     """The same columns, with exactly the `wanted` names or numbers taken, if any are given."""
     if not wanted:
@@ -135,7 +167,7 @@ def choose(columns: list[Signal], wanted: tuple[str, ...]) -> list[Signal]:
     labels = [(each.column, each.name) for each in columns]
     taken = {at for key in wanted for at in matching(labels, key, "column of numbers")}
     return [
-        replace(each, left_alone="" if at in taken else "not chosen")
+        replace(each, left_alone="" if at in taken else NOT_CHOSEN)
         for at, each in enumerate(columns)
     ]
 

@@ -35,6 +35,7 @@ class ConvertingWriter:
         spool: Path,
     ) -> None:
         self._kind, self._target, self._rate = kind, target, document.rate or rate
+        self._may_be_unknown = not writes_samples(writing)
         self._encoding = document.encoding if writes_samples(writing) else "FLOAT"
         columns = document.columns
         if kind in SOUND:
@@ -54,7 +55,8 @@ class ConvertingWriter:
         self.integer_coding = codings.pcm(4, bits, "=") if bits else None
 
     def put(self, signal: Signal, start: int, clean: Floats, errors: Floats | None) -> None:
-        self._lane_writer.put(replace(signal, column=self._numbers[signal]), start, clean, errors)
+        if number := self._numbers.get(signal):
+            self._lane_writer.put(replace(signal, column=number), start, clean, errors)
 
     def finish(self) -> list[str]:
         self._lane_writer.finish()
@@ -63,19 +65,33 @@ class ConvertingWriter:
             columns = _in_file_order(columns)
         elif not self.integer_coding:
             form += " of 32-bit floats"
-        notes = export(self._target, self._kind, columns, self._rate, self._encoding)
+        notes = export(
+            self._target,
+            self._kind,
+            columns,
+            self._rate,
+            self._encoding,
+            allow_nan=self._may_be_unknown,
+        )
         return [f"converted to {form}: only the numbers were carried over", *notes]
 
 
 def export(
-    target: Path, kind: str, columns: list[Signal], rate: float | None, encoding: str = "FLOAT"
+    target: Path,
+    kind: str,
+    columns: list[Signal],
+    rate: float | None,
+    encoding: str = "FLOAT",
+    *,
+    allow_nan: bool = False,
 ) -> list[str]:
     """Write the columns side by side, and return any notes about damage.
 
-    With a `rate`, a table gets a column of times. Sound keeps the `encoding` if it is common.
+    With a `rate`, a table gets a column of times. Sound keeps the `encoding` if it is common, and
+    holds NaN only with `allow_nan`, for errors and derivatives, which nobody plays.
     """
     if kind in SOUND:
-        return _export_sound(target, kind, columns, _sound_rate(rate), encoding)
+        return _export_sound(target, kind, columns, _sound_rate(rate), encoding, allow_nan)
     if kind == "npy":
         _export_array(target, columns)
     else:
@@ -158,7 +174,7 @@ def _export_table(target: Path, columns: list[Signal], rate: float | None) -> No
 
 
 def _export_sound(
-    target: Path, kind: str, columns: list[Signal], rate: int, encoding: str
+    target: Path, kind: str, columns: list[Signal], rate: int, encoding: str, allow_nan: bool
 ) -> list[str]:
     import soundfile
 
@@ -173,12 +189,12 @@ def _export_sound(
     try:
         with soundfile.SoundFile(target, "w", rate, len(columns), subtype, format=container) as out:
             for _, block in _blocks(columns):
-                if not np.isfinite(block).all():
+                if (bits or not allow_nan) and not np.isfinite(block).all():
                     raise DataError("sound cannot hold missing values. Write NPY or CSV instead")
                 if bits and np.abs(block).max() > NOT_SOUND:
                     raise DataError(f"{kind.upper()} holds only -1 to 1. Write WAV instead")
                 within = block.clip(*coding.limits)
-                clipped += int(np.count_nonzero(within != block))
+                clipped += int(np.count_nonzero(np.abs(within - block) > 0))
                 out.write(coding.encode(within).astype(coding.dtype))
     except soundfile.LibsndfileError as error:
         raise DataError(

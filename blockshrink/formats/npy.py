@@ -148,7 +148,9 @@ def _with_axis(columns: list[Signal], layout: Layout) -> list[Signal]:
     if len(lane.samples) <= LONGEST_AXIS:
         axis = describe_axis(lane.name, lane.samples[:].astype(float))
     return [
-        replace(each, left_alone="an axis") if at in layout.axis_lanes else replace(each, axis=axis)
+        replace(each, left_alone="an axis", describes_rows=True)
+        if at in layout.axis_lanes
+        else replace(each, axis=axis)
         for at, each in enumerate(columns)
     ]
 

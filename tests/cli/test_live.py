@@ -128,3 +128,12 @@ def test_a_pipe_that_stays_open_gets_one_hint_unless_quiet():
 
 def test_a_pipe_that_ends_gets_no_hint():
     assert "--live" not in run("denoise", stdin=TABLE).stderr
+
+
+@pytest.mark.parametrize("cell", ["1e999", "-1e300"])
+def test_a_number_too_large_to_compute_with_passes_through(cell):
+    lines = table_text(wave(600)).splitlines()
+    lines[301] = f"3.00,{cell}"
+    output = run("denoise", "--live", stdin="\n".join(lines).encode()).stdout.decode().splitlines()
+    assert output[301] == lines[301]
+    assert sum(new != old for new, old in zip(output[302:], lines[302:], strict=True)) > 290

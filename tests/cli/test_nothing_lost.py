@@ -98,13 +98,13 @@ def test_a_side_output_replaces_no_file_of_another_kind(arguments):
     assert not Path("o").exists()
 
 
-def test_side_outputs_replace_their_own_kind():
+def test_a_run_with_force_replaces_its_side_outputs():
     sides = ("--report", "report.jsonl", "--residual", "rest.csv", "--plot", "plot.svg")
     sides += ("--errors", "errors.npy")
     found = []
     write("in.csv", table_text(wave(100)))
     for strength in (1, 0.7):
-        run("denoise", "in.csv", "--strength", strength, *sides)
+        run("denoise", "in.csv", "--strength", strength, "--force", *sides)
         found.append([Path(name).read_bytes() for name in sides[1::2]])
     assert all(first != second for first, second in zip(*found, strict=True))
     assert len(report()) == 1

@@ -207,7 +207,7 @@ def denoise(
     if live:
         has_own_range = noise_range is not None and noise_from is None
         check_live(inputs or [], where, reading, settings, delay=delay, has_range=has_own_range)
-    plan = plan_tasks(inputs or [str(STREAM)], where, reading, [noise_from] if noise_from else [])
+    plan = plan_tasks(inputs or [str(STREAM)], where, [noise_from] if noise_from else [])
     if noise_from:
         source = _learned(source, noise_from, options.for_companion(reading))
     draws_in_terminal = not quiet and not out_dir and sys.stderr.isatty()

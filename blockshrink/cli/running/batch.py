@@ -1,6 +1,6 @@
 """Run the tasks of `denoise`, and give the account of them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -29,9 +29,22 @@ class Work(NamedTuple):
     jobs: int
     journal: Journal | None
 
-    def run(self, progress: Progress | None = None, *, may_hint: bool = False) -> Outcome:
-        record = self.journal.append if self.journal else lambda outcome: None
-        return run_task(self.task, self.request, self.jobs, progress, record, may_hint=may_hint)
+    def run(
+        self,
+        progress: Progress | None = None,
+        *,
+        may_hint: bool = False,
+        when_drafted: Callable[[Outcome], None] = lambda outcome: None,
+    ) -> Outcome:
+        return run_task(
+            self.task,
+            self.request,
+            self.jobs,
+            progress,
+            record=self.journal.append if self.journal else lambda outcome: None,
+            may_hint=may_hint,
+            when_drafted=when_drafted,
+        )
 
 
 def run_tasks(
@@ -41,6 +54,7 @@ def run_tasks(
     jobs = jobs or cores()
     workers = max(min(jobs, len(plan.tasks)), 1)
     pictured = replace(request, plotted=True) if where.overview else request
+    replaces_its_input = not where.out_dir and any(task.is_in_place for task in plan.tasks)
     outcomes = []
     with run_report(plan, where, options) as report:
         for warning in differences(plan.done_before, report.lines if report else None, options):
@@ -50,7 +64,16 @@ def run_tasks(
             Work(task, pictured if number < PLOTTED else request, jobs // workers, journal)
             for number, task in enumerate(plan.tasks)
         ]
-        with _running(work, workers, quiet) as results:
+
+        def write_the_rest(outcome: Outcome) -> None:
+            """The run's own outputs can fail too, and an input is replaced only after them."""
+            if replaces_its_input:
+                _plot_overview(where.overview, [outcome])
+            if replaces_its_input and report:
+                report.add(outcome)
+                report.finish()
+
+        with _running(work, workers, quiet, write_the_rest) as results:
             for outcome in results:
                 outcomes.append(outcome)
                 if report:
@@ -63,13 +86,15 @@ def run_tasks(
     failures = [outcome for outcome in outcomes if outcome.error]
     for outcome in failures:
         complain(f"{shown(outcome.task.source)}: {outcome.error}")
-    if where.overview and any(outcome.signals for outcome in outcomes):
+    if not replaces_its_input:
         _plot_overview(where.overview, outcomes)
     return not failures
 
 
 @contextmanager
-def _running(work: list[Work], workers: int, quiet: bool) -> Iterator[Iterator[Outcome]]:
+def _running(
+    work: list[Work], workers: int, quiet: bool, when_drafted: Callable[[Outcome], None]
+) -> Iterator[Iterator[Outcome]]:
     """The outcomes in order, under a progress bar that follows the files, or one file's samples."""
 
     def counted(outcomes: Iterator[Outcome]) -> Iterator[Outcome]:
@@ -82,13 +107,15 @@ def _running(work: list[Work], workers: int, quiet: bool) -> Iterator[Iterator[O
 
     with progress_bar("Denoising", quiet) as progress:
         if len(work) == 1:
-            yield iter([work[0].run(progress, may_hint=not quiet)])
+            yield iter([work[0].run(progress, may_hint=not quiet, when_drafted=when_drafted)])
         else:
             with process_map(Work.run, work, workers, sweep) as outcomes:
                 yield counted(outcomes)
 
 
-def _plot_overview(target: Path, outcomes: list[Outcome]) -> None:
+def _plot_overview(target: Path | None, outcomes: list[Outcome]) -> None:
+    if not (target and any(outcome.signals for outcome in outcomes)):
+        return
     audience = audience_of(outcome.task.source for outcome in outcomes)
     with ExitStack() as stack:
         deliver(draft_plot(target, outcomes, audience, stack))

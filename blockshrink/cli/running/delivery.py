@@ -55,16 +55,17 @@ def drafted(target: Path, audience: Audience) -> Iterator[Draft]:
 def deliver(drafts: list[Draft], record: Callable[[], None] = lambda: None) -> None:
     """Put the drafts in place, in one step with a call of `record`.
 
-    The first draft comes last, so that where it exists, everything else has been done.
+    The first draft comes last, so that where it exists, everything else has been done, and an
+    input that it replaces is still there after any failure.
     """
+    first, others = drafts[:1], drafts[1:]
+    _pour_streams(others)
     with uninterrupted():
         record()
         for draft in reversed(drafts):
             if draft.final:
                 draft.path.replace(draft.final)
-    for draft in reversed(drafts):
-        if not draft.final:
-            _pour(draft)
+    _pour_streams(first)
 
 
 @contextmanager
@@ -95,15 +96,16 @@ def _remove(path: Path) -> None:
         path.unlink()
 
 
-def _pour(draft: Draft) -> None:
-    descriptor = files.descriptor_of(draft.target)
-    outlet = draft.target if descriptor is None else descriptor
-    with (
-        pouring_into(draft.target),
-        draft.path.open("rb") as source,
-        open(outlet, "wb", closefd=descriptor is None) as sink,
-    ):
-        shutil.copyfileobj(source, sink, files.COPY_BYTES)
+def _pour_streams(drafts: list[Draft]) -> None:
+    for draft in (each for each in drafts if not each.final):
+        descriptor = files.descriptor_of(draft.target)
+        outlet = draft.target if descriptor is None else descriptor
+        with (
+            pouring_into(draft.target),
+            draft.path.open("rb") as source,
+            open(outlet, "wb", closefd=descriptor is None) as sink,
+        ):
+            shutil.copyfileobj(source, sink, files.COPY_BYTES)
 
 
 @contextmanager

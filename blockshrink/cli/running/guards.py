@@ -69,6 +69,14 @@ def refuse_unless_picture(path: Path | None) -> None:
         raise _other_kind(path, "--plot", "picture")
 
 
+def refuse_unless_empty(path: Path | None, option: str) -> None:
+    """Nothing in a file tells an earlier residual, or earlier errors, from a recording."""
+    if path and _start_of(path):
+        raise SettingsError(
+            f"{option} would replace {path}. Give another name, or --force to replace it"
+        )
+
+
 def _start_of(path: Path) -> bytes:
     """The first bytes of what writing to `path` would replace."""
     if is_stream(path) or not path.exists():

@@ -10,11 +10,10 @@ from blockshrink.cli.running.files import opened, scratch_folder
 from blockshrink.cli.running.outcome import Outcome, Progress, Request
 from blockshrink.cli.running.plan import Task
 from blockshrink.cli.running.privacy import Audience, audience_of
-from blockshrink.cli.running.side_outputs import refuse_unless_earlier_version
 from blockshrink.cli.running.signals import treat_signals
 from blockshrink.errors import DataError
 from blockshrink.formats import EXTENSIONS, needs_floats
-from blockshrink.formats.document import Document, Writer, Writing
+from blockshrink.formats.document import Document, Writer, Writing, withhold_readings
 
 NO_SIGNALS = "no column looks like a measurement, so none changed. Name one with --column"
 
@@ -27,32 +26,31 @@ def run_task(
     record: Callable[[Outcome], None] = lambda outcome: None,
     *,
     may_hint: bool = False,
+    when_drafted: Callable[[Outcome], None] = lambda outcome: None,
 ) -> Outcome:
     """Write all of a task's outputs, or none. A bad file gives an outcome with an `error`.
 
-    `record` is called with the outcome in the same step in which the outputs appear. `may_hint`
-    allows a word on stderr about a pipe that stays open.
+    `when_drafted` is called with the outcome before the outputs appear, and `record` in the same
+    step in which they do. `may_hint` allows a word on stderr about a pipe that stays open.
     """
     audience = audience_of([task.source])
     try:
         with ExitStack() as stack:
             document = stack.enter_context(opened(task.source, request.reading, may_hint=may_hint))
             drafts, writers = [], []
-            writings = _writings(task, request)
-            for target, writing in writings:
+            for target, writing in _writings(task, request):
                 kind = _format_of(target, task, document)
                 refuse_binary_on_terminal(target, kind)
                 if task.in_batch:
                     target.parent.mkdir(parents=True, exist_ok=True)
                 drafts.append(stack.enter_context(drafted(target, audience)))
                 writers.append(_writer(document, kind, drafts[-1].path, writing, request, stack))
+                withhold_readings(document, writers[-1], writing)
             outcome = _denoised(document, task, request, writers, jobs, progress)
-            if not task.force:
-                for draft, (_, writing) in zip(drafts[1:], writings[1:], strict=True):
-                    refuse_unless_earlier_version(draft, writing.mode, request.reading)
             if task.plot:
                 task.plot.parent.mkdir(parents=True, exist_ok=True)
                 drafts += draft_plot(task.plot, [outcome], audience, stack)
+            when_drafted(outcome)
             deliver(drafts, lambda: record(outcome))
     except (DataError, OSError, MemoryError) as error:
         return Outcome(task, error=explain(error, str(task.source)))

@@ -70,6 +70,7 @@ class RunReport:
     def add(self, outcome: Outcome) -> None:
         self.lines[outcome.task] = self.journal.lines(outcome)
         self._awaited.discard(outcome.task)
+        self._is_written &= is_stream(self._path)  # a file that was finished early is kept true
 
     def finish(self) -> None:
         if self._is_written:

@@ -5,12 +5,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from blockshrink.cli.display.figures import check_figure
-from blockshrink.cli.running import guards, side_outputs
-from blockshrink.cli.running.files import STREAM, is_stream
+from blockshrink.cli.running import guards
+from blockshrink.cli.running.files import STREAM, is_stream, real
 from blockshrink.cli.running.guards import Output
 from blockshrink.cli.running.inputs import find_inputs
 from blockshrink.errors import SettingsError
-from blockshrink.formats.document import Reading
 
 EACH = "{}"
 """In the name of a plot, it stands for the name of each input."""
@@ -40,10 +39,7 @@ class Destinations(NamedTuple):
 
 
 class Task(NamedTuple):
-    """One input and its outputs. In a batch, folders are made and the format is kept.
-
-    With `force`, the residual and the errors replace whatever file has their name.
-    """
+    """One input and its outputs. In a batch, folders are made and the format is kept."""
 
     source: Path
     target: Path
@@ -51,7 +47,10 @@ class Task(NamedTuple):
     plot: Path | None
     in_batch: bool
     errors: Path | None = None
-    force: bool = False
+
+    @property
+    def is_in_place(self) -> bool:
+        return not is_stream(self.target) and real(self.target) == real(self.source)
 
     @property
     def data_outputs(self) -> list[Path]:
@@ -72,9 +71,7 @@ class Plan(NamedTuple):
     every_task: list[Task]
 
 
-def plan_tasks(
-    arguments: list[str], where: Destinations, reading: Reading, also_read: list[Path]
-) -> Plan:
+def plan_tasks(arguments: list[str], where: Destinations, also_read: list[Path]) -> Plan:
     """The tasks for the inputs named by `arguments`. No output may replace a file `also_read`."""
     _check_options(where)
     not_inputs = [where.out_dir, where.residual, where.errors, where.report]
@@ -93,7 +90,7 @@ def plan_tasks(
     for task in every_task:
         skipped = where.skip_existing and task.target.is_file() and not is_stream(task.target)
         (done_before if skipped else tasks).append(task)
-    _refuse_replacements(tasks, where, reading)
+    _refuse_replacements(tasks, where)
     return Plan(tasks, done_before, found.passed_over, every_task)
 
 
@@ -130,7 +127,6 @@ def _task(source: Path, kept: Path, where: Destinations) -> Task:
         errors=placed(where.errors),
         plot=plot,
         in_batch=where.out_dir is not None,
-        force=where.force,
     )
 
 
@@ -144,7 +140,7 @@ def _outputs(tasks: list[Task], where: Destinations) -> list[Output]:
     return outputs + [Output(path) for path in (where.report, where.overview) if path]
 
 
-def _refuse_replacements(tasks: list[Task], where: Destinations, reading: Reading) -> None:
+def _refuse_replacements(tasks: list[Task], where: Destinations) -> None:
     """Refuse to replace existing files that the user may not have meant."""
     guards.refuse_unless_report(where.report)
     for plot in (where.overview, *(task.plot for task in tasks)):
@@ -152,8 +148,8 @@ def _refuse_replacements(tasks: list[Task], where: Destinations, reading: Readin
     if where.force:
         return
     if not where.out_dir:
-        side_outputs.refuse_unless_data(where.residual, "residual", reading)
-        side_outputs.refuse_unless_data(where.errors, "errors", reading)
+        guards.refuse_unless_empty(where.residual, "--residual")
+        guards.refuse_unless_empty(where.errors, "--errors")
         return
     remedy = "Give --skip-existing to resume, or --force to replace"
     if where.skip_existing:

@@ -11,7 +11,7 @@ import numpy as np
 
 from blockshrink.arrays import Floats, median
 from blockshrink.errors import DataError
-from blockshrink.formats.document import Signal
+from blockshrink.formats.document import NOT_CHOSEN, Signal
 from blockshrink.formats.table import roles, uncertainties
 from blockshrink.formats.table.arrangement import Panel, Series, places_each_row, takes_turns
 from blockshrink.formats.table.cells import Cells, text_codes
@@ -24,7 +24,6 @@ from blockshrink.formats.table.evidence import (
     neighbour_correlation,
 )
 
-NOT_CHOSEN = "not chosen"
 NO_ORDER = "no order in its rows or values; --column denoises it anyway"
 NAMED_ROWS = "rows with names of their own; --column denoises it anyway"
 CASES = "rows that look like separate cases; --column denoises it anyway"
@@ -78,11 +77,21 @@ def panel_signals(cells: Cells, panel: Panel, wishes: Wishes) -> list[tuple[Colu
     for column in numeric:
         assert column.signal
         if column in reasons:
-            found.append((column, replace(column.signal, left_alone=reasons[column])))
+            reason = reasons[column]
+            describes_rows = _describes_rows(column, reason)
+            signal = replace(column.signal, left_alone=reason, describes_rows=describes_rows)
+            found.append((column, signal))
             continue
         signals = (_signal(column, each, stated.get(column), wishes) for each in panel.series)
         found += [(column, signal) for signal in signals if signal]
     return found
+
+
+def _describes_rows(column: Column, reason: str) -> bool:
+    """Readings can look constant or discrete too, as a blank well's do, but are seldom whole."""
+    if reason in (*KINDS, roles.CONSTANT):
+        return bool(column.name) and column.whole
+    return reason not in (NOT_CHOSEN, NO_ORDER, NAMED_ROWS, CASES, MIXED, roles.ANGLE)
 
 
 def _declared_roles(panel: Panel, wishes: Wishes) -> Reasons:

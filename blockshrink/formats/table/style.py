@@ -88,6 +88,12 @@ class Style:
         return text.translate(None, b"\0"), lengths
 
     def numerals(self, values: Floats) -> Integers:
+        """A row of bytes for each value, with spaces in front. Any that is not finite is nan."""
+        if not (known := np.isfinite(values)).all():
+            rows = self.numerals(np.where(known, values, 0))
+            rows = np.pad(rows, ((0, 0), (max(3 - rows.shape[1], 0), 0)), constant_values=ord(" "))
+            rows[~known] = np.frombuffer(b"nan".rjust(rows.shape[1]), np.uint8)
+            return rows
         if self.exponent:
             return scientific(values, self.decimals, self.width, self.plus, self.exponent_digits)
         return fixed(values, self.decimals, self.width, self.plus)

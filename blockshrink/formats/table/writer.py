@@ -35,6 +35,8 @@ SHARE_OF_DERIVATIVE = 1 / 10_000
 """A derivative gets five, both of its own size and of its range."""
 KEEP, COPY, FIRST_STYLE = range(3)
 """What becomes of a cell: nothing, a twin with the same text, or a number in some style."""
+UNKNOWN = np.inf
+"""Stands for a new value that is not known, and is spelled nan. NaN means that there is none."""
 
 
 class TableWriter:
@@ -59,6 +61,8 @@ class TableWriter:
             assert new is not None
             if self._mode == "residual":
                 new = old - new
+            if layer.is_new_quantity:  # the old reading must not stand in for it
+                new = np.where(np.isnan(new), UNKNOWN, new)
             layer.values[index] = np.where(np.isfinite(old), new, np.nan)
 
     def finish(self) -> list[str]:
@@ -94,7 +98,7 @@ class _Layer:
         self._appends = writing.mode == "append"
         self._derivative = 0 if writing.mode == "residual" else writing.derivative
         self.holds_errors = errors
-        self._new_quantity = errors or self._derivative > 0
+        self.is_new_quantity = errors or self._derivative > 0
         self.values = np.full(len(cells.starts), np.nan)
         self._fates = np.zeros(len(cells.starts), np.uint16)
         self._styles: dict[Style, int] = {}
@@ -143,18 +147,18 @@ class _Layer:
 
     def _rewritten(self, values: Floats, old: Floats) -> Mask:
         """A denoised value that equals the old one keeps the old one's text."""
-        if self._new_quantity or self._writing.mode == "residual":
-            return np.asarray(np.isfinite(values))
+        if self.is_new_quantity or self._writing.mode == "residual":
+            return np.asarray(~np.isnan(values))
         return np.asarray(np.isfinite(values) & (values != old))
 
     def _style(self, field: Field, signals: list[Signal], renaming: Renaming) -> Style:
-        needs = filter(None, (self._precision(field, signal) for signal in signals))
+        needs = [*filter(None, (self._precision(field, signal) for signal in signals))]
         shapes = self._cells.shapes_in(field.index)
         style = column_style(
             shapes,
             self._cells.dialect,
-            reduce(Precision.merged, needs),
-            new_quantity=self._new_quantity,
+            reduce(Precision.merged, needs or [Precision(decimals=0, mantissa=0, low=0, high=0)]),
+            new_quantity=self.is_new_quantity,
             keeps_unit=not self._derivative,
         )
         if not self._appends:
@@ -173,6 +177,8 @@ class _Layer:
         """The digits that one signal's new values need. None if it has none."""
         index = _cells_of(signal, field, slice(len(signal.samples)))
         values, old = self.values[index], self._cells.values[index]
+        if self.is_new_quantity:
+            values = np.where(values == UNKNOWN, np.nan, values)
         low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
         rewritten = self._rewritten(values, old)
         if not (count := int(np.count_nonzero(rewritten))):

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from blockshrink.arrays import Floats, Integers, Mask
+from blockshrink.arrays import EXTREME, Floats, Integers, Mask
 from blockshrink.formats.table.cells import Cells, split_cells
 from blockshrink.formats.table.live.clock import Clock
 from blockshrink.formats.table.live.layout import Layout, NumberColumn
@@ -124,9 +124,11 @@ def _is_damaged(shape: Shape, column: NumberColumn) -> bool:
 
 
 def _values(cells: Cells, index: Integers, column: NumberColumn) -> Floats:
-    """A number in another unit than its column's cannot be compared, and reads as missing."""
+    """A number in another unit than its column's, or too large to compute with, is missing."""
     comparable = np.array([shape.unit in (column.shapes[0].unit, b"") for shape in cells.shapes])
-    return np.where(comparable[cells.shape_ids[index]], cells.values[index], np.nan)
+    values = cells.values[index]
+    usable = comparable[cells.shape_ids[index]] & (np.abs(values) <= EXTREME)
+    return np.where(usable, values, np.nan)
 
 
 def _groups(cells: Cells, lines: Integers, layout: Layout) -> list[Group]:
