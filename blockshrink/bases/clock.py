@@ -63,7 +63,7 @@ def read_clock(times: Floats, values: Floats) -> Clock:
     positions = _accumulated(steps)
     if _are_gradual(steps):
         return Clock(positions, is_even=True)
-    if len(values) < STEADYING:
+    if len(values) < STEADYING or _lacks_rows(positions):
         return Clock(positions, is_even=False)
 
     pauses = steps > STEADYING / 2 * steps.mean()
@@ -188,15 +188,28 @@ def _follow_stamps(values: Floats, stamped: Floats, steady: Floats) -> bool:
     difference.
     """
     by_stamps, by_clock = (pseudo_residuals(each, values, 2) ** 2 for each in (stamped, steady))
+    # Values that neither clock resolves show no slopes, yet only random stamps can resolve them.
+    if by_clock.mean() > values.var() / 2 and unevenness(stamped) > AT_RANDOM:
+        return True
     excess = by_stamps - by_clock
     chance = SIGNIFICANT * math.sqrt(excess @ excess)
     if excess.sum() > chance:
         return False
-    # Values that neither clock resolves show no slopes, yet only random stamps can resolve them.
-    if by_clock.mean() > values.var() / 2 and unevenness(stamped) > AT_RANDOM:
-        return True
     # Slopes span enough samples to average out the noise. Faster moves show in `excess`.
     slopes = (values[8:] - values[:-8]) / (steady[8:] - steady[:-8])
     shifts = slopes * (stamped - steady)[4:-4]
     moved = max(np.mean(shifts**2), -(excess.sum() + chance) / len(excess))
     return bool(moved > HARMLESS * by_clock.mean())
+
+
+def _lacks_rows(stamped: Floats) -> bool:
+    """Whether the stamps lie on an even grid, with holes that rounding a clock would not leave.
+
+    Rounding skips one tick at a time, at intervals that differ by at most one row. The values
+    cannot settle this: across a hole, a fast oscillation looks rough on the true clock too.
+    """
+    if (slots := grid_slots(stamped)) is None:
+        return False
+    steps = np.diff(slots)
+    intervals = np.diff(np.flatnonzero(steps > 1))
+    return bool(steps.max() > 2 or len(intervals) < 2 or np.ptp(intervals) > 1)

@@ -30,7 +30,7 @@ NEARBY = 7
 """Samples in the local mean."""
 HARMLESS = 0.01
 """Stand-ins are good enough if their error adds less than this share to the noise's variance."""
-COOLING, MOST_ROUNDS = 4, 6
+COOLING, MOST_ROUNDS = 3, 8
 """Each round assumes this many times less variance than the last, unless that takes more rounds."""
 LONG_HOLE = 32
 """From this length on, each side of a hole is continued like an end of the signal."""
@@ -85,4 +85,6 @@ def _deviations_by_round(signal: Gapped) -> list[float]:
     if added < HARMLESS:
         return []
     rounds = min(1 + round(math.log(1 + added / HARMLESS / 10, COOLING)), MOST_ROUNDS)
-    return [math.sqrt(1 + added) ** power for power in np.linspace(0, 1, rounds)[::-1].tolist()]
+    # At a lower level, the error of a lone stand-in would be kept as a peak of the signal.
+    first = math.sqrt(1 + max(added, float(errors.mean()) / 2))
+    return [first**power for power in np.linspace(0, 1, rounds)[::-1].tolist()]

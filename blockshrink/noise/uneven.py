@@ -180,7 +180,12 @@ def _refitted_with_holes_filled(noise: NoiseModel, values: Floats, slots: Intege
     (refitted,) = fit_noise([Source(unit * filled, is_sound=True)])
     sigma = refitted.sigma * math.sqrt(len(filled) / len(slots))  # stand-ins hold no noise
     is_lower = 0 < sigma * CLEARLY_LOWER < noise.sigma
-    return replace(refitted, sigma=sigma) if is_lower else noise
+    if not is_lower:
+        return noise
+    refitted = replace(refitted, sigma=sigma)
+    if sigma < noise.sigma / 2:  # the stand-ins were too rough for this level
+        return _refitted_with_holes_filled(refitted, values, slots)
+    return refitted
 
 
 def _in_doubt(noise: NoiseModel, *, kept: float) -> NoiseModel:

@@ -125,7 +125,9 @@ class Ladder:
         per_interval = len(values) / len(knots.counts)
         penalty = max(SLOPE_PENALTY / (self._signal_to_noise * per_interval), LEAST_PENALTY)
         spline = fit_spline(knots, values, weights, slope_penalty=penalty)
-        fit, variances, noise_level = spline.values(), spline.variances(), 1.0
+        # Where few samples hold a spline, rounding can take a leverage far outside 0 to 1.
+        fit, variances = spline.values(), spline.variances().clip(0, 1 / weights)
+        noise_level = 1.0
         if self.variance.spectrum is not None:
             cutoff = 1 / (2 * np.pi * per_interval)
             followed = np.asarray(self.variance.at(np.linspace(0, cutoff, 16)))

@@ -350,12 +350,20 @@ def test_tall_pulses_with_missing_samples_do_not_pass_for_noise_in_proportion():
         assert left(denoise(noisy, times=times).signal, truth, noisy) < 1.05
 
 
-SEEMS_EVEN = pytest.mark.xfail(strict=True, reason="its random times pass for an even clock")
-
-
-@pytest.mark.parametrize("period", [pytest.param(0.37, marks=SEEMS_EVEN), 0.6, 3])
+@pytest.mark.parametrize("period", [0.37, 0.6, 3])
 def test_a_star_that_varies_far_faster_than_it_is_observed_is_kept(period):
     times = np.sort(np.random.default_rng(3).uniform(0, 2000, 250))
     truth = 15 + 0.4 * np.sin(2 * np.pi * times / period)
     noisy = truth + 0.03 * gaussian(250)
     assert left(denoise(noisy, times=times).signal, truth, noisy) < 1
+
+
+@pytest.mark.parametrize("sigma", [0.01, 0.1])
+@pytest.mark.parametrize("absent", [0.01, 0.05])
+def test_a_chirp_with_absent_rows_ends_about_as_when_whole(absent, sigma):
+    times = np.arange(2000.0)
+    truth = np.sin(np.pi * times**2 / 5000)
+    noisy, kept = truth + sigma * gaussian(2000), uniform(2000) > absent
+    whole = left(denoise(noisy).signal, truth, noisy)
+    clean = denoise(noisy[kept], times=times[kept]).signal
+    assert left(clean, truth[kept], noisy[kept]) < 1.3 * whole
