@@ -10,7 +10,6 @@ from blockshrink.api.layout import Layout
 from blockshrink.arrays import Floats
 from blockshrink.estimator.account import remarks
 from blockshrink.estimator.account.diagnostics import Diagnostics
-from blockshrink.estimator.account.spread import Spread
 from blockshrink.text_layout import labelled, tabulated
 
 FIGURES = ("risk", *(field.name for field in fields(Diagnostics)))
@@ -66,18 +65,13 @@ class Result:
         return "\n".join(lines)
 
     def _subjects(self) -> list[remarks.Subject]:
-        layout = self.layout
-        numbers = self.signal.iloc[:, list(layout.columns)] if layout.columns else self.signal
-        signals = np.moveaxis(np.asarray(numbers, float), layout.axis, -1)
-        rows = signals.reshape(len(self.diagnostics), layout.length)
         return [
             remarks.Subject(
                 name if name.isprintable() else repr(name),
                 found,
                 place=self._place(found.largest_change.index) if found.largest_change else "",
-                output_spread=Spread().add(values).mean,
             )
-            for name, found, values in zip(layout.names(), self.diagnostics, rows, strict=True)
+            for name, found in zip(self.layout.names(), self.diagnostics, strict=True)
         ]
 
     def _place(self, index: int) -> str:

@@ -4,16 +4,16 @@ Files, arrays and live input all come through `apply`.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from blockshrink.blending.methods import Blended, Method
+from blockshrink.blending.methods import Method
 from blockshrink.estimator.chunk import Chunk
-from blockshrink.estimator.events import restore_events
-from blockshrink.estimator.finishing import finish
+from blockshrink.estimator.finishing import finish, with_derivative
 from blockshrink.estimator.fitting import FittedChannel
 from blockshrink.estimator.irregular import estimate_windows
 from blockshrink.estimator.joint import estimate_jointly
 from blockshrink.estimator.preparing import prepare
-from blockshrink.estimator.scaling import ScaledWindow
+from blockshrink.estimator.promises import Verdict, judge, restore_stretches, within_bounds
 from blockshrink.estimator.settings import Settings
 from blockshrink.estimator.windows import Span
 
@@ -24,31 +24,37 @@ def apply(
     settings: Settings,
     *,
     threads: int | None = 1,
+    retries: int = 2,
 ) -> list[Chunk]:
     """Denoise one window of each channel in `work`, and return a chunk of all that it reads.
 
     The windows are independent of each other, unless `settings.joint` is set. Then they must
-    cover the same indices of different channels.
+    cover the same indices of different channels. A window that proves to hold far less noise than
+    was claimed is denoised again at that level, up to `retries` times.
     """
     prepared = [prepare(fitted, span, settings) for fitted, span in work]
     scaled = [each.scaled for each in prepared if each.scaled]
     inner = all(span.is_inner for _, span in work)
-    estimates = iter(_estimate(scaled, method, settings, inner=inner, threads=threads))
-    return [finish(each, next(estimates) if each.scaled else None, settings) for each in prepared]
+    estimates = estimate_windows(scaled, method, inner=inner, threads=threads)
+    if settings.joint and len(scaled) > 1:
+        estimates = estimate_jointly(scaled, estimates, method, inner=inner, threads=threads)
+    if method.blended:  # a named rule stays the paper's
+        estimates = restore_stretches(scaled, estimates)
 
-
-def _estimate(
-    windows: list[ScaledWindow],
-    method: Method,
-    settings: Settings,
-    *,
-    inner: bool,
-    threads: int | None,
-) -> list[Blended]:
-    """An estimate for each window: alone, then with its related channels, then with its events."""
-    estimates = estimate_windows(windows, method, inner=inner, threads=threads)
-    if settings.joint and len(windows) > 1:
-        estimates = estimate_jointly(windows, estimates, method, inner=inner, threads=threads)
-    if method.blended:
-        estimates = restore_events(windows, estimates)
-    return estimates
+    chunks, remaining = [], iter(estimates)
+    for each, (fitted, span) in zip(prepared, work, strict=True):
+        blended, verdict = next(remaining) if each.scaled else None, Verdict()
+        if method.blended and each.scaled and blended:
+            verdict = judge(fitted, each.scaled, blended, settings)
+        if verdict.level < 1 and retries:
+            quieter = replace(fitted, noise=fitted.noise.lowered(verdict.level))
+            (chunk,) = apply([(quieter, span)], method, settings, retries=retries - 1)
+            chunks.append(chunk.in_units(verdict.level))
+            continue
+        chunk = finish(each, blended, settings, verdict.doubt)
+        if method.blended:
+            chunk = within_bounds(chunk, fitted.noise, settings)
+        if settings.derivative:
+            chunk = with_derivative(chunk, each, None if verdict.doubt else blended, settings)
+        chunks.append(chunk)
+    return chunks

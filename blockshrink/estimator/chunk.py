@@ -31,7 +31,9 @@ class Chunk:
     noisy
         Which samples carry noise, being neither missing nor in a constant run; None for all.
     treated
-        False if the window was too short or too quiet to denoise.
+        False if the window was too short or too quiet to denoise, or was kept whole.
+    doubt, doubted
+        Why some scatter was kept although the noise model claims it, and at which samples.
     variance
         Each sample's noise variance, over the square of the noise model's sigma.
     weighted_divergence
@@ -51,6 +53,8 @@ class Chunk:
     errors: Floats | None = None
     noisy: Mask | None = None
     treated: bool = True
+    doubt: str = ""
+    doubted: Mask | None = None
     variance: Floats | float = 1.0
     weighted_divergence: Floats | float = 1.0
     shares: dict[str, float] = field(default_factory=dict)
@@ -60,6 +64,23 @@ class Chunk:
     def values(self) -> Floats:
         """The output."""
         return self.restored if self.derivative is None else self.derivative
+
+    def with_denoised(self, denoised: Floats) -> Self:
+        """The same with another estimate. Hum and spikes that are kept stay in the output."""
+        restored = denoised
+        if self.restored is not self.denoised:
+            is_spike = (self.restored == self.original) & (self.denoised != self.original)
+            with np.errstate(invalid="ignore"):  # infinities are missing, and stay
+                moves = ~is_spike & (np.abs(denoised - self.denoised) > 0)
+                restored = np.where(
+                    moves, self.restored + (denoised - self.denoised), self.restored
+                )
+        return replace(self, denoised=denoised, restored=restored)
+
+    def in_units(self, ratio: float) -> Self:
+        """The same for a noise model in whose units this chunk's sigma squared is `ratio`."""
+        variance, divergence = self.variance * ratio, self.weighted_divergence * ratio
+        return replace(self, variance=variance, weighted_divergence=divergence)
 
     def part(self, within: slice) -> Self:
         """The same for consecutive samples, counted from the chunk's first."""

@@ -19,8 +19,11 @@ NEAR_NEGATIVE = 65
 """Within this many samples around a negative value, the signal is not taken to be a count."""
 
 
-def finish(prepared: Prepared, blended: Blended | None, settings: Settings) -> Chunk:
-    """The chunk for a whole window. `blended` is its estimate; None if it was not scaled."""
+def finish(prepared: Prepared, blended: Blended | None, settings: Settings, doubt: str) -> Chunk:
+    """The chunk for a whole window. `blended` is its estimate; None if it was not scaled.
+
+    With a `doubt`, the window is kept as it is.
+    """
     fitted, window, readings, starts, scaled = prepared
     values, noise = readings.values, fitted.noise
     chunk = Chunk(
@@ -33,25 +36,48 @@ def finish(prepared: Prepared, blended: Blended | None, settings: Settings) -> C
     if scaled and blended:
         chunk = _with_estimate(chunk, noise, scaled, blended, settings)
     else:
-        errors = (
-            np.where(np.isfinite(values), noise.sigma, np.nan) if settings.needs_errors else None
-        )
-        chunk = replace(chunk, noisy=noisy_samples(values), treated=False, errors=errors)
+        chunk = replace(chunk, noisy=noisy_samples(values), treated=False)
 
     n, original = len(window.values), window.values
     if fitted.original.values is not fitted.without_interference.values:
         original = np.asarray(fitted.original.values[window.start : window.start + n], float)
     whole = chunk if starts is None else chunk.repeated(np.diff(starts, append=n))
+    if doubt or not whole.treated:
+        whole = _untreated(whole, window.values, noise, settings, doubt)
     restored = fitted.interference.put_back(window.start, original, whole.denoised)
-    whole = replace(whole, original=original, without_interference=window.values, restored=restored)
-    return _with_derivative(whole, prepared, blended, settings) if settings.derivative else whole
+    return replace(whole, original=original, without_interference=window.values, restored=restored)
+
+
+def _untreated(
+    chunk: Chunk, values: Floats, noise: NoiseModel, settings: Settings, doubt: str
+) -> Chunk:
+    """The chunk with these `values` as they are. Their error is their noise, if that is known."""
+    errors = None
+    if settings.needs_errors:
+        variance = chunk.variance * (1 / noise.margin + noise.missed)
+        size: Floats | float = noise.sigma * np.sqrt(variance)
+        if chunk.errors is not None:  # those of the estimate allow for noise that a signal hides
+            size = np.maximum(size, chunk.errors)
+        elif noise.doubtful and not noise.sigma:
+            size = noise.doubtful.sigma
+        errors = np.where(np.isfinite(values) & (size > 0), size, np.nan)
+    return replace(
+        chunk,
+        denoised=values,
+        errors=errors,
+        treated=False,
+        doubt=doubt,
+        doubted=np.isfinite(values) if doubt else None,
+        weighted_divergence=chunk.variance,
+        shares={},
+    )
 
 
 def _with_estimate(
     chunk: Chunk, noise: NoiseModel, scaled: ScaledWindow, blended: Blended, settings: Settings
 ) -> Chunk:
     values, estimate = chunk.without_interference, blended.estimate
-    noisy = np.isfinite(values) if scaled.noisy is None and noise.never_negative else scaled.noisy
+    noisy = np.isfinite(values) if scaled.noisy is None and noise.count else scaled.noisy
     in_noise_units = estimate.removed if scaled.noisy is None else estimate.removed * scaled.noisy
     removed = np.multiply(in_noise_units, scaled.unit, dtype=float)
     unit: Floats | float = scaled.unit
@@ -63,14 +89,13 @@ def _with_estimate(
         unit = unit * np.nan_to_num(stabiliser.slope(stabilised), posinf=0)
     else:
         denoised = values - removed
-    if noise.never_negative and noisy is not None:
+    if noise.count and noisy is not None:
         _keep_counts(values, denoised, noisy)
 
     errors = None
     if settings.needs_errors:
-        errors = np.multiply(
-            standard_errors(scaled, blended), unit / min(settings.strength, 1), dtype=float
-        )
+        relative = standard_errors(scaled, blended, noise, is_blend=settings.rule == "auto")
+        errors = np.multiply(relative, unit / min(settings.strength, 1), dtype=float)
         if scaled.present is not None:
             errors[~scaled.present] = np.nan
     level, profile = (unit / settings.strength / noise.sigma) ** 2, scaled.variance.profile
@@ -87,7 +112,7 @@ def _with_estimate(
     )
 
 
-def _with_derivative(
+def with_derivative(
     chunk: Chunk, prepared: Prepared, blended: Blended | None, settings: Settings
 ) -> Chunk:
     """Held readings are differentiated as readings, and each result is then held in turn."""

@@ -3,21 +3,24 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from blockshrink.arrays import EXTREME, median
+from blockshrink.arrays import EXTREME, root_mean_square
 from blockshrink.errors import DataError
-from blockshrink.estimator.excerpts import PART, noise_excerpt
+from blockshrink.estimator.excerpts import noise_excerpt
 from blockshrink.estimator.record import Channel
 from blockshrink.estimator.settings import Settings
 from blockshrink.estimator.windows import WINDOW
 from blockshrink.interference import Interference, find_interference
-from blockshrink.noise.background import with_background
+from blockshrink.noise.background import is_audible, with_background
 from blockshrink.noise.draft import Source
+from blockshrink.noise.exact import unless_exact
 from blockshrink.noise.fit import fit_noise
 from blockshrink.noise.held import Readings, readings_of
 from blockshrink.noise.model import NONE, SHORTEST, NoiseModel
+from blockshrink.noise.order import has_order
 from blockshrink.noise.uneven import with_sampling
 
 SLOW_STEP = 300
@@ -26,13 +29,40 @@ SLOW_STEP = 300
 
 @dataclass(frozen=True, eq=False)
 class FittedChannel:
-    """A channel as it was given, the same without its hum and spikes, and the noise in that."""
+    """A channel as it was given, the same without its hum and spikes, and the noise in that.
+
+    It `expects_noise` if its source is reason enough: a live sensor, or noisy like signals.
+    """
 
     original: Channel
     without_interference: Channel
     interference: Interference
     noise: NoiseModel
     warnings: tuple[str, ...]
+    expects_noise: bool = False
+
+    @cached_property
+    def spread(self) -> float:
+        """The standard deviation of the samples that carry noise; 0 if there are none."""
+        return _spread_of(self.without_interference)
+
+    @cached_property
+    def whole_spread(self) -> float:
+        """The same with the hum and the spikes."""
+        has_any = self.original.values is not self.without_interference.values
+        return _spread_of(self.original) if has_any else self.spread
+
+    @cached_property
+    def has_order(self) -> bool:
+        """Whether any part of the channel would look different if it were shuffled."""
+        channel = self.without_interference
+        parts = (channel.window(at, at + WINDOW).values for at in range(0, len(channel), WINDOW))
+        return any(has_order(part[np.isfinite(part)]) for part in parts)
+
+
+def _spread_of(channel: Channel) -> float:
+    values = noise_excerpt(channel).values
+    return root_mean_square(values - values.mean()) if len(values) else 0.0
 
 
 def fit_channels(channels: Sequence[Channel], settings: Settings) -> list[FittedChannel]:
@@ -71,7 +101,7 @@ def _prepare(original: Channel, settings: Settings) -> tuple[FittedChannel, Read
 
     given = channel.known_noise
     if settings.sigma is not None and settings.noise in ("auto", "white"):
-        given = NoiseModel("white", settings.sigma, 0.0, "white, at the level given")
+        given = NoiseModel("white", settings.sigma, 0.0, "white, at the level given", is_known=True)
     if given and len(channel) >= SHORTEST:
         return replace(fitted, noise=given), None
     excerpt = noise_excerpt(channel)
@@ -111,9 +141,7 @@ def _fit_together(
 
 
 def _source(channel: Channel, readings: Readings) -> Source:
-    is_slow = False
-    if channel.times_are_dates and channel.times is not None:
-        is_slow = median(np.abs(np.diff(channel.times[:PART]))) >= SLOW_STEP
+    is_slow = channel.calendar_step() >= SLOW_STEP
     return Source(readings.excerpt.values, is_sound=channel.is_sound, is_slow=is_slow)
 
 
@@ -122,13 +150,17 @@ def _with_noise(
 ) -> FittedChannel:
     """Add what the channel's times, uncertainties or pauses say to the fit of its values."""
     channel, warnings = fitted.without_interference, fitted.warnings
+    if settings.noise == "auto" and not (noise.is_known or channel.is_sound):
+        noise = unless_exact(noise, readings.excerpt.values)
     noise = with_sampling(
         noise, readings.excerpt, trust_uncertainties=channel.uncertainties_are_exact
     )
-    if channel.is_sound and channel.rate and settings.noise in ("auto", "colored"):
-        noise = with_background(
-            noise, channel.values, channel.rate, insist=settings.noise == "colored"
-        )
+    rate, insist = channel.rate or 0, settings.noise == "colored"
+    may_have_pauses = channel.is_sound and settings.noise in ("auto", "colored")
+    if may_have_pauses and is_audible(readings.excerpt.values, rate):
+        noise = replace(with_background(noise, channel.values, rate, insist=insist), is_known=True)
+    if settings.noise != "auto":
+        noise = replace(noise, is_known=True)
     if settings.noise not in ("auto", noise.name):
         instead = f"the noise was taken as {noise.name}" if noise.sigma else "nothing was removed"
         warnings += (f"the {settings.noise} model does not fit, so {instead}",)
@@ -140,7 +172,9 @@ def _with_noise(
             stabiliser=None,
             doubtful=None,
             missed=0.0,
+            hidden=0.0,
             margin=1.0,
+            is_known=True,
         )
     if readings.hold > 1 and noise.sigma:
         finding = f"{noise.finding}; each reading is held for {readings.hold:.2g} samples"

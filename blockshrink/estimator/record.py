@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blockshrink.arrays import Floats, Samples
+from blockshrink.arrays import Floats, Samples, median
 from blockshrink.noise.model import NoiseModel
+
+JUDGED_STEPS = 8192
 
 
 class Window(NamedTuple):
@@ -69,6 +71,12 @@ class Channel:
     def segments(self) -> list[range]:
         """The indices between each two breaks."""
         return [range(*ends) for ends in pairwise((0, *self.breaks, len(self)))]
+
+    def calendar_step(self) -> float:
+        """The usual seconds between dated readings; 0 if they are not dated."""
+        if not self.times_are_dates or self.times is None or len(self) < 2:
+            return 0.0
+        return median(np.abs(np.diff(self.times[:JUDGED_STEPS])))
 
     def window(self, start: int, stop: int) -> Window:
         def read(samples: Samples) -> Floats:

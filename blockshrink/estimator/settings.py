@@ -44,5 +44,9 @@ class Settings(MethodChoice):
 
     @property
     def needs_errors(self) -> bool:
-        """A derivative's risk is the mean square of its standard errors."""
-        return self.errors or self.derivative > 0
+        return self.errors or self.risk_from_errors
+
+    @property
+    def risk_from_errors(self) -> bool:
+        """Whether the risk is the mean square of the standard errors. A named rule has its own."""
+        return self.rule == "auto" or self.derivative > 0

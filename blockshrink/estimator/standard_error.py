@@ -2,7 +2,7 @@
 
 The weighted divergence tells how much noise an estimate lets through, cell by cell. It leaves out
 the signal that was removed, which only shows in sums of many squared residuals (Stein 1981). So the
-squared error is modelled as a weighted sum of four terms. The weights are calibrated so that 1.96
+squared error is modelled as a weighted sum of terms. The weights are calibrated so that 1.96
 errors cover about 95% of the samples, which `benchmarks/coverage.py` checks.
 """
 
@@ -11,21 +11,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blockshrink.arrays import CELL, Floats, cell_count, group_sums, moving_mean
+from blockshrink.arrays import CELL, Floats, Mask, cell_count, group_sums, median, moving_mean
+from blockshrink.bases.clock import OFF_GRID, has_equal_steps
 from blockshrink.blending.methods import Blended
 from blockshrink.estimator.cells import cell_means, per_sample
+from blockshrink.estimator.joint.estimate import joint_share
 from blockshrink.estimator.scaling import ScaledWindow
+from blockshrink.noise.model import NoiseModel
 
-NEAR, WIDE = 3, 257
-"""Cells over which the noise let through is averaged: to follow a feature, and to give a level."""
+NEAR, AROUND, WIDE = 3, 15, 257
+"""Cells over which the noise let through is averaged: for a feature, its surroundings, a level."""
 BAND = 8
 """Signal that was just too weak to keep lies below this many times the bandwidth that was kept."""
-UNSEEN = 0.5
-"""Of that signal, this much per unit of noise let through hides in the noise's estimated level."""
-SHARP = 100
-"""A bend counts half when its square is this many times the window's geometric mean."""
-EVEN_POWER = 20
-"""Only an evenness very near 1 marks a steady signal, whose error does not gather at its bends."""
+STEEP = 100
+"""A slope counts half when its square is this many times the window's geometric mean."""
+UNEVEN = 0.1
+"""From this share of odd steps on, samples count as wholly uneven."""
 PLAIN_EXCESS = 3
 """A residual's power shows lost signal from this many standard errors above the noise's on."""
 LEVEL_DOUBT, SHAPED_LEVEL_DOUBT = 0.03, 0.15
@@ -39,26 +40,42 @@ class Weights(NamedTuple):
 
     Attributes
     ----------
-    let_through
-        The noise that was let through nearby.
+    dense
+        The square of the noise let through nearby. Where much is kept, more signal is lost too.
+    hidden
+        The same over the window, times the probability that colored noise has passed for signal.
     bends
-        The same, gathered on the samples where the estimate bends, as its error is.
+        The noise let through nearby, gathered on the samples where the estimate bends.
+    choice
+        The geometric mean of that noise and of how far the candidates disagree.
+    flanks
+        Fine structure on slopes that are steep for this signal, such as those of spectral bands.
     texture
         Detail too faint to keep. It grows with the noise let through, if that is spread evenly: a
         signal that needs coefficients everywhere is rough, and one that needs few places is not.
     lost
         Signal that plainly shows in the residual's power within a cell.
+    indirect
+        The noise let through over the window, if the estimate goes by way of filled holes, a grid
+        or other channels. Those steps add errors that its divergence does not show.
     """
 
-    let_through: float
+    dense: float
+    hidden: float
     bends: float
+    choice: float
+    flanks: float
     texture: float
     lost: float
+    indirect: float
 
 
-BLEND = Weights(let_through=0.07, bends=5.2, texture=0.93, lost=1.8)
-ONE_RULE = Weights(let_through=0.25, bends=4.5, texture=0.55, lost=1.3)
-"""A blend is fitted to the data more closely than its divergence admits, unlike a named rule."""
+BLEND = Weights(
+    dense=2, hidden=5, bends=0.3, choice=0.5, flanks=0.3, texture=0.6, lost=1.2, indirect=0.5
+)
+ONE_RULE = Weights(
+    dense=1.6, hidden=3, bends=0.7, choice=0, flanks=0.8, texture=0.38, lost=1.3, indirect=0.5
+)
 
 
 class Levelled(NamedTuple):
@@ -68,14 +85,14 @@ class Levelled(NamedTuple):
     ----------
     residual
         What was removed, shape (n,); 0 where there is no noise.
-    second_differences
-        Those of the estimate, shape (n - 2,).
+    slopes
+        The estimate's differences, shape (n - 1,).
     divergence, counts
         The noise let through in each cell, and the number of its noisy samples.
     """
 
     residual: Floats
-    second_differences: Floats
+    slopes: Floats
     divergence: Floats
     counts: Floats
 
@@ -86,10 +103,12 @@ class Levelled(NamedTuple):
         return np.asarray(divergence / (counts + FLOOR) + FLOOR)
 
 
-def standard_errors(window: ScaledWindow, blended: Blended) -> Floats:
-    """In units of `window.unit`, shape (n,). Samples that carry no noise have no error."""
+def standard_errors(
+    window: ScaledWindow, blended: Blended, noise: NoiseModel, *, is_blend: bool
+) -> Floats:
+    """In units of `window.unit`, shape (n,). A constant run has the error of one reading."""
     n, (spectrum, profile) = len(window.signal), window.variance
-    weights = ONE_RULE if blended.weights.shape[1] == 1 else BLEND
+    weights = BLEND if is_blend else ONE_RULE
     levelled = _levelled(window, blended)
     count = float(levelled.counts.sum())
     mean = float(levelled.divergence.sum()) / count + FLOOR
@@ -98,7 +117,8 @@ def standard_errors(window: ScaledWindow, blended: Blended) -> Floats:
 
     # Stein's estimate of the risk, in the band where nearly all of it lies.
     in_band = _excess_in_band(levelled.residual, count, spectrum, share=BAND * mean) + 2 * mean
-    texture = evenness * (UNSEEN * evenness + max(in_band, 0) / mean) * levelled.let_through(WIDE)
+    wide = levelled.let_through(WIDE)
+    texture = evenness**2 * max(in_band, 0) / mean * wide
 
     # Each cell's residual energy, less what is expected if only noise was removed.
     excess = group_sums(levelled.residual**2) + levelled.divergence - levelled.counts
@@ -107,39 +127,47 @@ def standard_errors(window: ScaledWindow, blended: Blended) -> Floats:
     # Colored noise has few independent samples in a cell, and a long tail in their energy.
     lost = (excess - by_chance * math.sqrt(CELL) - 4 * (peakedness - 1)).clip(0) / CELL
 
-    squared = _sharpness(levelled.second_differences)
-    squared *= per_sample(weights.bends * (1 - evenness**EVEN_POWER) * near, n)
-    squared += per_sample(
-        weights.let_through * near + weights.texture * texture + weights.lost * lost, n
-    )
+    by_cell = weights.dense * near**2 + weights.hidden * noise.hidden * wide**2
+    by_cell += weights.texture * texture + weights.lost * lost
+    by_cell += weights.indirect * min(_odd_steps(window) / UNEVEN + joint_share(blended), 1) * wide
+    if weights.choice:
+        disagreement = _disagreement(blended, window.noisy) / (
+            1 if profile is None else cell_means(profile)
+        )
+        by_cell += weights.choice * np.sqrt(near * disagreement)
+    squared = per_sample(by_cell, n)
+    squared += _bending(levelled.slopes) * per_sample(weights.bends * near, n)
+    around = weights.flanks * np.sqrt(levelled.let_through(AROUND))
+    squared += _steepness(levelled.slopes) * per_sample(around, n)
     # The errors never claim less than Stein's estimate for the whole window plainly shows.
     doubt = LEVEL_DOUBT if spectrum is None and profile is None else SHAPED_LEVEL_DOUBT
     least = float(excess.sum()) / count + mean - math.hypot(by_chance / math.sqrt(count), doubt)
     if least > 0:
         squared += max(least - float(squared.mean()), 0)
 
+    if window.noisy is not None:
+        squared[~window.noisy] = 1
+    squared += np.float32(noise.missed)
     if profile is not None:
         squared *= profile
-    if window.noisy is not None:
-        squared *= window.noisy
     return np.asarray(np.sqrt(squared, out=squared))
 
 
 def _levelled(window: ScaledWindow, blended: Blended) -> Levelled:
     n, residual = len(window.signal), blended.estimate.removed
-    bends = np.diff(window.signal - residual, 2)
+    slopes = np.diff(window.signal - residual).astype(np.float32, copy=False)
     divergence = blended.estimate.weighted_divergence.clip(0).astype(np.float32)
     if window.noisy is None:
-        counts = np.full(cell_count(n), CELL, np.float32)
+        counts: Floats = np.full(cell_count(n), CELL, np.float32)
         counts[-1] -= -n % CELL
     else:
         counts = group_sums(window.noisy.astype(np.float32))
         residual, divergence = residual * window.noisy, divergence * (counts > 0)
     if (profile := window.variance.profile) is not None:
         deviation = np.sqrt(profile, dtype=np.float32)
-        residual, bends = residual / deviation, bends / deviation[1:-1]
+        residual, slopes = residual / deviation, slopes / deviation[1:]
         divergence /= cell_means(profile)
-    return Levelled(residual, bends, divergence, counts)
+    return Levelled(residual, slopes, divergence, counts)
 
 
 def _excess_in_band(
@@ -164,13 +192,37 @@ def _excess_in_band(
         sums, size = sums[:-1:2] + sums[1::2], 2 * size
 
 
-def _sharpness(second_differences: Floats) -> Floats:
-    """From 0 to 1, how sharply an estimate bends at each sample, as float32 of shape (n,)."""
-    squares = np.empty(len(second_differences) + 4, np.float32)
-    np.square(second_differences, out=squares[2:-2])
+def _odd_steps(window: ScaledWindow) -> float:
+    """The share of the samples that are missing, or follow an unusual step."""
+    missing = 0.0 if window.present is None else 1 - float(window.present.mean())
+    if window.times is None or has_equal_steps(window.times):
+        return missing
+    steps = np.abs(np.diff(window.times))
+    return missing + float(np.mean(np.abs(steps - median(steps)) > OFF_GRID * median(steps)))
+
+
+def _bending(slopes: Floats) -> Floats:
+    """How sharply an estimate bends at each sample, over how it does nearby; shape (n,)."""
+    squares = np.empty(len(slopes) + 3, np.float32)
+    np.square(slopes[1:] - slopes[:-1], out=squares[2:-2])
     squares[:2], squares[-2:] = squares[2], squares[-3]
-    pairs = squares[1:] + squares[:-1]
-    nearby = pairs[1:] + pairs[:-1]
-    typical = math.exp(np.log(moving_mean(group_sums(nearby) / CELL, NEAR) + 1e-9).mean())
-    nearby /= nearby + np.float32(SHARP * typical)
-    return nearby
+    here = squares[:-2] + squares[1:-1] + squares[2:]
+    usual = per_sample(moving_mean(cell_means(here), NEAR), len(here))
+    return np.asarray(np.sqrt(here / (usual + 1e-12)))
+
+
+def _steepness(slopes: Floats) -> Floats:
+    """From 0 to 1, how steep an estimate is at each sample, for this signal; shape (n,)."""
+    squares = np.square(np.append(slopes, slopes[-1]))
+    typical = math.exp(np.log(cell_means(squares) + 1e-6).mean())
+    return np.asarray(squares / (squares + np.float32(STEEP * typical)))
+
+
+def _disagreement(blended: Blended, noisy: Mask | None) -> Floats:
+    """In each cell, the weighted mean square distance of the candidates from their blend."""
+    total = np.zeros(blended.weights.shape[1])
+    for candidate, weights in zip(blended.candidates, blended.weights, strict=True):
+        if weights.max() > FLOOR:
+            squares = np.square(candidate.removed - blended.estimate.removed)
+            total += weights * cell_means(squares if noisy is None else squares * noisy)
+    return total

@@ -13,6 +13,7 @@ from blockshrink.estimator.apply import apply
 from blockshrink.estimator.chunk import Chunk
 from blockshrink.estimator.fitting import FittedChannel, fit_channels
 from blockshrink.estimator.joint import joint_advice, joint_groups
+from blockshrink.estimator.promises.doubt import with_like_signals
 from blockshrink.estimator.record import Channel
 from blockshrink.estimator.settings import Settings
 from blockshrink.estimator.trial import narrowed
@@ -52,7 +53,7 @@ def denoise_record(
     nor on the `parallel_map` that spreads the batches over them.
     """
     prepare_heap()
-    fitted = _fit(channels, settings, jobs)
+    fitted = with_like_signals(_fit(channels, settings, jobs))
     total = sum(map(len, channels))
     threads_in_batch = jobs if WORTH_THREADS <= total <= WINDOW else 1
 
@@ -76,7 +77,8 @@ def denoise_record(
             write(number, chunk)
             sums[number].add(chunk)
 
-    advice = () if settings.joint else joint_advice(fitted)
+    undoubted = [each for each, its in zip(fitted, sums, strict=True) if not its.doubts]
+    advice = () if settings.joint else joint_advice(undoubted)
     return [diagnose(*pair, settings, advice) for pair in zip(fitted, sums, strict=True)]
 
 

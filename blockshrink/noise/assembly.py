@@ -12,7 +12,7 @@ import numpy as np
 from blockshrink.arrays import Floats, ranked, root_mean_square
 from blockshrink.noise.draft import Draft
 from blockshrink.noise.judgement import Judgement, weight_of
-from blockshrink.noise.model import NONE, DoubtfulNoise, NoiseModel, Stabiliser
+from blockshrink.noise.model import NONE, UNTOLD, DoubtfulNoise, NoiseModel, Stabiliser
 
 NEGLIGIBLE = 1e-6
 """Noise below this share of the signal's deviation is only the rounding of stored numbers."""
@@ -28,6 +28,8 @@ CALM_ALLOWANCE, CALM_SAMPLES = 4, 200
 """Chance can make them this many times calmer in variance, and twice that in so few samples."""
 WORTH_DOUBT = 1.0
 """Doubtful noise is named if it has this many times the variance of the noise that is removed."""
+DOUBTED, UNNAMED = 0.75, 0.2
+"""The error counts this share of a doubt, and this share of a colored floor too faint to name."""
 COLORED_MARGIN, BURST_MARGIN = 0.45, 0.5
 """Colored noise is assumed to have this much more variance, and in bursts more again. It is never
 known closely, and noise that passes a threshold costs more than a threshold that is too high."""
@@ -59,13 +61,15 @@ def assemble(draft: Draft, judgement: Judgement, part: str) -> NoiseModel:
     if power.variance < NEGLIGIBLE**2:
         if not doubtful and judgement.floor <= NEGLIGIBLE:
             return NONE
-        model = replace(NONE, finding="none that could be told from the signal", doubtful=doubtful)
-        return _in_proportion(model, draft)
+        return _in_proportion(replace(UNTOLD, doubtful=doubtful), draft)
 
     name, finding = _describe(draft, power, part)
     margin = 1 + power.colour * (COLORED_MARGIN + draft.bursts * BURST_MARGIN)
     has_stairs = MOSTLY_ROUNDING < draft.rounding / power.variance < FLICKER
     dependence = draft.dependence
+    is_count = dependence.is_count and (not dependence.knee or draft.values.min() >= 0)
+    is_known = dependence.kind == "poisson"
+    missed = 0.0 if is_known and not doubt else _missed_variance(judgement, power, doubt)
     model = NoiseModel(
         name=name,
         sigma=draft.scale * math.sqrt(margin * power.variance),
@@ -73,9 +77,11 @@ def assemble(draft: Draft, judgement: Judgement, part: str) -> NoiseModel:
         finding=finding,
         spectrum=power.spectrum,
         local=None if draft.variances is None else draft.profile.with_spectrum(power.spectrum),
-        never_negative=dependence.is_count and (not dependence.knee or draft.values.min() >= 0),
+        count=dependence.gain if is_count else 0.0,
+        is_known=is_known,
         doubtful=doubtful,
-        missed=max(judgement.colored, 0.5) * doubt / (margin * power.variance),
+        missed=missed / (margin * power.variance),
+        hidden=0.0 if is_known else (1 - power.colour) * judgement.random_floor,
         margin=margin,
         step=draft.step if has_stairs else 0.0,
     )
@@ -138,6 +144,14 @@ def _doubtful_variance(judgement: Judgement, power: Power) -> float:
         return 0.0
     excess = float(judgement.power(1).mean()) - power.variance
     return excess if excess > WORTH_DOUBT * power.variance + NEGLIGIBLE**2 else 0.0
+
+
+def _missed_variance(judgement: Judgement, power: Power, doubt: float) -> float:
+    """The noise that is expected beyond the model: part of a `doubt`, or of a fainter excess."""
+    if doubt:
+        return DOUBTED * doubt
+    excess = max(float(judgement.power(1).mean()) - power.variance, 0)
+    return UNNAMED * judgement.random_floor * excess
 
 
 def _in_proportion(model: NoiseModel, draft: Draft) -> NoiseModel:

@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from blockshrink.arrays import Floats, Mask, moving_mean
+from blockshrink.arrays import Floats, Mask, median, moving_mean, ranked
 from blockshrink.bases.variance import Variance
 from blockshrink.noise.network import predict
 from blockshrink.noise.views import tile_means, wavelet_octaves
@@ -15,6 +15,8 @@ KINDS: tuple[Kind, ...] = ("none", "poisson", "counts", "proportional")
 """Poisson's counts are whole numbers with a known variance; other counts have been scaled."""
 TILE = 16
 MOST_TILES = 1024
+LEAP = 10
+"""A leap is this many times the upper quartile of the moves from sample to sample."""
 KNEES = np.array([1e-18, 1e-6, 1e-4, 1e-3, 0.01, 0.03, 0.1, 0.3])
 """Levels, over the highest, below which a constant noise may take over."""
 KNEE_PRICE = 2.0
@@ -65,6 +67,7 @@ class Laws(NamedTuple):
 
 def find_dependence(signals: Floats, *, counts: bool = False) -> list[Dependence]:
     """How the noise depends on each row of `signals`. With `counts`, they are known to be such."""
+    signals = np.array([_by_level(signal) for signal in signals])
     is_negative = signals.mean(axis=1) < 0
     laws = fit_laws(np.where(is_negative[:, None], -signals, signals))
     log_odds = predict("dependence", laws.features)
@@ -80,6 +83,22 @@ def find_dependence(signals: Floats, *, counts: bool = False) -> list[Dependence
         law = (1.0, 0.0) if kind == "poisson" else (float(gains[power]), float(knees[power]))
         found.append(Dependence(kind, *law))
     return found
+
+
+def _by_level(values: Floats) -> Floats:
+    """A signal that often leaps, with its pieces in the order of their levels; any other as it is.
+
+    A tile that holds a leap tells nothing of the noise.
+    """
+    moves = np.abs(np.diff(values))
+    starts = np.flatnonzero(
+        np.append(True, moves > LEAP * (ranked(moves, 3 * len(moves) // 4) or np.inf))
+    )
+    lengths = np.diff(starts, append=len(values))
+    if 4 * TILE * len(starts) < len(values) or median(lengths) < 3:
+        return values
+    levels = np.add.reduceat(values, starts) / lengths
+    return np.asarray(values[np.argsort(levels.repeat(lengths), kind="stable")])
 
 
 def fit_laws(signals: Floats) -> Laws:
@@ -108,9 +127,9 @@ def fit_laws(signals: Floats) -> Laws:
     whole = (signals == np.rint(signals)).all(axis=1, keepdims=True)
     order = np.argsort(np.abs(means), axis=1)
     figures = np.array([np.abs(means), variances, logs, np.log(colours + least / 2) - logs])
-    ranked = np.take_along_axis(figures, order[None], axis=2)
+    in_order = np.take_along_axis(figures, order[None], axis=2)
     starts = (np.array(GROUPS[:-1]) * tiles).astype(int)
-    level, variance, log_variance, colour = np.add.reduceat(ranked, starts, axis=2) / np.maximum(
+    level, variance, log_variance, colour = np.add.reduceat(in_order, starts, axis=2) / np.maximum(
         np.diff(starts, append=tiles), 1
     )
     level = np.log(level + 1e-18)

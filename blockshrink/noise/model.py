@@ -84,12 +84,17 @@ class NoiseModel:
         Its relative power at `FREQUENCIES`, averaging 1; None if it is white.
     local
         Gives the noise in a window, if that depends on the window.
-    never_negative
-        Whether the signal is a count.
+    count
+        What one count adds to a signal of counts that is never negative; otherwise 0.
+    is_known
+        Whether the level rests on more than the scatter of the values: on the user's word, on
+        uncertainties, on Poisson's law or on the pauses of a recording.
     doubtful
         What was left out of the model, since it may be signal.
     missed
         The variance, over sigma squared, of the noise that is expected to lie outside the model.
+    hidden
+        The probability that white noise has a colored part too, which a dense signal would hide.
     margin
         The variance that is assumed, over that which the noise is believed to have. Noise that
         comes in gusts is best removed as if it were louder.
@@ -107,23 +112,32 @@ class NoiseModel:
     finding: str
     spectrum: Floats | None = None
     local: Callable[[NoisyWindow], LocalNoise] | None = None
-    never_negative: bool = False
+    count: float = 0.0
+    is_known: bool = False
     doubtful: DoubtfulNoise | None = None
     missed: float = 0.0
+    hidden: float = 0.0
     margin: float = 1.0
     stabiliser: Stabiliser | None = None
     step: float = 0.0
     hold: float = 1.0
 
+    def times(self, ratio: float) -> "NoiseModel":
+        """The model with `ratio` times its variance. What lies outside it stays as large."""
+        stabiliser = self.stabiliser and replace(
+            self.stabiliser, noise=self.stabiliser.noise.times(ratio)
+        )
+        sigma, missed = self.sigma * math.sqrt(ratio), self.missed / ratio
+        return replace(self, sigma=sigma, missed=missed, stabiliser=stabiliser)
+
+    def lowered(self, ratio: float) -> "NoiseModel":
+        """The same for a level that proved too high. The truth may lie halfway, in logarithms."""
+        quieter = self.times(ratio)
+        return replace(quieter, missed=quieter.missed + ratio**-0.5 - 1)
+
     def without_margin(self) -> "NoiseModel":
         """The model at the level that the noise is believed to have."""
-        if self.margin == 1:
-            return self
-        stabiliser = self.stabiliser and replace(
-            self.stabiliser, noise=self.stabiliser.noise.without_margin()
-        )
-        sigma, missed = self.sigma / math.sqrt(self.margin), self.missed * self.margin
-        return replace(self, sigma=sigma, missed=missed, margin=1.0, stabiliser=stabiliser)
+        return self if self.margin == 1 else replace(self.times(1 / self.margin), margin=1.0)
 
     def in_window(
         self, values: Floats, *, start: int, noisy: Mask | None, uncertainties: Floats | None
@@ -134,3 +148,4 @@ class NoiseModel:
 
 
 NONE = NoiseModel("none", 0.0, 0.0, "no noise was found")
+UNTOLD = replace(NONE, finding="none that could be told from the signal")

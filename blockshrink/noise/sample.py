@@ -47,13 +47,17 @@ def from_sample(values: Floats) -> NoiseModel:
     power, frames = _welch(standard, size)
     power = moving_mean(power, 2)
     if power.std() < FLAT * power.mean() / math.sqrt(frames):
-        return NoiseModel("white", sigma, math.sqrt(2 / n), "white, as in the noise sample")
+        return NoiseModel(
+            "white", sigma, math.sqrt(2 / n), "white, as in the noise sample", is_known=True
+        )
     if n >= FINER * size:
         power = _with_lines(power, standard, min(FINER * size, LONGEST_FRAME))
     spectrum = _resampled(power, FREQUENCIES)
     spectrum = np.maximum(spectrum / spectrum.mean(), WEAKEST)
     error = math.sqrt(2 * np.mean(spectrum**2) / n)
-    return NoiseModel("colored", sigma, error, "colored, as in the noise sample", spectrum)
+    return NoiseModel(
+        "colored", sigma, error, "colored, as in the noise sample", spectrum, is_known=True
+    )
 
 
 def _welch(values: Floats, size: int) -> tuple[Floats, int]:

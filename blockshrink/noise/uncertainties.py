@@ -92,7 +92,8 @@ def checked_against_values(
     if is_noise and factor < UNDERSTATED and floor.level < MOSTLY_SIGNAL * values.var():
         return _from_uncertainties(deviations, factor=factor, error=floor.error)
     excess = unit * math.sqrt(floor.level - 1)
-    return replace(as_given, doubtful=DoubtfulNoise(excess, f"--sigma {unit * factor:.2g}"))
+    doubtful = DoubtfulNoise(excess, f"--sigma {unit * factor:.2g}")
+    return replace(as_given, doubtful=doubtful, missed=(floor.level - 1) / 2)
 
 
 def _from_uncertainties(deviations: Floats, *, factor: float, error: float) -> NoiseModel:
@@ -100,7 +101,9 @@ def _from_uncertainties(deviations: Floats, *, factor: float, error: float) -> N
     finding = "as the uncertainties give it"
     if factor != 1:
         finding = f"{factor:.2g} times the uncertainties, judging by the scatter"
-    return NoiseModel("uncertainties", factor * unit, error, finding, local=partial(_local, unit))
+    return NoiseModel(
+        "uncertainties", factor * unit, error, finding, local=partial(_local, unit), is_known=True
+    )
 
 
 def _local(unit: float, window: NoisyWindow) -> LocalNoise:

@@ -1,8 +1,7 @@
 """Correct the noise model for samples that are missing, or lie at uneven times.
 
 The first fit knows only the samples' order, in which uneven spacing makes some of the signal look
-like noise. Where that can matter, the level is measured again at the true positions. If what is
-then left still proves to hold signal, it is kept and named as doubtful.
+like noise. Where that can matter, the level is measured again at the true positions.
 """
 
 import math
@@ -25,9 +24,8 @@ from blockshrink.noise.differences import MISLED, difference_floor, is_coarse, t
 from blockshrink.noise.draft import Source
 from blockshrink.noise.fit import fit_noise
 from blockshrink.noise.floor import Floor
-from blockshrink.noise.model import NONE, SHORTEST, DoubtfulNoise, Excerpt, NoiseModel
+from blockshrink.noise.model import SHORTEST, UNTOLD, DoubtfulNoise, Excerpt, NoiseModel
 from blockshrink.noise.uncertainties import as_stated, checked_against_values, usable
-from blockshrink.noise.unresolved import share_to_keep
 
 HARMLESS = 0.05
 """The first fit stands if the spacing can add no more than this share to the noise's variance."""
@@ -60,7 +58,7 @@ def with_sampling(noise: NoiseModel, excerpt: Excerpt, *, trust_uncertainties: b
     if deviations is not None and trust_uncertainties:
         return as_stated(deviations)
     # Counts tell their own uncertainty, and the root of each count would favour the low ones.
-    if noise.never_negative and (deviations is not None or is_whole(excerpt.values)):
+    if noise.count and (deviations is not None or is_whole(excerpt.values)):
         return noise
     positions = _uneven_positions(excerpt)
     if deviations is not None:
@@ -80,7 +78,7 @@ def with_sampling(noise: NoiseModel, excerpt: Excerpt, *, trust_uncertainties: b
     if MISLED * floor.at_most(1) < steady.sigma**2:
         steady = replace(steady, sigma=math.sqrt(floor.level))
     size = noise.sigma / stabiliser.noise.sigma
-    doubtful = steady.doubtful and _doubt(size * steady.doubtful.sigma, size * steady.sigma)
+    doubtful = steady.doubtful and DoubtfulNoise(size * steady.doubtful.sigma, "--noise-from")
     if not steady.sigma:
         return replace(steady, doubtful=doubtful)
     return replace(
@@ -129,13 +127,15 @@ def _at_true_positions(noise: NoiseModel, positions: Floats, values: Floats) -> 
     if slots is not None:
         return _refitted_with_holes_filled(remeasured, values, slots)
     # Repeats show the true level, and colored noise is correlated by nature.
-    if has_repeats or remeasured.spectrum is not None:
+    is_measured = has_repeats or remeasured.spectrum is not None
+    if is_measured or (floor.at_most(-2) <= MISLED and floor.share >= MOSTLY_NOISE):
         return remeasured
-    if floor.at_most(-2) > MISLED or floor.share < MOSTLY_NOISE:
-        # The differences are full of signal. The first fit saw past it, but nothing confirms that.
-        return _in_doubt(noise, kept=min(FASTEST * leaked, 1))
-    standard, profile = _standardised(values, remeasured), _profile(remeasured, values)
-    return _in_doubt(remeasured, kept=share_to_keep(positions, standard, profile))
+    # The differences are full of signal. The first fit saw past it, but nothing confirms that.
+    kept = min(FASTEST * leaked, 1)
+    doubtful = DoubtfulNoise(noise.sigma * math.sqrt(kept), f"--sigma {noise.sigma:.2g}")
+    if kept == 1:
+        return replace(UNTOLD, doubtful=doubtful)
+    return replace(noise.times(1 - kept), doubtful=doubtful, missed=kept / (1 - kept))
 
 
 def _standardised(values: Floats, noise: NoiseModel) -> Floats:
@@ -186,22 +186,6 @@ def _refitted_with_holes_filled(noise: NoiseModel, values: Floats, slots: Intege
     if sigma < noise.sigma / 2:  # the stand-ins were too rough for this level
         return _refitted_with_holes_filled(refitted, values, slots)
     return refitted
-
-
-def _in_doubt(noise: NoiseModel, *, kept: float) -> NoiseModel:
-    """The model with a share of its variance `kept` as doubtful."""
-    if not kept:
-        return noise
-    sigma = noise.sigma * math.sqrt(1 - kept)
-    if not sigma:
-        noise_left = replace(NONE, finding="none that could be told from the signal")
-    else:
-        noise_left = replace(noise, sigma=sigma)
-    return replace(noise_left, doubtful=_doubt(noise.sigma * math.sqrt(kept), sigma))
-
-
-def _doubt(kept: float, removed: float) -> DoubtfulNoise:
-    return DoubtfulNoise(kept, f"--sigma {math.hypot(kept, removed):.2g}")
 
 
 def _profile(noise: NoiseModel, values: Floats) -> Floats | None:

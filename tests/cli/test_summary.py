@@ -105,11 +105,19 @@ def test_noise_that_could_not_be_told_is_not_called_absent(capsys):
 
 
 @pytest.mark.parametrize("n", [40, 3000])
-def test_a_steady_reading_is_said_to_have_become_flat(n, capsys):
+def test_a_steady_reading_is_kept_and_given_with_its_mean(n, capsys):
     steady, moving = 20 + 0.5 * gaussian(n), 20 + 0.5 * gaussian(n) + np.linspace(0, 2, n)
-    assert "flat line" in printed(treat(table_text(steady))[0], capsys)
-    assert "flat line" in words(repr(denoise(steady)))
-    assert "flat line" not in printed(treat(table_text(moving))[0], capsys)
+    outcome, output = treat(table_text(steady))
+    assert output.decode() == table_text(steady)
+    for text, option in (
+        (printed(outcome, capsys), "--noise white"),
+        (repr(denoise(steady)), 'noise="white"'),
+    ):
+        mean, error = map(float, re.search(r"it is (\S+) \+/- (\S+)", words(text)).groups())
+        assert mean == pytest.approx(steady.mean(), abs=error / 10) and option in text
+        assert error == pytest.approx(steady.std() / n**0.5, rel=0.05)
+    assert np.std(denoise(steady, noise="white").signal) < 0.2 * steady.std()
+    assert "steady" not in printed(treat(table_text(moving))[0], capsys)
 
 
 @pytest.mark.parametrize(

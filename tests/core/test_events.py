@@ -7,7 +7,8 @@ from support import gaussian
 from blockshrink import denoise
 from blockshrink.bases.variance import FREQUENCIES, Variance
 from blockshrink.blending.methods import Blended
-from blockshrink.estimator.events import restore_events
+from blockshrink.estimator.promises.events import restore_events
+from blockshrink.estimator.promises.events.evidence import Row
 from blockshrink.estimator.scaling import ScaledWindow
 from blockshrink.rules.james_stein import Estimate
 
@@ -69,9 +70,17 @@ def all_removed(signal, variance=None, noisy=None):
     return window, Blended(Estimate(signal.copy(), np.zeros(cells)), {}, [], np.zeros((0, 1)))
 
 
+def with_events(*pairs):
+    """The windows, which all have one spectrum, and their estimates with the events put back."""
+    windows, estimates = map(list, zip(*pairs, strict=True))
+    spectrum = windows[0].variance.spectrum
+    covariance = None if spectrum is None else np.fft.irfft(spectrum)
+    row = Row([len(window.signal) for window in windows])
+    return zip(windows, restore_events(row, windows, estimates, covariance), strict=True)
+
+
 def put_back(*pairs):
-    results = restore_events(*map(list, zip(*pairs, strict=True)))
-    return [w.signal - each.estimate.removed for (w, _), each in zip(pairs, results, strict=True)]
+    return [window.signal - each.estimate.removed for window, each in with_events(*pairs)]
 
 
 def noises(kind, seed):
@@ -111,7 +120,7 @@ def test_heavy_tails_are_not_a_string_of_events():
 
 def test_what_is_put_back_counts_as_noise_let_through():
     window, blended = all_removed(gaussian(1000) + placed(np.hanning(22), 490, 1000, size=9))
-    (result,) = restore_events([window], [blended])
+    ((_, result),) = with_events((window, blended))
     let_through = result.estimate.weighted_divergence
     assert let_through.sum() == pytest.approx(1, abs=0.01)
     assert let_through[30:33].sum() > 0.95

@@ -106,13 +106,14 @@ def test_noise_in_proportion_is_removed_everywhere(decades, share):
     assert np.median(result.error / truth) == pytest.approx(0.1 * share, rel=0.8)
 
 
-@pytest.mark.parametrize("noise", ["auto", "quantized"])
 @pytest.mark.parametrize("levels", [15, 60, 400])
-def test_the_steps_of_a_slow_rounded_curve_are_smoothed(levels, noise):
+def test_the_steps_of_a_slow_rounded_curve_are_named_and_smoothed_on_request(levels):
     truth = 100 - 0.0234 * levels / (1 + np.exp(-np.linspace(-4, 4, 5000)))
     rounded = (0.0234 * np.rint(truth / 0.0234)).round(5)
     rounded[1234] += 0.004
-    result = denoise(rounded, noise=noise)
+    default = denoise(rounded)  # which cannot tell it from a staircase
+    assert not default.largest_change and default.doubtful_noise.option == "--noise quantized"
+    result = denoise(rounded, noise="quantized")
     assert result.noise == "quantized" and left(result.signal, truth, rounded) < 0.3
 
 

@@ -65,7 +65,7 @@ def test_reported_risk_is_within_twice_the_true_error():
 
 @pytest.mark.parametrize("seed", range(5))
 def test_risk_of_pure_noise_is_small_and_never_negative(seed):
-    result = denoise(gaussian(2000, seed))
+    result = denoise(gaussian(2000, seed), noise="white")
     assert 0 <= result.risk < 0.03 and abs(result.sure) < 4 * result.sure_error
 
 

@@ -9,7 +9,7 @@ from blockshrink.bases.clock import pseudo_residuals, read_clock
 from blockshrink.estimator.in_memory import denoise_in_memory
 from blockshrink.estimator.record import Channel
 from blockshrink.estimator.settings import Settings
-from blockshrink.noise.unresolved import correlated_share
+from blockshrink.noise.order import correlated_share
 
 
 def uniform(size, seed=1):
@@ -281,9 +281,10 @@ def test_a_fast_signal_with_few_holes_is_still_denoised(signal, share):
 
 
 @pytest.mark.parametrize("share", [0.1, 0.45, 0.8])
-def test_a_steady_reading_with_gaps_becomes_flat(share):
+def test_a_steady_reading_with_gaps_becomes_flat_on_request(share):
     for noisy in np.where(uniform((4, 1500)) < share, np.nan, 20 + gaussian((4, 1500))):
-        result = denoise(noisy)
+        assert denoise(noisy).doubtful_noise.option == "--noise white"
+        result = denoise(noisy, noise="white")
         assert left(result.signal, 20, noisy) < 0.03 and not result.doubtful_noise
 
 

@@ -56,7 +56,7 @@ def test_any_layout_round_trips_and_gives_the_numbers_of_its_clean_form(seed):
     before, after = content.decode(encoding), treat(content)[1].decode(encoding)
     number = r" *(-?\d[.,]\d{5,})"
     found = np.array([each.replace(",", ".") for each in re.findall(number, after)], float)
-    expected = np.column_stack([denoise(column).signal for column in columns])
+    expected = denoise(np.column_stack(columns), axis=0).signal
     np.testing.assert_allclose(found, expected.ravel(), atol=2e-5)
     assert re.sub(number, "#", after) == re.sub(number, "#", before)
 

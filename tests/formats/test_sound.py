@@ -4,7 +4,7 @@ import struct
 import numpy as np
 import pytest
 import soundfile
-from support import gaussian, left, treat
+from support import gaussian, left, run, treat
 
 from blockshrink import denoise
 
@@ -91,8 +91,11 @@ def test_clipping_is_counted_and_never_wrapped():
     assert np.abs(decoded(output) - square).max() < 0.3
     sine = np.clip(1.02 * np.sin(np.arange(8000) / 5) + 0.05 * gaussian(8000), -1, 1)
     outcome, output = treat(encoded(sine), ".wav")
-    assert "clipped at full scale" in outcome.notes[0]
-    assert np.abs(decoded(output) - sine).max() < 0.3
+    assert not outcome.notes and np.abs(decoded(output) - sine).max() < 0.3
+    # A named rule makes no promise to stay within full scale.
+    done = run("denoise", "in.wav", "--rule", "sliding")
+    assert "clipped at full scale" in done.stderr
+    assert np.abs(decoded(done.stdout) - sine).max() < 0.3
 
 
 @pytest.mark.parametrize("size", [0, 0x7FFFF000, 0xFFFFFFFF])

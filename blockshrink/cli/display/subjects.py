@@ -45,7 +45,6 @@ def _subject(name: str, signal: Treated) -> Subject:
         derivative_unit=printable(derivative_unit_of(signal)) if found.derivative else "",
         place=printable(place),
         axis_name=printable(axis_name),
-        output_spread=signal.output_spread,
     )
 
 

@@ -1,6 +1,5 @@
 """What is asked for each file, and what became of it."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -53,8 +52,6 @@ class Treated(NamedTuple):
         How to name a position along the signal.
     spike_positions
         The position of each index in `diagnostics.spikes`; None if there is no axis or rate.
-    output_spread
-        The denoised signal's mean absolute deviation.
     verbose
         Whether the summary is to describe the method too.
     """
@@ -67,7 +64,6 @@ class Treated(NamedTuple):
     group: tuple[tuple[str, str], ...] = ()
     axis: AxisLabel = AxisLabel()
     spike_positions: list[float] | None = None
-    output_spread: float = math.inf
     verbose: bool = False
 
 

@@ -1,7 +1,7 @@
 """Pass the signals of one open file through the estimator, and on to its writers."""
 
 import sys
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from blockshrink.cli.running.workers import forked_map
 from blockshrink.estimator.account.diagnostics import Diagnostics
 from blockshrink.estimator.account.level_report import blocks_by_level
 from blockshrink.estimator.account.remarks import DETAILED
-from blockshrink.estimator.account.spread import Spread
 from blockshrink.estimator.chunk import Chunk
 from blockshrink.estimator.record import Channel
 from blockshrink.estimator.stream import denoise_record
@@ -36,15 +35,12 @@ class Watch:
 
     recorder: PlotRecorder | None
     head: list[Floats] | None
-    spread: Spread = field(default_factory=Spread)
 
     def add(self, chunk: Chunk) -> None:
-        clean = chunk.restored
-        self.spread.add(clean)
         if self.recorder:
             self.recorder.add(chunk)
         if self.head is not None and chunk.start < BLOCKWISE_WINDOW:
-            self.head.append(clean)
+            self.head.append(chunk.restored)
 
 
 def treat_signals(
@@ -138,7 +134,6 @@ def _treated(
         group=signal.group,
         axis=axis_label(signal, rate),
         spike_positions=spike_positions,
-        output_spread=watch.spread.mean,
         verbose=request.verbose,
     )
 

@@ -1,8 +1,8 @@
 """The account of one denoised channel, computed from the chunks that were written."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -10,22 +10,14 @@ from blockshrink.arrays import Floats
 from blockshrink.estimator.account.residual import Residual, check_residual
 from blockshrink.estimator.account.risk_sums import RiskSums
 from blockshrink.estimator.fitting import FittedChannel
-from blockshrink.estimator.settings import Settings
+from blockshrink.estimator.promises.doubt import ORDERED, STEADY
+from blockshrink.estimator.settings import NOISES, Settings
 from blockshrink.interference import Hum, Spikes
-from blockshrink.noise.model import SHORTEST, DoubtfulNoise
+from blockshrink.noise.model import SHORTEST, UNTOLD, DoubtfulNoise, NoiseModel
 from blockshrink.rules.james_stein import Blocks
 
-
-class RiskLaw(NamedTuple):
-    """The true error is about `factor` times a `power` of the share of the noise let through."""
-
-    factor: float
-    power: float
-
-
-BLEND_RISK = RiskLaw(factor=1.9, power=1.2)
-"""The blend's error rises faster than that share: a denser signal loses more weak coefficients."""
-NAMED_RULE_RISK = RiskLaw(factor=1.1, power=1.0)
+NAMED_RULE_RISK = 1.1
+"""A named rule's error is about this many times the noise that it lets through."""
 
 
 @dataclass(frozen=True)
@@ -107,18 +99,23 @@ def diagnose(
 ) -> Diagnostics:
     """The diagnostics of a channel, given the totals over all its chunks."""
     noise, sigma = fitted.noise, float(fitted.noise.sigma)
-    law = BLEND_RISK if settings.rule == "auto" else NAMED_RULE_RISK
-    level, risk, sure, sure_error = _relative_risks(fitted, sums, law)
-    error = math.hypot(sigma * math.sqrt(risk), fitted.interference.added_error)
-    if settings.derivative:
-        error = sums.error_norm / math.sqrt(max(sums.present, 1))
-
-    warnings = [*fitted.warnings, *advice]
-    if sums.untreated and settings.strength:
-        warnings.append(
-            f"{sums.untreated:,} samples were left unchanged, since they lie in parts of under "
-            f"{SHORTEST} values"
-        )
+    level, risk, sure, sure_error = _relative_risks(fitted, sums)
+    error = sigma * math.sqrt(risk)
+    if settings.risk_from_errors:
+        error = sums.error_norm / math.sqrt(max(sums.with_errors, 1))
+    if sigma and sums.noisy and not settings.derivative:
+        error = math.hypot(error, sigma * math.sqrt(sums.rounding / sums.noisy))
+        risk = (error / sigma) ** 2
+    if not settings.derivative:
+        error = math.hypot(error, fitted.interference.added_error)
+    warnings = [
+        *fitted.warnings,
+        *advice,
+        *(_kept_samples(fitted, sums) if settings.strength else ()),
+    ]
+    doubtful = _doubtful_noise(noise, sums)
+    if sums.doubted and sums.untreated == sums.noisy:
+        noise, level = UNTOLD, 0.0
     weights = _shares(sums.samples_by_candidate)
     basis = settings.basis
     if basis == "auto" and settings.rule != "auto" and weights:
@@ -140,7 +137,7 @@ def diagnose(
         sure=sigma * sigma * sure,
         sure_error=sigma * sigma * sure_error,
         derivative=settings.derivative,
-        gain=10 * math.log10(level / risk) if sigma and risk else 0.0,
+        gain=10 * math.log10(level / risk) if sigma and level and risk else 0.0,
         basis=basis,
         rule=settings.rule,
         weights=weights,
@@ -148,16 +145,51 @@ def diagnose(
         blocks=blocks,
         hum=fitted.interference.hum,
         spikes=fitted.interference.spikes,
-        doubtful_noise=noise.doubtful,
+        doubtful_noise=doubtful,
         largest_change=_largest_change(fitted, sums),
         warnings=tuple(warnings),
     )
 
 
-def _relative_risks(
-    fitted: FittedChannel, sums: RiskSums, law: RiskLaw
-) -> tuple[float, float, float, float]:
-    """The noise's variance, the risk, Stein's estimate and its error, each over sigma squared."""
+def _kept_samples(fitted: FittedChannel, sums: RiskSums) -> Iterator[str]:
+    """A note for each reason for which samples were left as they are."""
+    for doubt, count in sums.doubts.items():
+        if count < sums.noisy:
+            yield f"{count:,} samples were left unchanged, since {doubt}"
+        elif doubt == STEADY:
+            mean = _plus_or_minus(sums.steady, fitted.spread / math.sqrt(count / fitted.noise.hold))
+            yield f"{doubt}. If this is one steady reading, it is {mean}"
+        else:
+            yield f"no noise was removed, since {doubt}"
+    if (short := sums.untreated - sum(sums.doubts.values())) > 0:
+        yield (
+            f"{short:,} samples were left unchanged, since they lie in parts of under "
+            f"{SHORTEST} values"
+        )
+
+
+def _plus_or_minus(value: float, error: float) -> str:
+    """The value down to the second digit of its standard error."""
+    digits = math.floor(math.log10(max(abs(value), error))) - math.floor(math.log10(error)) + 2
+    return f"{value:.{max(digits, 3)}g} +/- {error:.2g}"
+
+
+def _doubtful_noise(noise: NoiseModel, sums: RiskSums) -> DoubtfulNoise | None:
+    """What the model leaves in doubt, and what it claims where a promise has overruled it."""
+    if not sums.doubted:
+        return noise.doubtful
+    sigma = noise.sigma * math.sqrt(sums.doubted / sums.noisy / noise.margin)
+    option = f"--noise {noise.name if noise.name in NOISES else 'colored'}"
+    if STEADY in sums.doubts:
+        return DoubtfulNoise(sigma, "--noise white")
+    if noise.doubtful:
+        sigma, option = math.hypot(sigma, noise.doubtful.sigma), noise.doubtful.option
+    # A level that is known to be wrong must not be insisted on.
+    return DoubtfulNoise(sigma, "--noise-from" if ORDERED in sums.doubts else option)
+
+
+def _relative_risks(fitted: FittedChannel, sums: RiskSums) -> tuple[float, float, float, float]:
+    """The noise's variance, a rule's risk, Stein's estimate and its error, over sigma squared."""
     noise = fitted.noise
     if not sums.noisy:
         return 1.0, 1.0, 1.0, noise.error
@@ -170,9 +202,9 @@ def _relative_risks(
     # exceeds the noise let through, as it does when signal was removed.
     untreated = sums.untreated / sums.noisy
     share = max(let_through - untreated, 0) / (level * (1 - untreated) or 1)
-    typical = level * (untreated + (1 - untreated) * min(law.factor * share**law.power, 1))
+    typical = level * (untreated + (1 - untreated) * min(NAMED_RULE_RISK * share, 1))
     risk = max(typical, sure - 2 * sure_error)
-    return level, risk + noise.missed + sums.rounding / sums.noisy, sure, sure_error
+    return level, risk + noise.missed, sure, sure_error
 
 
 def _shares(samples_by_candidate: dict[str, float]) -> dict[str, float]:

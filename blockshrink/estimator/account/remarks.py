@@ -16,8 +16,6 @@ from blockshrink.text_layout import some_of
 
 MOST_GONE, SOME_GONE = 3.0, 0.5
 """Gains in decibels from which half of the noise's power is gone, and a tenth."""
-FLAT_ERRORS, FLAT_SHARE = 2.0, 0.2
-"""An output is flat if its spread is within this many errors, and this share of the noise."""
 NOTES_LISTED = 12
 DETAILED = 3
 """More signals than this share a table, and have no account each."""
@@ -37,8 +35,6 @@ class Subject(NamedTuple):
         Those of the signal and of the derivative, if one was written. Either may be empty.
     place, axis_name
         Where the largest change is, and what that measures if `place` does not say so itself.
-    output_spread
-        The denoised signal's mean absolute deviation.
     """
 
     name: str
@@ -47,7 +43,6 @@ class Subject(NamedTuple):
     derivative_unit: str = ""
     place: str = ""
     axis_name: str = ""
-    output_spread: float = math.inf
 
     def amount(self, value: float, digits: int = 3) -> str:
         return f"{number(value, digits)} {self.unit}".rstrip()
@@ -148,7 +143,11 @@ def _noise_removed(subject: Subject) -> Iterator[str]:
 def _error_bound(found: Diagnostics) -> float | None:
     """The error if all that was kept in doubt is noise. None if even that cannot be told."""
     if found.doubtful_noise and not found.derivative:
-        return math.hypot(found.rms_error, found.doubtful_noise.sigma)
+        return (
+            math.hypot(found.rms_error, found.doubtful_noise.sigma)
+            if found.sigma
+            else max(found.rms_error, found.doubtful_noise.sigma)
+        )
     return None
 
 
@@ -267,24 +266,14 @@ def _notes(subjects: Sequence[Subject]) -> list[Fact]:
 
 def _notes_on(subject: Subject, *, with_counts: bool) -> Iterator[str]:
     found = subject.diagnostics
-    varies = subject.output_spread > 0
-    if varies and found.finding == NONE.finding and not found.doubtful_noise:
+    if found.finding == NONE.finding and not found.doubtful_noise:
         yield (
             "noise could not be told apart from the signal. If there is some, give its level "
             "with --sigma, or a sample of it with --noise-from"
         )
-    if _became_flat(subject):
-        yield "a steady reading: all its variation was taken for noise, and it is now a flat line"
     if found.missing:
         count = f" ({found.missing:,})" if with_counts else ""
         yield f"missing values{count} were left as they are"
     yield from found.warnings
     if found.residual:
         yield from found.residual.advice
-
-
-def _became_flat(subject: Subject) -> bool:
-    found = subject.diagnostics
-    if found.derivative or not found.largest_change:
-        return False
-    return subject.output_spread < min(FLAT_ERRORS * found.rms_error, FLAT_SHARE * found.sigma)

@@ -6,12 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from blockshrink.bases.variance import FREQUENCIES
+from blockshrink.blending.methods import method_for
 from blockshrink.estimator.account.risk_sums import RiskSums
+from blockshrink.estimator.apply import apply
 from blockshrink.estimator.excerpts import noise_excerpt
-from blockshrink.estimator.fitting import FittedChannel
+from blockshrink.estimator.fitting import FittedChannel, fit_channels
+from blockshrink.estimator.promises.doubt import STEADY
+from blockshrink.estimator.record import Channel
 from blockshrink.estimator.settings import Settings
-from blockshrink.noise.draft import Source
-from blockshrink.noise.fit import fit_noise
+from blockshrink.estimator.windows import WINDOW, Span
 from blockshrink.noise.model import SHORTEST
 
 CHANCE = 4.0
@@ -47,9 +50,8 @@ def check_residual(fitted: FittedChannel, sums: RiskSums, settings: Settings) ->
     kurtosis = n * sums.fourth_powers / sums.squares**2
 
     advice = []
-    if level > 1 + EXCESS + chance + 2 * noise.error:
-        gentler = 1 if strength > 1 else 0.7 * strength
-        advice.append(f"more was removed than the noise explains. Try --strength {gentler:g}")
+    if strength > 1 and level > 1 + EXCESS + chance + 2 * noise.error:
+        advice.append("more was removed than the noise explains. Try --strength 1")
     elif sums.weighted_divergence > HIDDEN * sums.variance and strength >= 1 and not sums.untreated:
         advice.append("the signal hides most of the noise, so little could be removed")
     was_dictated = settings.sigma is not None or settings.noise != "auto"
@@ -59,11 +61,16 @@ def check_residual(fitted: FittedChannel, sums: RiskSums, settings: Settings) ->
 
 
 def _parts_left_out(fitted: FittedChannel) -> list[str]:
-    """Advice is only given if a free fit finds the part that the user's model lacks."""
+    """Advice is only given if the default finds, and removes, a part that the model lacks."""
     excerpt, used = noise_excerpt(fitted.without_interference), fitted.noise
     if len(excerpt.values) < SHORTEST or fitted.original.is_sound:
         return []
-    (found,) = fit_noise([Source(excerpt.values)])
+    default, whole = Settings(), range(min(len(excerpt.values), WINDOW))
+    (free,) = fit_channels([Channel(values=excerpt.values)], default)
+    (chunk,) = apply([(free, Span(whole, whole))], method_for(default), default)
+    if chunk.doubt not in ("", STEADY):
+        return []
+    found = free.noise
     if found.name in ("counts", "varying") and used.local is None:
         return [f"the noise's level is not steady. Try --noise {found.name}"]
     if found.spectrum is not None and used.spectrum is None:

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from blockshrink.arrays import Floats
+from blockshrink.arrays import Floats, Mask
 from blockshrink.estimator.chunk import Chunk
+from blockshrink.estimator.promises.doubt import HIDDEN, STEADY
 from blockshrink.rules.james_stein import Blocks
 
 
@@ -25,13 +26,17 @@ class RiskSums:
         The squared error that this adds.
     present, noisy, untreated
         Samples that are not missing; those that carry noise; and those of them left unchanged
-        because their segment is too short.
+        because their segment is too short or was kept whole.
+    doubts, doubted
+        How many samples were kept for each reason to doubt the noise, and the variance in them.
+    steady
+        The mean of those kept as a steady reading.
     variance, removed, weighted_divergence
         The three terms of Stein's unbiased risk estimate, over the noisy samples.
     squares, lagged_products, fourth_powers
         Moments of what was removed, each sample divided by its own noise's deviation.
-    error_norm
-        The Euclidean length of a derivative's standard errors, in its units.
+    with_errors, error_norm
+        How many noisy samples or derivatives have a standard error, and the norm of these.
     largest_change, largest_change_index
         The change of the largest size, output less input, and where it is.
     samples_by_candidate
@@ -46,12 +51,16 @@ class RiskSums:
     present: int = 0
     noisy: int = 0
     untreated: int = 0
+    doubts: dict[str, int] = field(default_factory=lambda: defaultdict(int))
+    doubted: float = 0.0
+    steady: float = 0.0
     variance: float = 0.0
     removed: float = 0.0
     weighted_divergence: float = 0.0
     squares: float = 0.0
     lagged_products: float = 0.0
     fourth_powers: float = 0.0
+    with_errors: int = 0
     error_norm: float = 0.0
     largest_change: float = 0.0
     largest_change_index: int = 0
@@ -69,10 +78,25 @@ class RiskSums:
             self.blocks.append(chunk.blocks)
         if present:
             self._add_change(chunk)
-        if present and chunk.derivative is not None and chunk.errors is not None:
-            self._add_errors(chunk.errors)
+        if present and chunk.errors is not None:
+            is_whole = chunk.noisy is None or chunk.derivative is not None or not self.sigma
+            self._add_errors(chunk.errors if is_whole else chunk.errors[chunk.noisy])
         if self.sigma:
             self._add_noise(chunk)
+        if chunk.doubted is not None:
+            self._add_doubt(
+                chunk, chunk.doubted if chunk.noisy is None else chunk.doubted & chunk.noisy
+            )
+
+    def _add_doubt(self, chunk: Chunk, doubted: Mask) -> None:
+        if not (count := int(np.count_nonzero(doubted))):
+            return
+        self.doubts[chunk.doubt] += count
+        if chunk.doubt != HIDDEN:
+            self.doubted += float(np.broadcast_to(chunk.variance, len(doubted))[doubted].sum())
+        if chunk.doubt == STEADY:
+            mean = float(chunk.without_interference[doubted].mean())
+            self.steady += (mean - self.steady) * count / self.doubts[STEADY]
 
     def _add_change(self, chunk: Chunk) -> None:
         written = chunk.restored
@@ -92,7 +116,9 @@ class RiskSums:
             self.largest_change_index = chunk.start + at
 
     def _add_errors(self, errors: Floats) -> None:
-        errors = errors[np.isfinite(errors)]
+        if not (known := np.isfinite(errors)).all():
+            errors = errors[known]
+        self.with_errors += len(errors)
         if largest := float(errors.max(initial=0)):  # dividing by it keeps the squares in range
             norm = largest * float(np.linalg.norm(errors / largest))
             self.error_norm = float(np.hypot(self.error_norm, norm))

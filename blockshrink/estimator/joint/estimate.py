@@ -47,6 +47,11 @@ def estimate_jointly(
     return results
 
 
+def joint_share(blended: Blended) -> float:
+    """The share of an estimate that came from related channels."""
+    return float(blended.shares[LABEL].mean()) if LABEL in blended.shares else 0.0
+
+
 def _mixed(apart: Blended, joint: Estimate, weight: Floats, *, named: bool) -> Blended:
     """`joint` as one more candidate, with this `weight` in each cell.
 

@@ -22,6 +22,7 @@ from blockshrink.estimator.fitting import FittedChannel
 from blockshrink.estimator.joint import joint_groups
 from blockshrink.estimator.live.channel import LiveChannel, fit_part, is_automatic
 from blockshrink.estimator.live.long_past import PAST, LongPast, blend_with_past
+from blockshrink.estimator.promises import within_bounds
 from blockshrink.estimator.record import Channel
 from blockshrink.estimator.settings import Settings
 from blockshrink.estimator.windows import Span
@@ -130,7 +131,8 @@ def denoise_live(
         for number, window in enumerate(windows)
         if window.past
     }
-    chunks.update(zip(with_past, blend_with_past(list(with_past.values())), strict=True))
+    for number, chunk in zip(with_past, blend_with_past(list(with_past.values())), strict=True):
+        chunks[number] = within_bounds(chunk, fitted[number].noise, settings)
 
     parts: dict[int, list[Finished]] = defaultdict(list)
     for number, window in enumerate(windows):
@@ -165,7 +167,7 @@ def _windows(recent: Recent, size: int) -> Iterator[_Window]:
 def _fitted(window: _Window, settings: Settings) -> FittedChannel:
     """The window as a channel whose noise is known. Hum and spikes are sought in each afresh."""
     channel = replace(window.recent.channel, known_noise=window.recent.live.noise)
-    fitted = fit_part(channel, window.samples, settings)
+    fitted = replace(fit_part(channel, window.samples, settings), expects_noise=True)
     values = fitted.without_interference.values[:]
     present = np.isfinite(values)
     if present.all() or present.mean() < 1 - FEW_MISSING or not (present[1:] | present[:-1]).all():

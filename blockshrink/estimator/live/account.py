@@ -7,7 +7,6 @@ import numpy as np
 from blockshrink.arrays import Integers
 from blockshrink.estimator.account.diagnostics import Diagnostics, LargestChange, diagnose
 from blockshrink.estimator.account.risk_sums import RiskSums
-from blockshrink.estimator.account.spread import Spread
 from blockshrink.estimator.chunk import Chunk
 from blockshrink.estimator.fitting import FittedChannel
 from blockshrink.estimator.settings import Settings
@@ -24,8 +23,6 @@ class LiveAccount:
     ----------
     warnings
         Those of the latest fit of the noise.
-    spread
-        How much the denoised signal varies.
     spike_positions
         Where each listed spike lies, if the signal has times or a rate.
     """
@@ -33,7 +30,6 @@ class LiveAccount:
     def __init__(self) -> None:
         self.warnings: tuple[str, ...] = ()
         self.spike_positions: list[float] = []
-        self.spread = Spread()
         self._sums = RiskSums(sigma=0.0)
         self._samples = 0
         self._latest: FittedChannel | None = None
@@ -56,16 +52,13 @@ class LiveAccount:
         sums.sigma = sums.sigma or sigma
         ratio = float(sigma / sums.sigma) ** 2 if sigma else 0.0
         chunk = replace(
-            chunk,
+            chunk.in_units(ratio),
             start=0,
             noisy=chunk.noisy if sigma else np.zeros(len(indices), bool),
-            variance=chunk.variance * ratio,
-            weighted_divergence=chunk.weighted_divergence * ratio,
             blocks=None,
         )
         largest_before = sums.largest_change
         sums.add(chunk)
-        self.spread.add(chunk.restored)
         self._samples += len(indices)
 
         if sums.largest_change != largest_before:

@@ -5,6 +5,7 @@ most: it may have kept the same few frequencies for thousands of samples. So the
 is blended with that of `rules.stationary` from a longer past, by their risks like any candidates.
 """
 
+import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -17,12 +18,12 @@ from blockshrink.blending.aggregation import blend
 from blockshrink.blending.methods import Blended
 from blockshrink.estimator.cells import cell_means
 from blockshrink.estimator.chunk import Chunk
-from blockshrink.estimator.events import restore_events
 from blockshrink.estimator.fitting import FittedChannel
+from blockshrink.estimator.promises import restore_stretches
 from blockshrink.estimator.record import Channel
 from blockshrink.estimator.scaling import SINGLE_PRECISION, ScaledWindow
 from blockshrink.noise.model import NoiseModel
-from blockshrink.rules.james_stein import Estimate
+from blockshrink.rules.james_stein import TINY, Estimate
 from blockshrink.rules.stationary import Smoother, fit_smoother, shrink_stationary
 
 PAST, SHORTEST_PAST = 4096, 256
@@ -70,7 +71,7 @@ def blend_with_past(work: list[tuple[Chunk, LongPast, Floats]]) -> list[Chunk]:
     found = {number: both for number, each in enumerate(work) if (both := _blended(*each))}
     windows, estimates = [pair[0] for pair in found.values()], [pair[1] for pair in found.values()]
     # The smoother knows nothing of one-off events, and may have outvoted one.
-    for number, blended in zip(found, restore_events(windows, estimates), strict=True):
+    for number, blended in zip(found, restore_stretches(windows, estimates), strict=True):
         chunks[number] = _with_end(chunks[number], blended, work[number][1].unit)
     return chunks
 
@@ -117,12 +118,14 @@ def _with_end(chunk: Chunk, blended: Blended, unit: float) -> Chunk:
         change *= chunk.noisy
     divergence = chunk.weighted_divergence * np.ones(len(change))
     divergence[end] = np.repeat(estimate.weighted_divergence / CELL, CELL)
+    errors = chunk.errors
+    if errors is not None:  # which shrink with the noise that is let through
+        before = np.sum(chunk.weighted_divergence * np.ones(len(change)))
+        errors = errors * math.sqrt(min(divergence.sum() / (before + TINY), 1))
     share = float(blended.shares[LABEL].mean())
-    is_kept_spike = (chunk.restored == chunk.original) & (chunk.denoised != chunk.original)
     return replace(
-        chunk,
-        denoised=chunk.denoised + change,
-        restored=np.where(is_kept_spike, chunk.restored, chunk.restored + change),
+        chunk.with_denoised(chunk.denoised + change),
         weighted_divergence=divergence,
+        errors=errors,
         shares={label: (1 - share) * old for label, old in chunk.shares.items()} | {LABEL: share},
     )

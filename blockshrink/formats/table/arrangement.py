@@ -18,7 +18,6 @@ from blockshrink.formats.table.evidence import (
     MOSTLY,
     SHORTEST,
     count_distinct,
-    has_order,
     judged,
     ratio,
     roughness,
@@ -26,6 +25,7 @@ from blockshrink.formats.table.evidence import (
 )
 from blockshrink.formats.table.keys import MIXED, Key, candidate_keys, find_keys, group_codes
 from blockshrink.formats.table.rulers import Rank, Ruler, find_rulers
+from blockshrink.noise.order import has_order
 
 WITNESSES = 3
 """This many of the measurements are asked which arrangement makes them smooth."""

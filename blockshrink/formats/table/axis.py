@@ -12,13 +12,13 @@ from blockshrink.formats.table.evidence import (
     MOSTLY,
     SHORTEST,
     STEP_TOLERANCE,
-    has_order,
     judged,
     ratio,
     roughness,
     runs_on,
 )
 from blockshrink.formats.table.rulers import follows_rows
+from blockshrink.noise.order import has_order
 
 JUMP = 10
 """Among regular steps, one that is this many times as long is a break."""

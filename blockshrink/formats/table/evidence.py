@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from blockshrink.arrays import Floats, median
+from blockshrink.noise.order import STANDARD_ERRORS
 
 SHORTEST = 16
 """Fewer samples than this are not denoised, and are no evidence of anything."""
@@ -15,9 +16,6 @@ MOSTLY = 0.9
 """The share that makes a rule, leaving room for a few dropped or garbled rows."""
 STEP_TOLERANCE = 0.02
 """Steps that differ by this share are the same step, rounded."""
-STANDARD_ERRORS = 3.3
-"""Chance goes this far in one of 2,000 trials."""
-FALSE_ALARMS = 1 / 2000
 
 
 class Trend(NamedTuple):
@@ -67,38 +65,6 @@ def trend(values: Floats) -> Trend:
         turning=np.count_nonzero(rising[1:] != rising[:-1]) / count,
         even=np.count_nonzero(np.abs(sizes - median(sizes)) <= STEP_TOLERANCE * sizes) / count,
     )
-
-
-def has_order(values: Floats) -> bool:
-    """Whether the values would look different if they were shuffled.
-
-    Either neighbours are alike, by von Neumann's ratio (1941), or the periodogram has a peak, by
-    Fisher's test (1929). Both are tried again without the extremes, since spikes can hide order.
-    """
-    if len(values) < SHORTEST:
-        return False
-    values = values / (np.abs(values).max() or 1)
-    if _has_order(values):
-        return True
-    extreme = len(values) // SHORTEST
-    low, high = np.partition(values, [extreme, -1 - extreme])[[extreme, -1 - extreme]]
-    return low < high and _has_order(values.clip(low, high))
-
-
-def neighbour_correlation(values: Floats) -> float:
-    """1 less half of von Neumann's ratio, the mean square step over the variance."""
-    centred, steps = values - values.mean(), values[1:] - values[:-1]
-    return float(1 - (steps @ steps) / (2 * energy)) if (energy := centred @ centred) else 0.0
-
-
-def _has_order(values: Floats) -> bool:
-    count, centred = len(values), values - values.mean()
-    if not (energy := centred @ centred):
-        return False
-    if neighbour_correlation(values) > STANDARD_ERRORS / math.sqrt(count + SHORTEST):
-        return True
-    peak = np.abs(np.fft.rfft(centred)).max() ** 2 / energy
-    return bool(peak > math.log(count / FALSE_ALARMS))
 
 
 def roughness(earlier: Floats, later: Floats) -> Floats:

@@ -13,10 +13,10 @@ from blockshrink.formats.table.evidence import (
     SHORTEST,
     STEP_TOLERANCE,
     count_distinct,
-    has_order,
     trend,
 )
 from blockshrink.formats.table.names import Claim
+from blockshrink.noise.order import has_order
 
 AXIS, KEY, CONSTANT = "an axis", "a key", "constant"
 COUNTER, IDENTIFIER = "a counter or part of a date", "an identifier"

@@ -19,10 +19,9 @@ from blockshrink.formats.table.columns import NUMBERS, TEXT, Column
 from blockshrink.formats.table.evidence import (
     JUDGED,
     SHORTEST,
-    has_order,
     judged,
-    neighbour_correlation,
 )
+from blockshrink.noise.order import has_order, neighbour_correlation
 
 NO_ORDER = "no order in its rows or values; --column denoises it anyway"
 NAMED_ROWS = "rows with names of their own; --column denoises it anyway"

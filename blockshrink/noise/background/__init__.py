@@ -10,13 +10,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from blockshrink.arrays import Floats, Integers, Samples
+from blockshrink.arrays import Floats, Integers, Samples, moving_mean
 from blockshrink.bases.variance import Variance
 from blockshrink.noise.background.passages import Passage, find_passages
 from blockshrink.noise.model import DoubtfulNoise, LocalNoise, NoiseModel, NoisyWindow
 
 LOWEST_RATE = 4000
 """Slower files hold measurements, such as heartbeats, whose quiet parts are no pauses."""
+LOWEST_PITCH, HEARD = 40, 0.15
+"""Sound has at least this share of its variance above about half this many hertz."""
 WHITE_ERROR, COLORED_ERROR = 0.05, 0.25
 """The typical relative error of a background's variance."""
 WORTH_DOUBT, AUDIBLE = 0.5, 0.01
@@ -51,6 +53,16 @@ class Track:
         return LocalNoise(float(power.mean()), Variance(_shape_of(power)))
 
 
+def is_audible(values: Floats, rate: float) -> bool:
+    """Whether `values`, taken at this `rate`, are sound rather than a measurement that drifts."""
+    if rate < LOWEST_RATE:
+        return False
+    centred = values - values.mean()
+    centred /= np.abs(centred).max()
+    fast = centred - moving_mean(centred, round(rate / LOWEST_PITCH) | 1)
+    return bool(fast @ fast > HEARD * centred @ centred)
+
+
 def with_background(
     noise: NoiseModel, samples: Samples, rate: float, *, insist: bool = False
 ) -> NoiseModel:
@@ -68,8 +80,6 @@ def with_background(
     insist
         Whether the user vouches that the quietest moments hold only background.
     """
-    if rate < LOWEST_RATE:
-        return noise
     hiss = _white_part(noise)
     passages = find_passages(samples, rate, hiss=hiss, insist=insist)
     if not passages or (not insist and all(_is_only_hiss(each, hiss) for each in passages)):

@@ -200,7 +200,6 @@ class LiveSession:
             group=signal.group,
             axis=label,
             spike_positions=account.spike_positions if has_positions else None,
-            output_spread=account.spread.mean,
             verbose=self._request.verbose,
         )
 

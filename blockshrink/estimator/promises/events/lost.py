@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from blockshrink.arrays import Floats, Integers, group_sums
-from blockshrink.estimator.events.evidence import Event, Row, bar, least_loss
+from blockshrink.estimator.promises.events.evidence import Event, Row, bar, least_loss
 
 BUMP_SHIFTS = 5
 BURST_SHIFTS = 3

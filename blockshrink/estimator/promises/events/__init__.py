@@ -1,10 +1,9 @@
 """Put back one-off events that the blend took for noise.
 
 Candidates that draw on the whole signal, such as steady tones and groups of similar stretches,
-vote away what happens only once. The blend changes its weights too slowly to make up for that, and
-wavelets shrink a short event too. So two searches run afterwards: `lost` for events in what the
-leading candidates removed, and `shrunken` for lone peaks that were kept in part. Each event that
-they find is then fitted to the data by least squares, without shrinkage.
+vote away what happens only once. The blend changes its weights too slowly to make up for that,
+so `lost` searches what the leading candidates removed. Each event that it finds is then fitted to
+the data by least squares, without shrinkage.
 """
 
 import math
@@ -15,51 +14,33 @@ import numpy as np
 
 from blockshrink.arrays import CELL, Floats, round_up
 from blockshrink.blending.methods import Blended
-from blockshrink.estimator.events.evidence import USUAL_LENGTH, Event, Row, least_loss
-from blockshrink.estimator.events.lost import find_lost
-from blockshrink.estimator.events.shrunken import find_shrunken
+from blockshrink.estimator.promises.events.evidence import USUAL_LENGTH, Event, Row, least_loss
+from blockshrink.estimator.promises.events.lost import find_lost
 from blockshrink.estimator.scaling import ScaledWindow
 
 RAMP = 0.4
 """An event comes back whole this far above its bar, and in part below, so that nothing jumps."""
 LEADING = 0.04
 """Candidates lead if they have at least this share of the greatest mean weight."""
-NOISE_FLOOR = 1e-4
-"""White noise added to a spectrum, lest rounding pass for an event where that has no power."""
 
 
-def restore_events(windows: list[ScaledWindow], estimates: list[Blended]) -> list[Blended]:
-    """The estimates, each with the events of its window put back."""
-    by_spectrum: dict[int, list[int]] = defaultdict(list)
-    for number, window in enumerate(windows):
-        by_spectrum[id(window.variance.spectrum)].append(number)
+def restore_events(
+    row: Row, windows: list[ScaledWindow], estimates: list[Blended], covariance: Floats | None
+) -> list[Blended]:
+    """The estimates, each with the events of its window put back.
+
+    The windows are laid out as `row`. Their noise has this `covariance` at each lag, or is white.
+    """
+    pairs = list(zip(windows, estimates, strict=True))
+    residual = row.lay([in_noise_units(each.estimate.removed, window) for window, each in pairs])
+    fullest = row.lay([in_noise_units(_fullest_residual(each), window) for window, each in pairs])
     found: dict[int, list[Event]] = defaultdict(list)
-    for numbers in by_spectrum.values():
-        for event in _search([windows[n] for n in numbers], [estimates[n] for n in numbers]):
-            found[numbers[event.window]].append(event)
+    for event in find_lost(row, fullest, residual, covariance):
+        found[event.window].append(event)
     return [
         _put_back(found[number], window, blended) if number in found else blended
-        for number, (window, blended) in enumerate(zip(windows, estimates, strict=True))
+        for number, (window, blended) in enumerate(pairs)
     ]
-
-
-def _search(windows: list[ScaledWindow], estimates: list[Blended]) -> Iterator[Event]:
-    """Events in windows whose noise has one spectrum."""
-    covariance = None
-    if (spectrum := windows[0].variance.spectrum) is not None:
-        covariance = np.fft.irfft(spectrum + NOISE_FLOOR)
-    pairs = list(zip(windows, estimates, strict=True))
-    row = Row([len(window.signal) for window in windows])
-    residual = row.lay([_levelled(blended.estimate.removed, window) for window, blended in pairs])
-    fullest = row.lay([_levelled(_fullest_residual(blended), window) for window, blended in pairs])
-    yield from find_lost(row, fullest, residual, covariance)
-
-    estimate = row.lay([window.signal - blended.estimate.removed for window, blended in pairs])
-    profiles, profile = [window.variance.profile for window in windows], None
-    if any(each is not None for each in profiles):
-        sizes = zip(profiles, row.lengths, strict=True)
-        profile = row.lay([np.ones(n, np.float32) if each is None else each for each, n in sizes])
-    yield from find_shrunken(row, estimate, residual, profile, covariance)
 
 
 def _fullest_residual(blended: Blended) -> Floats:
@@ -86,7 +67,7 @@ def _fullest_residual(blended: Blended) -> Floats:
     return np.ravel(removed.reshape(-1, CELL).take(chosen, axis=0))[:n]
 
 
-def _levelled(removed: Floats, window: ScaledWindow) -> Floats:
+def in_noise_units(removed: Floats, window: ScaledWindow) -> Floats:
     """Each sample over its noise's deviation, and 0 where there is no noise."""
     if window.variance.profile is not None:
         removed = removed / np.sqrt(window.variance.profile)

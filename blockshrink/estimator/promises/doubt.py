@@ -1,0 +1,220 @@
+"""Whether what an estimate would remove can be called noise.
+
+Any signal has a noise level in this sense: that of the quietest part of its spectrum. But weather,
+a random walk and a list of unrelated numbers have one too. So a window is kept whole unless what
+it loses looks like noise, and there is evidence that it is.
+"""
+
+import math
+from collections import defaultdict
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from blockshrink.arrays import Floats, Integers, median, ranked
+from blockshrink.bases.clock import grid_slots
+from blockshrink.blending.methods import Blended
+from blockshrink.estimator.fitting import FittedChannel
+from blockshrink.estimator.irregular.points import clock_of
+from blockshrink.estimator.joint.estimate import joint_share
+from blockshrink.estimator.scaling import TALLEST, ScaledWindow
+from blockshrink.estimator.settings import Settings
+from blockshrink.estimator.windows import WINDOW
+from blockshrink.noise.differences import SQUARE_MEDIAN
+from blockshrink.noise.order import correlated_share, repeated_share
+
+ORDERED = "what would be removed holds a tone, a sweep or a pattern"
+STEADY = "no signal stands out from the scatter"
+FAINT = "the signal is too faint or too short to show that its scatter is noise"
+RESTLESS = "the scatter is large, and may be the signal's own, as in weather"
+HIDDEN = "the signal hides nearly all of the noise"
+"""The reasons to keep a window whole, in words for the data's owner."""
+
+MOST_ORDER = 0.45
+"""Removing does harm once half of what goes is signal, and measures of order understate that."""
+TOO_LITTLE = 0.35
+"""If an estimate finds only this share of the variance that was claimed, the level was wrong."""
+JUDGED = 4096
+"""Samples in the middle of a window that are searched for order."""
+LEAST_EVIDENCE, ENOUGH_SAMPLES = 3000, 600
+"""The least product of an estimate's signal-to-noise ratio and its samples, which count up to about
+this many. Below it, restless signals that lose to denoising outweigh the noisy ones that gain."""
+SMALL, NEGLIGIBLE = 0.065, 0.002
+"""Shares of a signal's variance. Scatter unlike an instrument's hiss is noise only if it is small,
+and removing a negligible one can do no harm worth the name."""
+PACES = ((1, 2.0, 0.0), (8, 1.35, 2.0))
+"""A number of steps, and how far a slow signal never moves in them: as a multiple of what the
+scatter does, and of what it usually does itself.
+
+Over several steps a season also moves far, but everywhere alike, unlike a peak or an edge.
+"""
+DAILY = 12 * 3600
+"""Seconds between readings from which on scatter is more often the world's than a sensor's."""
+LOPSIDED, HEAVY = 0.4, 4.5
+"""The skewness and the kurtosis beyond which scatter is unlike hiss."""
+MOST_LEFT, MOST_LEFT_IN_DOUBT = 0.85, 0.8
+"""Removing is worth no risk if it would leave this share of the noise, or this share of the noise
+and what is doubtful. A floor under doubtful variation is often just its tail."""
+PLAIN, ALIKE = 0.05, 1.25
+"""Noise is plain if it has under this share of the variance. It then vouches for that of a signal
+of the same length, if their levels lie within this factor."""
+
+
+class Split(NamedTuple):
+    """The noisy samples of a window, at these `indices`, as an estimate parts them.
+
+    `signal` and `removed` are in units of the noise's root mean square, and `levelled` is what was
+    removed in units of each sample's own noise. `let_through` is a share of the noise's variance.
+    """
+
+    indices: Integers | slice
+    signal: Floats
+    removed: Floats
+    levelled: Floats
+    let_through: float
+
+
+class Verdict(NamedTuple):
+    """The `doubt` for which a window is kept whole, or else the `level` to try again with.
+
+    That is a share of the variance that was claimed. The defaults let the estimate stand.
+    """
+
+    doubt: str = ""
+    level: float = 1.0
+
+
+def judge(
+    fitted: FittedChannel, window: ScaledWindow, blended: Blended, settings: Settings
+) -> Verdict:
+    """The verdict on the estimate of a `window` of the `fitted` channel."""
+    if fitted.noise.is_known or not fitted.spread:
+        return Verdict()
+    split = _split(window, blended)
+    if doubt := _doubt(fitted, window, blended, split, settings):
+        return Verdict(doubt)
+    squares = split.levelled**2 * (fitted.noise.margin * settings.strength**2)
+    # Cutting coefficients removes all that is not let through, and scaling them its square.
+    rest = max(1 - split.let_through, 0)
+    if settings.strength < 1 or not 0 < squares.mean() < TOO_LITTLE * rest**1.5:
+        return Verdict()
+    if split.let_through > MOST_LEFT:
+        return Verdict(HIDDEN)
+    # Most of what did go was signal, from the few places where the estimate misses it.
+    mean = float(squares.mean())
+    typical = min(max(median(squares) / SQUARE_MEDIAN, mean / 4), mean)
+    return Verdict(level=typical / rest)
+
+
+def _doubt(
+    fitted: FittedChannel, window: ScaledWindow, blended: Blended, split: Split, settings: Settings
+) -> str:
+    noise, channel = fitted.noise, fitted.original
+    if _order_in(split, window) > MOST_ORDER:
+        return ORDERED
+    if settings.derivative:  # whoever asks for a slope says that the signal is smooth
+        return ""
+
+    share = (noise.without_margin().sigma * settings.strength / fitted.spread) ** 2
+    is_pooled = joint_share(blended) > 1 / 2
+    has_evidence = fitted.expects_noise or channel.is_sound or is_pooled
+    if not has_evidence and (doubt := _lack_of_signal(fitted, split, settings.strength)):
+        return doubt
+    doubtful = (noise.doubtful.sigma / noise.sigma) ** 2 if noise.doubtful else 0
+    if share > SMALL:
+        is_colored = window.variance.spectrum is not None
+        if channel.calendar_step() >= DAILY or (is_colored and (doubtful or _is_slow(split))):
+            return RESTLESS
+    left = (split.let_through + doubtful) / (1 + doubtful)
+    is_hidden = left > (MOST_LEFT_IN_DOUBT if doubtful else MOST_LEFT)
+    return HIDDEN if is_hidden and share > NEGLIGIBLE else ""
+
+
+def with_like_signals(fitted: list[FittedChannel]) -> list[FittedChannel]:
+    """The channels, of which those expect noise that have as much as one with a plain signal."""
+    if len(fitted) < 2:
+        return fitted
+    plain: dict[int, list[float]] = defaultdict(list)
+    for each in fitted:
+        if 0 < each.noise.sigma < math.sqrt(PLAIN) * each.spread and not each.noise.doubtful:
+            plain[len(each.original)].append(each.noise.sigma)
+    levels = {length: np.sort(sigmas) for length, sigmas in plain.items()}
+
+    def is_vouched_for(each: FittedChannel) -> bool:
+        sigma, known = each.noise.sigma, levels.get(len(each.original), np.zeros(0))
+        first, stop = known.searchsorted((sigma / ALIKE, sigma * ALIKE))
+        return bool(stop > first and sigma >= math.sqrt(PLAIN) * each.spread)
+
+    return [replace(each, expects_noise=True) if is_vouched_for(each) else each for each in fitted]
+
+
+def _split(window: ScaledWindow, blended: Blended) -> Split:
+    indices = slice(None) if window.noisy is None else np.flatnonzero(window.noisy)
+    levelled = removed = blended.estimate.removed[indices]
+    signal, level = window.signal[indices] - removed, 1.0
+    if window.variance.profile is not None:
+        profile = window.variance.profile[indices]
+        levelled, level = removed / np.sqrt(profile), float(profile.mean())
+        signal, removed = signal / math.sqrt(level), removed / math.sqrt(level)
+    let_through = float(blended.estimate.weighted_divergence.sum()) / (level * len(signal))
+    return Split(indices, signal, removed, levelled, max(let_through, 1 / len(signal)))
+
+
+def _order_in(split: Split, window: ScaledWindow) -> float:
+    """The share of what would be removed that shows order on the true times."""
+    start = max(len(split.levelled) - JUDGED, 0) // 2
+    middle = slice(start, start + JUDGED)
+    levelled, spectrum = split.levelled[middle], window.variance.spectrum
+    covariance = None if spectrum is None else np.fft.irfft(spectrum)
+    indices = np.arange(len(window.signal))[split.indices][middle]
+    clock = clock_of(window.times, window.signal, indices)
+    if clock.is_even:
+        return repeated_share(levelled, covariance)
+    # Repeated measurements have no time between them, and colored noise is correlated by nature.
+    distinct = np.diff(clock.positions, prepend=-1) > 0
+    positions, levelled, order = clock.positions[distinct], levelled[distinct], 0.0
+    if len(positions) > 1 and spectrum is None:
+        order = correlated_share(positions, levelled)
+    if len(positions) > 1 and (slots := grid_slots(positions)) is not None:
+        on_grid = np.bincount(slots[slots < JUDGED], levelled[slots < JUDGED])
+        order = max(order, repeated_share(on_grid, covariance))
+    return order
+
+
+def _lack_of_signal(fitted: FittedChannel, split: Split, strength: float) -> str:
+    """STEADY or FAINT if too little stands out from the scatter to vouch for it; else ""."""
+    noise, samples = fitted.noise, len(fitted.original)
+    # The signal may also lie in another segment, or in the hum and spikes that were set aside.
+    whole = min(fitted.whole_spread / (noise.without_margin().sigma * strength), TALLEST) ** 2
+    power = max(float(split.signal.var()), whole - 2)
+    counted = 1 / (noise.hold / samples + 1 / ENOUGH_SAMPLES)
+    is_faint = counted * power / split.let_through < LEAST_EVIDENCE
+
+    # Outliers stay in the estimate of any list of numbers, so a typical sample is looked at.
+    kept = median(np.abs(split.signal - median(split.signal)))
+    if median(np.abs(split.removed)) < kept:
+        return FAINT if is_faint and samples <= WINDOW else ""
+    is_hiss = _is_bell_shaped(split.removed)
+    if not fitted.has_order and (is_faint or not is_hiss):
+        return STEADY
+    is_faint |= power < 1 / 2 and not is_hiss
+    return FAINT if is_faint and samples <= WINDOW else ""
+
+
+def _is_bell_shaped(values: Floats) -> bool:
+    """Whether their skewness and kurtosis are about those of an instrument's noise."""
+    standard = values / (float(values.std()) or 1)
+    squares = standard * standard
+    skewness, kurtosis = squares @ standard / len(values), squares @ squares / len(values)
+    return bool(abs(skewness) < LOPSIDED and kurtosis < HEAVY)
+
+
+def _is_slow(split: Split) -> bool:
+    """Whether the signal never moves at the pace of the scatter, like the seasons under weather."""
+    for lag, times_scatter, times_usual in PACES:
+        moves, scatter = (each[lag:] - each[:-lag] for each in (split.signal, split.removed))
+        far = ranked(np.abs(moves), max(len(moves) - 3 * lag, 0))  # past any one stray event
+        if far > max(times_scatter * scatter.std(), times_usual * moves.std()):
+            return False
+    return True
