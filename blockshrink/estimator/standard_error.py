@@ -155,10 +155,10 @@ def standard_errors(
 
 def _levelled(window: ScaledWindow, blended: Blended) -> Levelled:
     n, residual = len(window.signal), blended.estimate.removed
-    slopes = np.diff(window.signal - residual).astype(np.float32, copy=False)
+    slopes: Floats = np.diff(window.signal - residual).astype(np.float32, copy=False)
     divergence = blended.estimate.weighted_divergence.clip(0).astype(np.float32)
     if window.noisy is None:
-        counts: Floats = np.full(cell_count(n), CELL, np.float32)
+        counts = np.full(cell_count(n), CELL, np.float32)
         counts[-1] -= -n % CELL
     else:
         counts = group_sums(window.noisy.astype(np.float32))

@@ -10,8 +10,11 @@ def blocks(segments: Sequence[range], *, size: int, margin: int) -> Iterator[tup
         count = max(-(-len(segment) // size), 1)
         ends = (segment.start + len(segment) * number // count for number in range(count + 1))
         for start, stop in pairwise(ends):
-            wider = range(max(start - margin, segment.start), min(stop + margin, segment.stop))
-            yield range(start, stop), wider
+            yield range(start, stop), overlap(range(start - margin, stop + margin), segment)
+
+
+def overlap(*spans: range) -> range:
+    return range(max(span.start for span in spans), min(span.stop for span in spans))
 
 
 def spread_over(spans: Sequence[range], count: int) -> list[range]:

@@ -243,3 +243,15 @@ def test_a_slow_curve_is_the_likeliest_gaussian_process():
     expected = values - centred + prior @ np.linalg.solve(prior + np.diag(1 / weights), centred)
     fitted = fit_curves(values[:, None], weights[:, None], basis).coefficients[0]
     assert np.allclose(basis @ fitted, expected)
+
+
+@pytest.mark.parametrize("jump", [0, 1, 2])
+@pytest.mark.parametrize(("rate", "n"), [(1000, 2000), (1000, 10_000), (360, 20_000), (2000, 8000)])
+def test_hum_whose_phase_jumps_is_subtracted_wherever_it_does(rate, n, jump):
+    """Without drift, too, where harmonics fold exactly onto each other."""
+    times = np.arange(n) / rate
+    noisy = 30 * np.sin(3 * times) + gaussian(n)
+    for number, share in enumerate((0.23, 0.37, 0.49, 0.51, 0.66, 0.78)):
+        phase = 2 * np.pi * 50 * times + jump * (times > share * times[-1])
+        wave = 15 * (np.sin(phase) + number % 2 * 0.3 * np.sin(3 * phase))
+        assert left_over(found_in(noisy + wave, rate=rate), noisy) < 0.05, share

@@ -14,7 +14,7 @@ import numpy as np
 from blockshrink.arrays import Floats, Integers, moving_mean
 from blockshrink.interference.hum.clock import Clock
 from blockshrink.interference.hum.frames import HumFrames
-from blockshrink.interference.hum.harmonics import frames_at, synthesise
+from blockshrink.interference.hum.harmonics import frames_at, synthesise, turn
 from blockshrink.interference.hum.slow_curves import combine, cosines, fit_curves
 
 TERMS_PER_SECOND, MOST_TERMS = 2.5, 40
@@ -94,7 +94,7 @@ def fit_hum(frames: HumFrames, *, rounds: int) -> FittedHum | None:
     basis = cosines(frames.count, terms)
     weights = frames.first_weights
     drift = _first_drift(frames, weights, basis)
-    observed = frames.undrifted * _turn(-drift, tried)
+    observed = frames.undrifted * turn(-drift, tried)
     hum = _fit(frames, observed, weights, drift, tried, basis)
 
     needs_rounds = False
@@ -102,6 +102,8 @@ def fit_hum(frames: HumFrames, *, rounds: int) -> FittedHum | None:
         if hum is None or LEAK * hum.rms < hum.error:
             break
         earlier, amplitudes = hum, hum.amplitudes()
+        # What the fit overdid would show at each harmonic that is folded onto one of its own.
+        tried = np.sort(frames.distinct(np.append(hum.orders, np.setdiff1d(tried, hum.orders))))
         observed = frames.observe(frames.less(hum.drift, amplitudes, hum.orders), hum.drift, tried)
         weights = frames.weights(observed)
         observed[:, tried.searchsorted(hum.orders)] += amplitudes
@@ -111,12 +113,6 @@ def fit_hum(frames: HumFrames, *, rounds: int) -> FittedHum | None:
         if moved < SETTLED:
             break
     return hum and _with_mean_frequency(replace(hum, needs_rounds=needs_rounds))
-
-
-def _turn(cycles: Floats, orders: Integers) -> Floats:
-    """The factors that advance each harmonic by the fundamental's `cycles`: (frames, orders)."""
-    powers = np.broadcast_to(np.exp(2j * np.pi * cycles)[:, None], (len(cycles), orders[-1]))
-    return np.cumprod(powers, axis=1)[:, orders - 1]
 
 
 def _first_drift(frames: HumFrames, weights: Floats, basis: Floats) -> Floats:
@@ -146,7 +142,7 @@ def _fit(
 
     `observed` holds the amplitudes of the harmonics `tried`, given the `drift` so far.
     """
-    steady, clarity = _steady_parts(frames, observed, weights)
+    steady, clarity = _steady_parts(frames, observed, weights, tried)
     ranked = np.argsort(-clarity / tried)
     orders = np.sort(frames.distinct(tried[ranked[clarity[ranked] > SIGNIFICANT]]))
     if not len(orders):
@@ -162,7 +158,7 @@ def _fit(
     targets[:, 0] += drift
     shared = fit_curves(targets, precisions, basis)
     new_drift, gain = shared.coefficients @ basis.T
-    observed = observed * _turn(drift - new_drift, orders)
+    observed = observed * turn(drift - new_drift, orders)
     own = fit_curves(observed - gain[:, None] * steady, weights, basis)
 
     coefficients = own.coefficients + steady[:, None] * shared.coefficients[1]
@@ -185,7 +181,9 @@ def _fit(
     return replace(hum, rms=frames.unit * math.sqrt(mean_square))
 
 
-def _steady_parts(frames: HumFrames, observed: Floats, weights: Floats) -> tuple[Floats, Floats]:
+def _steady_parts(
+    frames: HumFrames, observed: Floats, weights: Floats, tried: Integers
+) -> tuple[Floats, Floats]:
     """Each harmonic's mean amplitude, and its square over the variance of either of its parts.
 
     That variance is judged from the spectrum nearby, where a rhythm of the signal may be strong.
@@ -197,7 +195,7 @@ def _steady_parts(frames: HumFrames, observed: Floats, weights: Floats) -> tuple
     nearby = np.abs(spectrum[np.r_[1 : reach + 1, -reach:0]]) ** 2
     clarity = np.abs(steady * precision) ** 2 / np.maximum(precision, nearby.mean(axis=0) / 2)
 
-    low, slip = frames.orders <= SLIPPING, max(min(int(SLIP * frames.duration), reach), 1)
+    low, slip = tried <= SLIPPING, max(min(int(SLIP * frames.duration), reach), 1)
     peak = np.maximum(nearby[:slip, low], nearby[-slip:, low]).max(axis=0)
     floor = np.maximum(precision[low], np.sort(nearby[:, low], axis=0)[reach])
     clarity[low] = np.maximum(clarity[low], peak / floor / SLIP_DISCOUNT)
@@ -207,7 +205,7 @@ def _steady_parts(frames: HumFrames, observed: Floats, weights: Floats) -> tuple
 def _moved(earlier: FittedHum, later: FittedHum, tried: Integers) -> float:
     """The root mean square of the difference between two fits."""
     change = np.zeros((len(later.drift), len(tried)), complex)
-    turned = later.amplitudes() * _turn(later.drift - earlier.drift, later.orders)
+    turned = later.amplitudes() * turn(later.drift - earlier.drift, later.orders)
     change[:, tried.searchsorted(later.orders)] = turned
     change[:, tried.searchsorted(earlier.orders)] -= earlier.amplitudes()
     return later.unit * float(np.linalg.norm(change)) / math.sqrt(2 * len(change))

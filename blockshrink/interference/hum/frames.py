@@ -89,18 +89,15 @@ class HumFrames:
         wave = synthesise(amplitudes, self._cycles(drift), self._frames, orders)
         return np.asarray(self.values - wave)
 
-    def less_steady(self, amplitudes: Floats, orders: Integers, span: slice) -> Floats:
-        """The samples in `span`, less hum without drift whose `amplitudes` have shape (orders,)."""
-        seconds = self.seconds[span]
-        steady = np.broadcast_to(amplitudes, (self.count, len(orders)))
-        wave = synthesise(steady, self.frequency * seconds, frames_at(seconds, self.hop), orders)
-        return np.asarray(self.values[span] - wave)
+    def baseline(self, samples: Floats) -> Floats:
+        """What changes too slowly in `samples` to be hum."""
+        means = moving_mean(self._sums(samples), 2) / (moving_mean(self.mass, 2) + 1e-9)
+        return self._frames.between(means)
 
     def observe(self, samples: Floats, drift: Floats, orders: Integers) -> Floats:
         """The amplitudes of `orders` in `samples`, shaped (count, orders)."""
         # Without its baseline, the signal leaks nothing through the edge of a hole.
-        baseline = moving_mean(self._sums(samples), 2) / (moving_mean(self.mass, 2) + 1e-9)
-        samples = samples - self._frames.between(baseline)
+        samples = samples - self.baseline(samples)
         sums = analyse(
             samples, self._cycles(drift), self._frames, self._later, count=self.count, orders=orders
         )

@@ -91,6 +91,12 @@ def synthesise(amplitudes: Floats, cycles: Floats, frames: Frames, orders: Integ
     return np.asarray(wave + (at(entry + 1) - wave) * position)
 
 
+def turn(cycles: Floats, orders: Integers) -> Floats:
+    """The factors that advance each harmonic by the fundamental's `cycles`: (frames, orders)."""
+    powers = np.broadcast_to(np.exp(2j * np.pi * cycles)[:, None], (len(cycles), orders[-1]))
+    return np.cumprod(powers, axis=1)[:, orders - 1]
+
+
 @lru_cache(maxsize=8)
 def _one_cycle(orders: tuple[int, ...]) -> Floats:
     """Each harmonic's cosine and negated sine over one cycle, shaped (2 * orders, entries).

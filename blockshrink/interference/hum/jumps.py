@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from blockshrink.arrays import median
+from blockshrink.arrays import Floats, median
 from blockshrink.interference.hum.frames import HumFrames
+from blockshrink.interference.hum.harmonics import turn
 
 SIDE = 8
 """Frames on each side of a jump that are compared."""
@@ -19,7 +20,8 @@ def find_jump(frames: HumFrames) -> int | None:
     orders = frames.orders
     if frames.count < 5 * SIDE or not len(orders):
         return None
-    observed, weights = frames.undrifted, frames.first_weights
+    drift = _usual_drift(frames)
+    observed, weights = frames.undrifted * turn(-drift, orders), frames.first_weights
     count = frames.count - SIDE + 1
     sums, totals = (
         np.sum([each[first : first + count] for first in range(SIDE)], axis=0)
@@ -44,7 +46,22 @@ def find_jump(frames: HumFrames) -> int | None:
     near = slice(*frames.seconds.searchsorted(times))
     if near.stop - near.start < 2:
         return None
+    baseline = frames.baseline(frames.values)
     earlier, later = (
-        np.diff(frames.less_steady(each[best], orders, near)) ** 2 for each in (before, after)
+        (frames.less(drift, np.tile(each[best], (frames.count, 1)), orders) - baseline)[near] ** 2
+        for each in (before, after)
     )
     return int(near.start + 1 + np.cumsum(earlier - later).argmin())
+
+
+def _usual_drift(frames: HumFrames) -> Floats:
+    """The cycles by which the phase would lead in each frame, at its median pace.
+
+    A jump shifts the spectrum's peak, and at that frequency the phase turns all along.
+    """
+    amplitudes, weights = frames.undrifted, frames.first_weights
+    clearest = int((weights * np.abs(amplitudes) ** 2).sum(axis=0).argmax())
+    lag = SIDE // 2
+    turns = np.angle(amplitudes[lag:, clearest] * amplitudes[:-lag, clearest].conj())
+    pace = median(turns) / (2 * np.pi * lag * frames.orders[clearest])
+    return np.asarray(pace * np.arange(frames.count))

@@ -9,18 +9,24 @@ import numpy as np
 
 from blockshrink.arrays import Floats, Integers, Samples
 from blockshrink.interference.hum.fit import FittedHum
+from blockshrink.interference.spans import overlap
 
 
 class Part(NamedTuple):
     """A section's hum. It fades in and out where `wider` extends past the section's `own` range.
 
-    There is none within the `flat` runs, shaped (runs, 2), where the input is constant.
+    It holds in the span that was `fitted`, which ends at a jump. There is none within the `flat`
+    runs, shaped (runs, 2), where the input is constant.
     """
 
     own: range
     wider: range
+    fitted: range
     hum: FittedHum
     flat: Integers
+
+    def length(self) -> int:
+        return len(overlap(self.own, self.fitted))
 
     def faded_wave(self, span: range) -> Floats:
         indices = np.arange(span.start, span.stop, dtype=float)
@@ -45,21 +51,21 @@ class HumModel:
         wave = np.zeros(stop - start)
         number = bisect_right(self.parts, start, key=lambda part: part.wider.stop)
         while number < len(self.parts) and (part := self.parts[number]).wider.start < stop:
-            if span := range(max(start, part.wider.start), min(stop, part.wider.stop)):
+            if span := overlap(range(start, stop), part.wider, part.fitted):
                 wave[span.start - start : span.stop - start] += part.faded_wave(span)
             number += 1
         return wave
 
     def frequency(self) -> float:
         """The mean fundamental in Hz, where louder sections count for more."""
-        sizes = np.array([part.hum.rms * len(part.own) for part in self.parts])
+        sizes = np.array([part.hum.rms * part.length() for part in self.parts])
         return float(np.average([part.hum.frequency for part in self.parts], weights=sizes))
 
     def rms(self, length: int) -> float:
-        return math.hypot(*(p.hum.rms * math.sqrt(len(p.own) / length) for p in self.parts))
+        return math.hypot(*(p.hum.rms * math.sqrt(p.length() / length) for p in self.parts))
 
     def error(self, length: int) -> float:
-        return math.hypot(*(p.hum.error * math.sqrt(len(p.own) / length) for p in self.parts))
+        return math.hypot(*(p.hum.error * math.sqrt(p.length() / length) for p in self.parts))
 
 
 @dataclass(frozen=True, eq=False)

@@ -31,12 +31,14 @@ class Sighting(NamedTuple):
     """Lines at multiples of `frequency`, near the `nominal` fundamental, both in Hz.
 
     `harmonics` lists the multiples that stand out, and `strength` sums their log prominences.
+    The `blur`, in Hz, is how far a jump of the phase can move a line in so short a signal.
     """
 
     nominal: float
     frequency: float
     harmonics: tuple[int, ...]
     strength: float
+    blur: float = 0.0
 
     def is_plain(self) -> bool:
         """Whether to name it unasked. A lone line at a multiple may be any tone."""
@@ -44,12 +46,12 @@ class Sighting(NamedTuple):
 
     def is_likely(self) -> bool:
         """Whether to remove it when asked. Rectifiers and lamps hum at twice the mains."""
-        if not self._is_usual():
+        if not self._is_usual(self.blur):
             return 1 in self.harmonics and self.strength > STRONG
         return 1 in self.harmonics or 2 in self.harmonics or len(self.harmonics) >= 2
 
-    def _is_usual(self) -> bool:
-        return abs(self.frequency / self.nominal - 1) <= USUAL_TOLERANCE
+    def _is_usual(self, blur: float = 0) -> bool:
+        return abs(self.frequency - self.nominal) <= USUAL_TOLERANCE * self.nominal + blur
 
 
 def alias(frequency: Floats, rate: float) -> Floats:
@@ -127,4 +129,5 @@ def _sight_one(power: Floats, rate: float, duration: float, nominal: float) -> S
         frequency=float(trials[best]),
         harmonics=tuple(orders[stands_out].tolist()),
         strength=float(np.log1p(prominence / OVER_FLOOR).sum()),
+        blur=0.5 / duration,
     )

@@ -117,28 +117,29 @@ def model_hum(
 ) -> HumModel | None:
     """Fit hum near `nominal` Hz to every section; None if none has any."""
 
-    def parts_of(own: range, wider: range, survey: FittedHum | None, splits: int) -> Iterator[Part]:
-        """The section's hum. A `survey` of an earlier section tells how much work it needs."""
-        look = _truest(_looks(values, wider, timing, (nominal,)))
+    def parts_of(
+        section: tuple[range, range], span: range, survey: FittedHum | None, splits: int
+    ) -> Iterator[Part]:
+        """The hum in a `span` of it. A `survey` of an earlier one tells how much work it needs."""
+        look = _truest(_looks(values, span, timing, (nominal,)))
         if look is None:
             return
         frames = look.frames({*survey.orders.tolist(), *look.sighting.harmonics} if survey else ())
-        jump = find_jump(frames) if splits else None
-        # A jump within a cross-fade is not worth a seam.
-        inner = range(2 * own.start - wider.start + 1, 2 * own.stop - wider.stop)
-        if jump is not None and (at := int(look.indices[jump])) in inner:
-            yield from parts_of(range(own.start, at), range(wider.start, at), None, splits - 1)
-            yield from parts_of(range(at, own.stop), range(at, wider.stop), None, splits - 1)
+        if splits and (jump := find_jump(frames)) is not None:
+            at = int(look.indices[jump])
+            for half in (range(span.start, at), range(at, span.stop)):
+                yield from parts_of(section, half, None, splits - 1)
         elif hum := fit_hum(frames, rounds=1 if survey and not survey.needs_rounds else ROUNDS):
+            own, wider = section
             # A cross-fade would change the samples of one reading by different amounts.
-            yield Part(own, own if look.clock.is_held else wider, hum, look.flat)
+            yield Part(own, own if look.clock.is_held else wider, span, hum, look.flat)
 
     parts: list[Part] = []
     survey = None
     for number, section in enumerate(_sections(segments, timing, nominal, aliased=True)):
         if number % SURVEY_EVERY == 0:
             survey = None
-        found = list(parts_of(*section, survey, MOST_SPLITS))
+        found = list(parts_of(section, section[1], survey, MOST_SPLITS))
         # After a jump or a pause, the hum may be another.
         survey = (survey or found[0].hum) if len(found) == 1 else None
         parts += found

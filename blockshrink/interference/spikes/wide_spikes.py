@@ -1,4 +1,4 @@
-"""Spikes in a signal that was filtered or interpolated, which widens them as it does the noise."""
+"""Spikes in a signal that was interpolated, which widens them as it does the noise."""
 
 import numpy as np
 
