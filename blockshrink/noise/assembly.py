@@ -164,11 +164,10 @@ def _in_proportion(model: NoiseModel, draft: Draft) -> NoiseModel:
     doubtful = model.doubtful and replace(model.doubtful, sigma=size * model.doubtful.sigma)
     if not model.sigma:
         return replace(model, doubtful=doubtful)
-    percent = 100 * model.without_margin().sigma
     return replace(
         model,
         sigma=size * model.sigma,
-        finding=f"about {percent:.2g}% of the signal, {model.finding}",
+        finding=f"{stabiliser.in_words()}, {model.finding}",
         local=None,
         doubtful=doubtful,
         stabiliser=stabiliser,

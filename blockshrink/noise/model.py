@@ -68,6 +68,10 @@ class Stabiliser:
         """The derivative of `backward`, which is how far it magnifies noise."""
         return np.asarray(self.knee * np.cosh(stabilised))
 
+    def in_words(self) -> str:
+        percent = float(f"{100 * self.noise.without_margin().sigma:.2g}")
+        return f"about {percent:g}% of the signal"
+
 
 @dataclass(frozen=True)
 class NoiseModel:

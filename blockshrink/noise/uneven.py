@@ -81,13 +81,14 @@ def with_sampling(noise: NoiseModel, excerpt: Excerpt, *, trust_uncertainties: b
     doubtful = steady.doubtful and DoubtfulNoise(size * steady.doubtful.sigma, "--noise-from")
     if not steady.sigma:
         return replace(steady, doubtful=doubtful)
+    stabiliser = replace(stabiliser, noise=steady)
     return replace(
         steady,
         name=noise.name,
         sigma=size * steady.sigma,
-        finding=f"about {100 * steady.sigma:.2g}% of the signal",
+        finding=stabiliser.in_words(),
         doubtful=doubtful,
-        stabiliser=replace(stabiliser, noise=steady),
+        stabiliser=stabiliser,
     )
 
 

@@ -251,7 +251,8 @@ def test_hum_whose_phase_jumps_is_subtracted_wherever_it_does(rate, n, jump):
     """Without drift, too, where harmonics fold exactly onto each other."""
     times = np.arange(n) / rate
     noisy = 30 * np.sin(3 * times) + gaussian(n)
+    most = 0.03 if n > 2000 else 0.1  # half a second tells little of the frequency
     for number, share in enumerate((0.23, 0.37, 0.49, 0.51, 0.66, 0.78)):
         phase = 2 * np.pi * 50 * times + jump * (times > share * times[-1])
         wave = 15 * (np.sin(phase) + number % 2 * 0.3 * np.sin(3 * phase))
-        assert left_over(found_in(noisy + wave, rate=rate), noisy) < 0.05, share
+        assert left_over(found_in(noisy + wave, rate=rate), noisy) < most, share

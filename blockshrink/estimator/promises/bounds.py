@@ -52,6 +52,9 @@ def direction_of(values: Floats) -> int:
 def _within_noise(chunk: Chunk, noise: NoiseModel, strength: float) -> Chunk:
     """Efron and Morris's limited translation (1971). Even where counts are rare, two may fall."""
     unit, values = FURTHEST * noise.sigma * strength, chunk.without_interference
+    if noise.stabiliser:  # such noise multiplies, so it has a long tail
+        in_logarithms = FURTHEST * noise.stabiliser.noise.sigma * strength
+        unit *= np.expm1(in_logarithms) / in_logarithms
     furthest = np.maximum(unit * np.sqrt(chunk.variance), 2 * noise.count)
     with np.errstate(invalid="ignore"):  # infinities are missing
         if not np.any(np.abs(chunk.denoised - values) > furthest):
