@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from blockshrink.arrays import CELL, Floats, Mask, moving_mean
+from blockshrink.arrays import CELL, Floats, Mask
 from blockshrink.blending.methods import Blended
 from blockshrink.estimator.chunk import Chunk
 from blockshrink.estimator.preparing import Prepared
@@ -14,9 +14,6 @@ from blockshrink.estimator.settings import Settings
 from blockshrink.estimator.standard_error import standard_errors
 from blockshrink.noise.constant_runs import noisy_samples
 from blockshrink.noise.model import NoiseModel
-
-NEAR_NEGATIVE = 65
-"""Within this many samples around a negative value, the signal is not taken to be a count."""
 
 
 def finish(prepared: Prepared, blended: Blended | None, settings: Settings, doubt: str) -> Chunk:
@@ -146,8 +143,6 @@ def _per_noisy_sample(per_cell: Floats, scaled: ScaledWindow) -> Floats:
 
 def _keep_counts(values: Floats, denoised: Floats, noisy: Mask) -> None:
     """Raise negative estimates of counts to zero, and restore the total that was counted."""
-    counted = noisy
-    if (negative := noisy & (values < 0)).any():
-        counted = noisy & (moving_mean(negative.astype(float), NEAR_NEGATIVE) == 0)
-    kept = np.maximum(denoised[counted], 0)
-    denoised[counted] = kept * (values[counted].sum() / (kept.sum() or 1))
+    if (counts := values[noisy]).min() >= 0:
+        kept = np.maximum(denoised[noisy], 0)
+        denoised[noisy] = kept * (counts.sum() / (kept.sum() or 1))

@@ -35,6 +35,8 @@ MOST_ORDER = 0.45
 """Removing does harm once half of what goes is signal, and measures of order understate that."""
 TOO_LITTLE = 0.35
 """If an estimate finds only this share of the variance that was claimed, the level was wrong."""
+CALM = 0.12
+"""A third of the moves of Gaussian noise lie below 0.54 times their mean, but not below this."""
 JUDGED = 4096
 """Samples in the middle of a window that are searched for order."""
 LEAST_EVIDENCE, ENOUGH_SAMPLES = 3000, 600
@@ -123,6 +125,8 @@ def _doubt(
         return doubt
     doubtful = (noise.doubtful.sigma / noise.sigma) ** 2 if noise.doubtful else 0
     if share > SMALL:
+        if not noise.step and _rests(split, window):
+            return ORDERED
         is_colored = window.variance.spectrum is not None
         if channel.calendar_step() >= DAILY or (is_colored and (doubtful or _is_slow(split))):
             return RESTLESS
@@ -180,6 +184,13 @@ def _order_in(split: Split, window: ScaledWindow) -> float:
         on_grid = np.bincount(slots[slots < JUDGED], levelled[slots < JUDGED])
         order = max(order, repeated_share(on_grid, covariance))
     return order
+
+
+def _rests(split: Split, window: ScaledWindow) -> bool:
+    """Whether what would be removed stands still far more often than noise, like a logic line."""
+    changes = np.diff(window.signal[split.indices][:JUDGED]) != 0  # rounded noise rests too
+    moves = np.abs(np.diff(split.levelled[:JUDGED]))[changes]
+    return len(moves) > 0 and ranked(moves, len(moves) // 3) < CALM * moves.mean()
 
 
 def _lack_of_signal(fitted: FittedChannel, split: Split, strength: float) -> str:
