@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from blockshrink.blending.methods import Method
 from blockshrink.estimator.chunk import Chunk
-from blockshrink.estimator.finishing import finish, with_derivative
+from blockshrink.estimator.finishing import finish, kept_whole, with_derivative
 from blockshrink.estimator.fitting import FittedChannel
 from blockshrink.estimator.irregular import estimate_windows
 from blockshrink.estimator.joint import estimate_jointly
@@ -44,15 +44,17 @@ def apply(
     chunks, remaining = [], iter(estimates)
     for each, (fitted, span) in zip(prepared, work, strict=True):
         blended, verdict = next(remaining) if each.scaled else None, Verdict()
+        chunk = finish(each, blended, settings)
         if method.blended and each.scaled and blended:
-            verdict = judge(fitted, each.scaled, blended, settings)
+            verdict = judge(fitted, each.scaled, blended, chunk, settings)
         if verdict.level < 1 and retries:
             quieter = replace(fitted, noise=fitted.noise.lowered(verdict.level))
             (chunk,) = apply([(quieter, span)], method, settings, retries=retries - 1)
             chunks.append(chunk.in_units(verdict.level))
             continue
-        chunk = finish(each, blended, settings, verdict.doubt)
-        if method.blended:
+        if verdict.doubt:
+            chunk = kept_whole(chunk, fitted, settings, doubt=verdict.doubt)
+        elif method.blended:
             chunk = within_bounds(chunk, fitted.noise, settings)
         if settings.derivative:
             chunk = with_derivative(chunk, each, None if verdict.doubt else blended, settings)

@@ -8,6 +8,7 @@ import numpy as np
 from blockshrink.arrays import CELL, Floats, Mask
 from blockshrink.blending.methods import Blended
 from blockshrink.estimator.chunk import Chunk
+from blockshrink.estimator.fitting import FittedChannel
 from blockshrink.estimator.preparing import Prepared
 from blockshrink.estimator.scaling import ScaledWindow
 from blockshrink.estimator.settings import Settings
@@ -16,11 +17,8 @@ from blockshrink.noise.constant_runs import noisy_samples
 from blockshrink.noise.model import NoiseModel
 
 
-def finish(prepared: Prepared, blended: Blended | None, settings: Settings, doubt: str) -> Chunk:
-    """The chunk for a whole window. `blended` is its estimate; None if it was not scaled.
-
-    With a `doubt`, the window is kept as it is.
-    """
+def finish(prepared: Prepared, blended: Blended | None, settings: Settings) -> Chunk:
+    """The chunk for a whole window. `blended` is its estimate; None if it was not scaled."""
     fitted, window, readings, starts, scaled = prepared
     values, noise = readings.values, fitted.noise
     chunk = Chunk(
@@ -39,16 +37,17 @@ def finish(prepared: Prepared, blended: Blended | None, settings: Settings, doub
     if fitted.original.values is not fitted.without_interference.values:
         original = np.asarray(fitted.original.values[window.start : window.start + n], float)
     whole = chunk if starts is None else chunk.repeated(np.diff(starts, append=n))
-    if doubt or not whole.treated:
-        whole = _untreated(whole, window.values, noise, settings, doubt)
-    restored = fitted.interference.put_back(window.start, original, whole.denoised)
-    return replace(whole, original=original, without_interference=window.values, restored=restored)
+    whole = replace(whole, original=original, without_interference=window.values)
+    if not whole.treated:
+        return kept_whole(whole, fitted, settings, doubt="")
+    return replace(
+        whole, restored=fitted.interference.put_back(window.start, original, whole.denoised)
+    )
 
 
-def _untreated(
-    chunk: Chunk, values: Floats, noise: NoiseModel, settings: Settings, doubt: str
-) -> Chunk:
-    """The chunk with these `values` as they are. Their error is their noise, if that is known."""
+def kept_whole(chunk: Chunk, fitted: FittedChannel, settings: Settings, *, doubt: str) -> Chunk:
+    """The chunk with no noise removed. Its error is then its noise, if that is known."""
+    values, noise = chunk.without_interference, fitted.noise
     errors = None
     if settings.needs_errors:
         variance = chunk.variance * (1 / noise.margin + noise.missed)
@@ -61,6 +60,7 @@ def _untreated(
     return replace(
         chunk,
         denoised=values,
+        restored=fitted.interference.put_back(chunk.start, chunk.original, values),
         errors=errors,
         treated=False,
         doubt=doubt,

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from blockshrink.arrays import Floats, Mask, median
+from blockshrink.bases.clock import OFF_GRID, has_equal_steps
 from blockshrink.bases.variance import Variance
 from blockshrink.estimator.record import Window
 from blockshrink.noise.constant_runs import noisy_samples
@@ -42,6 +43,14 @@ class ScaledWindow(NamedTuple):
     present: Mask | None
     noisy: Mask | None
     times: Floats | None
+
+    def odd_steps(self) -> float:
+        """The share of the samples that are missing, or follow an unusual step."""
+        missing = 0.0 if self.present is None else 1 - float(self.present.mean())
+        if self.times is None or has_equal_steps(self.times):
+            return missing
+        steps = np.abs(np.diff(self.times))
+        return missing + float(np.mean(np.abs(steps - median(steps)) > OFF_GRID * median(steps)))
 
 
 def scale(window: Window, noise: NoiseModel, strength: float) -> ScaledWindow | None:

@@ -43,6 +43,11 @@ class Settings(MethodChoice):
         require(self.derivative in (0, 1, 2), f"derivative must be 1 or 2, not {self.derivative}")
 
     @property
+    def insists(self) -> bool:
+        """Whether the user has said that there is noise to remove, or more than would be."""
+        return bool(self.sigma or self.derivative) or self.noise != "auto" or self.strength > 1
+
+    @property
     def needs_errors(self) -> bool:
         return self.errors or self.risk_from_errors
 

@@ -11,12 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blockshrink.arrays import CELL, Floats, Mask, cell_count, group_sums, median, moving_mean
-from blockshrink.bases.clock import OFF_GRID, has_equal_steps
+from blockshrink.arrays import CELL, Floats, Mask, cell_count, group_sums, moving_mean
 from blockshrink.blending.methods import Blended
 from blockshrink.estimator.cells import cell_means, per_sample
 from blockshrink.estimator.joint.estimate import joint_share
-from blockshrink.estimator.scaling import ScaledWindow
+from blockshrink.estimator.scaling import TALLEST, ScaledWindow
 from blockshrink.noise.model import NoiseModel
 
 NEAR, AROUND, WIDE = 3, 15, 257
@@ -129,7 +128,7 @@ def standard_errors(
 
     by_cell = weights.dense * near**2 + weights.hidden * noise.hidden * wide**2
     by_cell += weights.texture * texture + weights.lost * lost
-    by_cell += weights.indirect * min(_odd_steps(window) / UNEVEN + joint_share(blended), 1) * wide
+    by_cell += weights.indirect * min(window.odd_steps() / UNEVEN + joint_share(blended), 1) * wide
     if weights.choice:
         disagreement = _disagreement(blended, window.noisy) / (
             1 if profile is None else cell_means(profile)
@@ -165,7 +164,7 @@ def _levelled(window: ScaledWindow, blended: Blended) -> Levelled:
         residual, divergence = residual * window.noisy, divergence * (counts > 0)
     if (profile := window.variance.profile) is not None:
         deviation = np.sqrt(profile, dtype=np.float32)
-        residual, slopes = residual / deviation, slopes / deviation[1:]
+        residual, slopes = residual / deviation, (slopes / deviation[1:]).clip(-TALLEST, TALLEST)
         divergence /= cell_means(profile)
     return Levelled(residual, slopes, divergence, counts)
 
@@ -190,15 +189,6 @@ def _excess_in_band(
         if noise <= share or len(sums) < 8 or size >= 1024:
             return float(np.interp(-math.log(share), narrowness[-2:], excesses[-2:]))
         sums, size = sums[:-1:2] + sums[1::2], 2 * size
-
-
-def _odd_steps(window: ScaledWindow) -> float:
-    """The share of the samples that are missing, or follow an unusual step."""
-    missing = 0.0 if window.present is None else 1 - float(window.present.mean())
-    if window.times is None or has_equal_steps(window.times):
-        return missing
-    steps = np.abs(np.diff(window.times))
-    return missing + float(np.mean(np.abs(steps - median(steps)) > OFF_GRID * median(steps)))
 
 
 def _bending(slopes: Floats) -> Floats:

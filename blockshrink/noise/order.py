@@ -12,6 +12,8 @@ STANDARD_ERRORS, FALSE_ALARMS = 3.3, 1 / 2000
 """Chance goes this far in this share of trials."""
 SIGNIFICANT = 5.0
 """Standard errors that a correlation needs, where many lags are tried."""
+PEAK = 15
+"""A line of a periodogram needs this many times the mean power."""
 LARGEST = 3.0
 """Residuals are limited to this many noise deviations, so that no edge or spike decides."""
 PARTNERS = 10
@@ -56,23 +58,37 @@ def _has_order(values: Floats) -> bool:
     return bool(peak > math.log(count / FALSE_ALARMS))
 
 
-def repeated_share(residuals: Floats, covariance: Floats | None) -> float:
-    """The largest share of evenly spaced `residuals` that comes again after some fixed lag.
+def order_on_a_grid(residuals: Floats, covariance: Floats | None) -> float:
+    """The share of evenly spaced `residuals` that repeats or sweeps; 0 if chance explains it.
 
     They are in units of the supposed noise, and 0 where a sample is missing. That noise has this
-    `covariance` at each lag, or none. The share is of their variance or the noise's, whichever is
-    larger, and is 0 if chance explains it.
+    `covariance` at each lag, or none.
     """
     limited, lags = residuals.clip(-LARGEST, LARGEST), len(residuals) // 2
     spectra = np.fft.rfft(np.array((limited, limited != 0)), 1 << (3 * lags).bit_length())
     products, pairs = np.fft.irfft(np.abs(spectra) ** 2)[:, :lags]
+    # Shrinking a signal removes a faint copy of it, so the noise's variance is the least measure.
     correlations = products / pairs.clip(1) / max(products[0] / max(pairs[0], 1), 1)
     peakedness = 1.0
     if covariance is not None:
         correlations -= covariance[:lags].clip(0)
         peakedness = float(covariance @ covariance)
     sure = correlations[1:] * np.sqrt(pairs[1:].clip(0) / peakedness) > SIGNIFICANT
-    return float(correlations[1:][sure].max(initial=0))
+    repeated = float(correlations[1:][sure].max(initial=0))
+    return max(repeated, _swept_share(spectra[0], len(residuals), pairs[0], peakedness))
+
+
+def _swept_share(spectrum: Floats, n: int, present: float, peakedness: float) -> float:
+    """The share of a tone whose frequency changes evenly, if at all, given a padded `spectrum`.
+
+    Times its own past, such a tone becomes a steady one. Of the `n` samples, so many are `present`.
+    """
+    analytic, lag = np.fft.ifft(spectrum[:-1])[: n // 2], max(n // 16, 1)
+    products = analytic[lag:] * analytic[:-lag].conj()
+    peak = float(np.abs(np.fft.fft(products, len(spectrum) - 1)).max())
+    if not peak**2 > PEAK * peakedness * np.vdot(products, products).real:
+        return 0.0
+    return float(peak / len(products) / np.mean(np.abs(analytic) ** 2) * n / present)
 
 
 def correlated_share(positions: Floats, residuals: Floats) -> float:

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import gaussian
+from support import gaussian, pair
 
 from blockshrink import denoise
 from blockshrink.bases.variance import FREQUENCIES, Variance
@@ -43,6 +43,15 @@ def surviving(noisy, event):
 def test_an_event_in_a_repeating_signal_survives(base, shape):
     event = placed(SHAPES[shape], 2080, size=10)
     assert surviving(REPEATING[base] + gaussian(4096), event) > 0.75
+
+
+@pytest.mark.parametrize("width", [3, 7, 25, 80])
+@pytest.mark.parametrize("name", ["heartbeat", "melody", "terrain", "ringing"])
+def test_an_event_of_8_deviations_loses_at_most_a_quarter(name, width):
+    event, truth = placed(np.hanning(width + 2)[1:-1], 2080, size=8), pair(name, 4096)[0]
+    noisy = truth + event + gaussian((8, 4096))
+    kept = (denoise(noisy, axis=1).signal - truth) @ event
+    assert kept.sum() > 0.75 * ((noisy - truth) @ event).sum()
 
 
 def test_a_glitch_of_two_steps_in_a_scope_trace_survives():

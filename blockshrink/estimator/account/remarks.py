@@ -11,7 +11,6 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from blockshrink.estimator.account.diagnostics import Diagnostics
-from blockshrink.noise.model import NONE
 from blockshrink.text_layout import some_of
 
 MOST_GONE, SOME_GONE = 3.0, 0.5
@@ -266,7 +265,7 @@ def _notes(subjects: Sequence[Subject]) -> list[Fact]:
 
 def _notes_on(subject: Subject, *, with_counts: bool) -> Iterator[str]:
     found = subject.diagnostics
-    if found.finding == NONE.finding and not found.doubtful_noise:
+    if not (found.sigma or found.doubtful_noise or found.warnings):
         yield (
             "noise could not be told apart from the signal. If there is some, give its level "
             "with --sigma, or a sample of it with --noise-from"

@@ -15,6 +15,7 @@ import numpy as np
 from blockshrink.arrays import Floats, Integers, median, ranked
 from blockshrink.bases.clock import grid_slots
 from blockshrink.blending.methods import Blended
+from blockshrink.estimator.chunk import Chunk
 from blockshrink.estimator.fitting import FittedChannel
 from blockshrink.estimator.irregular.points import clock_of
 from blockshrink.estimator.joint.estimate import joint_share
@@ -22,7 +23,8 @@ from blockshrink.estimator.scaling import TALLEST, ScaledWindow
 from blockshrink.estimator.settings import Settings
 from blockshrink.estimator.windows import WINDOW
 from blockshrink.noise.differences import SQUARE_MEDIAN
-from blockshrink.noise.order import correlated_share, repeated_share
+from blockshrink.noise.model import NoiseModel
+from blockshrink.noise.order import correlated_share, order_on_a_grid
 
 ORDERED = "what would be removed holds a tone, a sweep or a pattern"
 STEADY = "no signal stands out from the scatter"
@@ -55,9 +57,12 @@ DAILY = 12 * 3600
 """Seconds between readings from which on scatter is more often the world's than a sensor's."""
 LOPSIDED, HEAVY = 0.4, 4.5
 """The skewness and the kurtosis beyond which scatter is unlike hiss."""
-MOST_LEFT, MOST_LEFT_IN_DOUBT = 0.85, 0.8
-"""Removing is worth no risk if it would leave this share of the noise, or this share of the noise
-and what is doubtful. A floor under doubtful variation is often just its tail."""
+MOST_LEFT = 0.8
+"""Removing is worth no risk if it would leave this share of the noise and what is doubtful. A floor
+under doubtful variation is often just its tail."""
+FEW_ODD_STEPS, WORSE = 0.02, 1.5
+"""With more holes or odd steps than this share, a dense signal can pass for noise. Its error bars
+then exceed that noise, by more than this factor in variance."""
 PLAIN, ALIKE = 0.05, 1.25
 """Noise is plain if it has under this share of the variance. It then vouches for that of a signal
 of the same length, if their levels lie within this factor."""
@@ -88,25 +93,32 @@ class Verdict(NamedTuple):
 
 
 def judge(
-    fitted: FittedChannel, window: ScaledWindow, blended: Blended, settings: Settings
+    fitted: FittedChannel, window: ScaledWindow, blended: Blended, chunk: Chunk, settings: Settings
 ) -> Verdict:
-    """The verdict on the estimate of a `window` of the `fitted` channel."""
-    if fitted.noise.is_known or not fitted.spread:
+    """The verdict on the estimate of a `window` of the `fitted` channel, which gave `chunk`."""
+    if not fitted.spread:
         return Verdict()
-    split = _split(window, blended)
-    if doubt := _doubt(fitted, window, blended, split, settings):
-        return Verdict(doubt)
-    squares = split.levelled**2 * (fitted.noise.margin * settings.strength**2)
+    if not fitted.noise.is_known:
+        split = _split(window, blended)
+        if doubt := _doubt(fitted, window, blended, split, settings):
+            return Verdict(doubt)
+        if (level := _level_found(split, fitted.noise, settings.strength)) < 1:
+            return Verdict(level=level)
+    if settings.insists or fitted.original.known_noise or window.odd_steps() < FEW_ODD_STEPS:
+        return Verdict()
+    return Verdict(HIDDEN if _loses(chunk, fitted.noise) else "")
+
+
+def _level_found(split: Split, noise: NoiseModel, strength: float) -> float:
+    """The share of the claimed variance that the estimate finds, if that is small; else 1."""
+    squares = split.levelled**2 * (noise.margin * strength**2)
+    mean = float(squares.mean())
     # Cutting coefficients removes all that is not let through, and scaling them its square.
     rest = max(1 - split.let_through, 0)
-    if settings.strength < 1 or not 0 < squares.mean() < TOO_LITTLE * rest**1.5:
-        return Verdict()
-    if split.let_through > MOST_LEFT:
-        return Verdict(HIDDEN)
+    if strength < 1 or not 0 < mean < TOO_LITTLE * rest**1.5:
+        return 1.0
     # Most of what did go was signal, from the few places where the estimate misses it.
-    mean = float(squares.mean())
-    typical = min(max(median(squares) / SQUARE_MEDIAN, mean / 4), mean)
-    return Verdict(level=typical / rest)
+    return min(max(median(squares) / SQUARE_MEDIAN, mean / 4), mean) / rest
 
 
 def _doubt(
@@ -131,8 +143,16 @@ def _doubt(
         if channel.calendar_step() >= DAILY or (is_colored and (doubtful or _is_slow(split))):
             return RESTLESS
     left = (split.let_through + doubtful) / (1 + doubtful)
-    is_hidden = left > (MOST_LEFT_IN_DOUBT if doubtful else MOST_LEFT)
-    return HIDDEN if is_hidden and share > NEGLIGIBLE else ""
+    return HIDDEN if doubtful and left > MOST_LEFT and share > NEGLIGIBLE else ""
+
+
+def _loses(chunk: Chunk, noise: NoiseModel) -> bool:
+    """Whether, by its own error bars, the estimate is plainly worse than its input."""
+    assert chunk.errors is not None
+    noisy = slice(None) if chunk.noisy is None else chunk.noisy
+    errors, variance = chunk.errors[noisy] / noise.sigma, chunk.variance
+    level = float(np.mean(variance[noisy] if isinstance(variance, np.ndarray) else variance))
+    return bool(errors @ errors / len(errors) > level * (WORSE / noise.margin + noise.missed))
 
 
 def with_like_signals(fitted: list[FittedChannel]) -> list[FittedChannel]:
@@ -174,15 +194,21 @@ def _order_in(split: Split, window: ScaledWindow) -> float:
     indices = np.arange(len(window.signal))[split.indices][middle]
     clock = clock_of(window.times, window.signal, indices)
     if clock.is_even:
-        return repeated_share(levelled, covariance)
+        return order_on_a_grid(levelled, covariance)
     # Repeated measurements have no time between them, and colored noise is correlated by nature.
     distinct = np.diff(clock.positions, prepend=-1) > 0
-    positions, levelled, order = clock.positions[distinct], levelled[distinct], 0.0
-    if len(positions) > 1 and spectrum is None:
+    positions, levelled = clock.positions[distinct], levelled[distinct]
+    if len(positions) < 2:
+        return 0.0
+    slots, order = grid_slots(positions), 0.0
+    if spectrum is None:
         order = correlated_share(positions, levelled)
-    if len(positions) > 1 and (slots := grid_slots(positions)) is not None:
+        if slots is None:  # any fine grid will do
+            fine = ranked(np.diff(positions), len(positions) // 5)
+            slots = np.rint(positions / fine).clip(0, JUDGED).astype(int)
+    if slots is not None:
         on_grid = np.bincount(slots[slots < JUDGED], levelled[slots < JUDGED])
-        order = max(order, repeated_share(on_grid, covariance))
+        order = max(order, order_on_a_grid(on_grid, covariance))
     return order
 
 

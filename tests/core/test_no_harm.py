@@ -1,0 +1,156 @@
+"""Kinds of real data that a denoiser is apt to make worse, or to misdescribe."""
+
+import numpy as np
+import pytest
+from scipy import signal as filters
+from support import gaussian, left
+
+from blockshrink import denoise
+
+SEEDS = pytest.mark.parametrize("seed", range(4))
+
+
+@SEEDS
+def test_a_battery_does_not_ring_at_its_steps(seed):
+    charge, discharge = np.linspace(3.5, 4.2, 150), np.linspace(4.1, 3.4, 120)
+    volts = np.tile([*charge, *np.full(18, 4.2), *discharge], 6)
+    steps = np.tile([*np.ones(150), *1.25 ** np.arange(18), *np.ones(120)], 6)
+    noisy = volts + 1e-4 * gaussian(len(volts), seed)
+    assert np.abs(denoise(noisy, times=10 * steps.cumsum()).signal - noisy).max() < 5e-4
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_an_engine_keeps_its_leaps(seed):
+    rng = np.random.default_rng(seed)
+    speed = np.append(rng.uniform(860, 2000, 130), 1500 + 400 * np.sin(np.arange(1100) / 60))
+    readings = np.rint(speed + rng.normal(0, 8, len(speed)))
+    rows = rng.integers(2, 4, len(speed))
+    truth, noisy = speed.repeat(rows), readings.repeat(rows)
+    assert left(denoise(noisy).signal, truth, noisy) <= 1
+
+
+def temperatures(amplitude, seed):
+    weather = filters.lfilter([1.75], [1, -0.7], gaussian(3650, seed))
+    return amplitude * np.sin(2 * np.pi * np.arange(3650) / 365) + weather
+
+
+@pytest.mark.parametrize("times", [None, np.arange(3650).astype("datetime64[D]")])
+@pytest.mark.parametrize("amplitude", [4, 10])
+@SEEDS
+def test_ten_years_of_daily_temperatures_are_kept_in_doubt(amplitude, times, seed):
+    degrees = temperatures(amplitude, seed)
+    result = denoise(degrees, times=times)
+    assert np.std(result.signal - degrees) < 0.1
+    assert result.doubtful_noise.sigma == pytest.approx(2.45, rel=0.25)
+
+
+@pytest.mark.xfail(strict=True, reason="without dates, faint weather is like colored noise")
+def test_a_far_stronger_season_keeps_its_weather_without_dates():
+    degrees = temperatures(18, seed=0)
+    assert np.std(denoise(degrees).signal - degrees) < 0.1
+
+
+@SEEDS
+def test_daily_wind_is_kept_in_doubt(seed):
+    season = 1 + 0.2 * np.sin(2 * np.pi * np.arange(1500) / 365)
+    wind = 5 * season * np.random.default_rng(seed).weibull(2, 1500)
+    result = denoise(wind)
+    assert np.array_equal(result.signal, wind) and result.doubtful_noise
+
+
+@pytest.mark.parametrize("direction", [1, -1])
+@SEEDS
+def test_repeated_doses_are_no_worse_in_either_direction(direction, seed):
+    truth = np.exp(-(np.arange(335) % 8.3) / 3)[::direction]
+    noisy = truth + 0.005 * gaussian(335, seed)
+    assert left(denoise(noisy).signal, truth, noisy) <= 1
+
+
+@pytest.mark.parametrize(
+    "exact",
+    [
+        np.repeat(np.arange(20) / 2, 7),
+        np.repeat(np.arange(20) / 2, 60),
+        [float(f"{rate:.4g}") for rate in 5e-4 * (1 + np.cos(np.linspace(0, 3, 2000)))],
+        [float(f"{rate:.4g}") for rate in 1e-3 * 0.9 ** (np.arange(900) // 30)],
+    ],
+)
+def test_a_staircase_or_a_schedule_is_untouched(exact):
+    assert np.array_equal(denoise(exact).signal, exact)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_rounded_sines_are_no_worse(seed):
+    rng = np.random.default_rng(seed)
+    slow, fast = np.exp(rng.uniform((-6, -4), (-1, 0.5)))[:, None] * np.arange(1500)
+    truth = np.sin(slow) + np.sin(fast) / 2
+    rounded = truth.round(1 + seed % 4)
+    assert left(denoise(rounded).signal, truth, rounded) <= 1
+
+
+@SEEDS
+def test_rain_keeps_its_dry_days(seed):
+    rng = np.random.default_rng(seed)
+    rain = np.where(rng.random(1500) < 0.7, 0, rng.gamma(0.7, 8, 1500)).round(1)
+    output = denoise(rain).signal
+    assert output.min() == 0 and not output[rain == 0].any()
+
+
+@SEEDS
+def test_a_loss_and_a_humidity_are_denoised_within_their_bounds(seed):
+    rng, k = np.random.default_rng(seed), np.arange(2000)
+    loss, humidity = np.exp(-k / 300) + 0.003, np.minimum(85 + 20 * np.sin(k / 50), 99.8)
+    for truth, noisy in (
+        (loss, loss * rng.gamma(1.5, 1 / 1.5, 2000)),
+        (humidity, np.minimum(humidity + rng.normal(0, 0.5, 2000), 100).round(1)),
+    ):
+        output = denoise(noisy).signal
+        assert output.min() >= 0 and output.max() <= 100 and left(output, truth, noisy) < 0.7
+
+
+@pytest.mark.parametrize("days", [1, 5])
+@SEEDS
+def test_a_meter_steps_back_only_where_it_starts_again(days, seed):
+    power = np.sin(np.arange(2000) / 23).clip(0) * np.random.default_rng(seed).gamma(2, 0.05, 2000)
+    meter = power.round(2).reshape(days, -1).cumsum(axis=1).ravel()
+    assert np.array_equal(np.diff(denoise(meter).signal) < 0, np.diff(meter) < 0)
+
+
+@pytest.mark.parametrize("rate", [7999, 8000, 44_100])
+def test_a_random_walk_is_no_worse_at_the_rate_of_sound(rate):
+    walk = gaussian(20_000).cumsum()
+    noisy = walk + 0.3 * gaussian(20_000, 1)
+    assert left(denoise(noisy, rate=rate).signal, walk, noisy) <= 1
+
+
+@SEEDS
+def test_a_logic_line_on_a_slow_wave_is_no_worse(seed):
+    bits = np.random.default_rng(seed).integers(2, size=1000)
+    truth = 3.3 * bits + 2 * (seed + 1) * np.sin(np.arange(1000) / 110)
+    noisy = truth + 0.02 * gaussian(1000, seed)
+    assert left(denoise(noisy).signal, truth, noisy) <= 1
+
+
+@pytest.mark.parametrize("length", [50, 200, 500])
+def test_the_error_of_two_levels_with_noise_in_proportion_is_within_twice(length):
+    truth = np.where(np.arange(3000) // length % 2, 8.0, 1.0)
+    results = [denoise(truth * (1 + 0.01 * gaussian(3000, seed))) for seed in range(8)]
+    real = np.mean([(each.signal - truth) ** 2 for each in results])
+    assert 1 / 2 < np.sqrt(np.mean([each.risk for each in results]) / real) < 2
+
+
+def test_a_few_transits_stay_and_are_not_called_flat():
+    dips = np.arange(17_000) % 3400 < 40
+    result = denoise(gaussian(17_000) - 3 * dips)
+    assert result.signal[dips].mean() < -2.5
+    assert "Note" not in str(result)
+
+
+@SEEDS
+def test_a_periodogram_is_told_its_gain_and_given_no_advice(seed):
+    truth = np.abs(1 - 0.7 * np.exp(1j * np.linspace(0, np.pi, 4096))) ** -2
+    noisy = truth * np.random.default_rng(seed).exponential(size=4096)
+    result = denoise(noisy)
+    gain = -10 * np.log10(left(result.signal, truth, noisy))
+    assert gain > 12 and result.gain == pytest.approx(gain, abs=4)
+    assert "strength" not in str(result) and "e+" not in result.finding
