@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from blockshrink.arrays import EXTREME, root_mean_square
+from blockshrink.arrays import EXTREME, Floats, root_mean_square
 from blockshrink.errors import DataError
 from blockshrink.estimator.excerpts import noise_excerpt
 from blockshrink.estimator.record import Channel
@@ -31,26 +31,23 @@ SLOW_STEP = 300
 class FittedChannel:
     """A channel as it was given, the same without its hum and spikes, and the noise in that.
 
+    `spread` is the standard deviation of the samples that carry noise, or 0 if there are none.
     It `expects_noise` if its source is reason enough: a live sensor, or noisy like signals.
     """
 
     original: Channel
     without_interference: Channel
     interference: Interference
+    spread: float
     noise: NoiseModel
     warnings: tuple[str, ...]
     expects_noise: bool = False
 
     @cached_property
-    def spread(self) -> float:
-        """The standard deviation of the samples that carry noise; 0 if there are none."""
-        return _spread_of(self.without_interference)
-
-    @cached_property
     def whole_spread(self) -> float:
-        """The same with the hum and the spikes."""
+        """The `spread` with the hum and the spikes."""
         has_any = self.original.values is not self.without_interference.values
-        return _spread_of(self.original) if has_any else self.spread
+        return _spread_of(noise_excerpt(self.original).values) if has_any else self.spread
 
     @cached_property
     def has_order(self) -> bool:
@@ -60,8 +57,7 @@ class FittedChannel:
         return any(has_order(part[np.isfinite(part)]) for part in parts)
 
 
-def _spread_of(channel: Channel) -> float:
-    values = noise_excerpt(channel).values
+def _spread_of(values: Floats) -> float:
     return root_mean_square(values - values.mean()) if len(values) else 0.0
 
 
@@ -97,14 +93,15 @@ def _prepare(original: Channel, settings: Settings) -> tuple[FittedChannel, Read
         hum_frequency=settings.hum_frequency,
     )
     channel = replace(original, values=interference.rest)
-    fitted = FittedChannel(original, channel, interference, noise=NONE, warnings=())
+    excerpt = noise_excerpt(channel)
+    spread = _spread_of(excerpt.values)
+    fitted = FittedChannel(original, channel, interference, spread, noise=NONE, warnings=())
 
     given = channel.known_noise
     if settings.sigma is not None and settings.noise in ("auto", "white"):
         given = NoiseModel("white", settings.sigma, 0.0, "white, at the level given", is_known=True)
     if given and len(channel) >= SHORTEST:
         return replace(fitted, noise=given), None
-    excerpt = noise_excerpt(channel)
     if len(excerpt.values) >= SHORTEST:
         return fitted, Readings(excerpt, hold=1.0) if channel.is_sound else readings_of(excerpt)
     if len(channel) < 8 * SHORTEST and np.isfinite(channel.values[:]).sum() < SHORTEST:

@@ -210,9 +210,8 @@ def _steepness(slopes: Floats) -> Floats:
 
 def _disagreement(blended: Blended, noisy: Mask | None) -> Floats:
     """In each cell, the weighted mean square distance of the candidates from their blend."""
-    total = np.zeros(blended.weights.shape[1])
-    for candidate, weights in zip(blended.candidates, blended.weights, strict=True):
-        if weights.max() > FLOOR:
-            squares = np.square(candidate.removed - blended.estimate.removed)
-            total += weights * cell_means(squares if noisy is None else squares * noisy)
-    return total
+    used = np.flatnonzero(blended.weights.max(axis=1) > FLOOR)
+    distances = np.array([blended.candidates[number].removed for number in used])
+    distances -= blended.estimate.removed
+    distances *= distances if noisy is None else distances * noisy
+    return np.asarray(np.einsum("kc,kc->c", blended.weights[used], cell_means(distances)))
