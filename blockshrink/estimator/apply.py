@@ -13,7 +13,13 @@ from blockshrink.estimator.fitting import FittedChannel
 from blockshrink.estimator.irregular import estimate_windows
 from blockshrink.estimator.joint import estimate_jointly
 from blockshrink.estimator.preparing import prepare
-from blockshrink.estimator.promises import Verdict, judge, restore_stretches, within_bounds
+from blockshrink.estimator.promises import (
+    Verdict,
+    judge,
+    restore_stretches,
+    with_its_direction,
+    within_bounds,
+)
 from blockshrink.estimator.settings import Settings
 from blockshrink.estimator.windows import Span
 
@@ -24,7 +30,7 @@ def apply(
     settings: Settings,
     *,
     threads: int | None = 1,
-    retries: int = 2,
+    retries: int = 4,
 ) -> list[Chunk]:
     """Denoise one window of each channel in `work`, and return a chunk of all that it reads.
 
@@ -58,5 +64,7 @@ def apply(
             chunk = within_bounds(chunk, fitted.noise, settings)
         if settings.derivative:
             chunk = with_derivative(chunk, each, None if verdict.doubt else blended, settings)
+        if settings.derivative == 1 and method.blended and len(chunk.original):
+            chunk = with_its_direction(chunk, each.window.times)
         chunks.append(chunk)
     return chunks

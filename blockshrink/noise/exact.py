@@ -7,6 +7,7 @@ import numpy as np
 
 from blockshrink.arrays import Floats, Mask
 from blockshrink.noise.model import UNTOLD, DoubtfulNoise, NoiseModel
+from blockshrink.noise.rounding import rounding_step
 
 RARELY = 0.005
 """Noise makes far more than this share of the moves turn back."""
@@ -23,12 +24,14 @@ def unless_exact(noise: NoiseModel, values: Floats) -> NoiseModel:
     if _comes_in_bursts(values, sigma):
         return replace(UNTOLD, finding="none that could be told from amounts that are often zero")
     if _never_flickers(values, sigma):
-        return replace(UNTOLD, doubtful=DoubtfulNoise(sigma, "--noise quantized"))
+        is_rounding = rounding_step(values) > sigma or _last_digit_exceeds(values, 2 * sigma)
+        doubtful = DoubtfulNoise(sigma, "--noise quantized") if is_rounding else None
+        return replace(UNTOLD, doubtful=doubtful)
     return noise
 
 
 def _never_flickers(values: Floats, sigma: float) -> bool:
-    """Whether the values never flicker, and their supposed noise of `sigma` is only rounding.
+    """Whether the values never flicker, as they would with noise of `sigma`.
 
     A staircase and a schedule are like a slow curve that was rounded, but are meant as they stand.
     """

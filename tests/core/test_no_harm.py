@@ -114,6 +114,7 @@ def test_a_meter_steps_back_only_where_it_starts_again(days, seed):
     power = np.sin(np.arange(2000) / 23).clip(0) * np.random.default_rng(seed).gamma(2, 0.05, 2000)
     meter = power.round(2).reshape(days, -1).cumsum(axis=1).ravel()
     assert np.array_equal(np.diff(denoise(meter).signal) < 0, np.diff(meter) < 0)
+    assert (denoise(meter, derivative=1).signal.min() >= 0) == (days == 1)
 
 
 @pytest.mark.parametrize("rate", [7999, 8000, 44_100])
@@ -121,6 +122,14 @@ def test_a_random_walk_is_no_worse_at_the_rate_of_sound(rate):
     walk = gaussian(20_000).cumsum()
     noisy = walk + 0.3 * gaussian(20_000, 1)
     assert left(denoise(noisy, rate=rate).signal, walk, noisy) <= 1
+
+
+@pytest.mark.parametrize("pitch", [42.4, 100])
+@pytest.mark.parametrize("noise", [4e-3, 2e-4])
+def test_a_low_tone_is_no_worse_at_the_rate_of_sound(pitch, noise):
+    tone = np.sin(2 * np.pi * pitch * np.arange(44_100) / 44_100)
+    noisy = tone + noise * gaussian(44_100)
+    assert left(denoise(noisy, rate=44_100).signal, tone, noisy) < 1.05
 
 
 @SEEDS

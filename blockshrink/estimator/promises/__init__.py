@@ -6,12 +6,12 @@
 3. Scatter is called noise only on evidence (`doubt`).
 4. Exact facts survive: natural limits, values that pile up at one, and a direction (`bounds`).
 
-Each step can only bring an estimate closer to its input. The fifth promise, that what is not
-known is not written as a number, is kept where errors are computed and where files are written.
+The fifth promise, that what is not known is not written as a number, is kept where errors are
+computed and where files are written.
 """
 
-from blockshrink.estimator.promises.bounds import within_bounds
+from blockshrink.estimator.promises.bounds import with_its_direction, within_bounds
 from blockshrink.estimator.promises.doubt import Verdict, judge
 from blockshrink.estimator.promises.stretches import restore_stretches
 
-__all__ = ["Verdict", "judge", "restore_stretches", "within_bounds"]
+__all__ = ["Verdict", "judge", "restore_stretches", "with_its_direction", "within_bounds"]

@@ -37,7 +37,16 @@ def within_bounds(chunk: Chunk, noise: NoiseModel, settings: Settings) -> Chunk:
     return held if held is chunk else _accounted_for(held, chunk, noise)
 
 
-def direction_of(values: Floats) -> int:
+def with_its_direction(chunk: Chunk, times: Floats | None) -> Chunk:
+    """The chunk of a first derivative, which is never negative if the signal never falls."""
+    assert chunk.derivative is not None
+    values = chunk.original[np.isfinite(chunk.original)]
+    steps = np.diff(values) * (-1 if times is not None and times[-1] < times[0] else 1)
+    low, high = (0 if np.all(steps >= 0) else -np.inf), (0 if np.all(steps <= 0) else np.inf)
+    return replace(chunk, derivative=chunk.derivative.clip(low, high))
+
+
+def _direction_of(values: Floats) -> int:
     """1 if the values never fall, -1 if they never rise, and else 0. A meter may start again."""
     steps = values[1:] - values[:-1]
     rises, falls = int(np.count_nonzero(steps > 0)), int(np.count_nonzero(steps < 0))
@@ -95,7 +104,7 @@ def _within_facts(chunk: Chunk, noise: NoiseModel, settings: Settings) -> Chunk:
             low, stays = lowest, pile
         if (pile := pile_at(values, highest)) is not None:
             high, stays = highest, pile if stays is None else pile | stays
-        if direction := direction_of(values):
+        if direction := _direction_of(values):
             below, above = _midpoints(values, direction)
             low, high = np.maximum(low, below), np.minimum(high, above)
     if stays is None and np.all(low <= output) and np.all(output <= high):

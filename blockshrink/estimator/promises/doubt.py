@@ -98,15 +98,17 @@ def judge(
     """The verdict on the estimate of a `window` of the `fitted` channel, which gave `chunk`."""
     if not fitted.spread:
         return Verdict()
-    if not fitted.noise.is_known:
+    noise, channel = fitted.noise, fitted.original
+    is_vouched_for = settings.insists or channel.known_noise
+    if not noise.is_known or (channel.is_sound and not is_vouched_for):
         split = _split(window, blended)
-        if doubt := _doubt(fitted, window, blended, split, settings):
+        if not noise.is_known and (doubt := _doubt(fitted, window, blended, split, settings)):
             return Verdict(doubt)
-        if (level := _level_found(split, fitted.noise, settings.strength)) < 1:
+        if (level := _level_found(split, noise, settings.strength)) < 1:
             return Verdict(level=level)
-    if settings.insists or fitted.original.known_noise or window.odd_steps() < FEW_ODD_STEPS:
+    if is_vouched_for or window.odd_steps() < FEW_ODD_STEPS:
         return Verdict()
-    return Verdict(HIDDEN if _loses(chunk, fitted.noise) else "")
+    return Verdict(HIDDEN if _loses(chunk, noise) else "")
 
 
 def _level_found(split: Split, noise: NoiseModel, strength: float) -> float:

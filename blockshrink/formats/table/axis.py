@@ -203,4 +203,4 @@ def _notes(event: str, rows: Integers) -> tuple[str, ...]:
     if not len(rows):
         return ()
     where = f"before sample {rows[0] + 1:,}" if len(rows) == 1 else f"{len(rows):,} times"
-    return (f"the axis {event} {where}, so the parts were denoised apart",)
+    return (f"the axis {event} {where}, so the parts were treated apart",)
