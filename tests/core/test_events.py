@@ -140,6 +140,6 @@ def test_windows_do_not_affect_each_other():
         all_removed(gaussian(n, n) + placed(np.ones(3), start, n, size=12))
         for n, start in ((17, 0), (100, 97), (1500, 700), (333, 1))
     ]
-    for pair, together in zip(pairs, put_back(*pairs), strict=True):
+    for one, together in zip(pairs, put_back(*pairs), strict=True):
         assert np.linalg.norm(together) > 8
-        assert together == pytest.approx(put_back(pair)[0], abs=1e-4)
+        assert together == pytest.approx(put_back(one)[0], abs=1e-4)

@@ -35,8 +35,9 @@ HIDDEN = "the signal hides nearly all of the noise"
 
 MOST_ORDER = 0.45
 """Removing does harm once half of what goes is signal, and measures of order understate that."""
-TOO_LITTLE = 0.35
-"""If an estimate finds only this share of the variance that was claimed, the level was wrong."""
+TOO_LITTLE, LOWEST_LEVEL = 0.35, 1e-3
+"""If an estimate finds only this share of the variance that was claimed, the level was wrong. One
+more try lowers it by at most this factor."""
 CALM = 0.12
 """A third of the moves of Gaussian noise lie below 0.54 times their mean, but not below this."""
 JUDGED = 4096
@@ -120,7 +121,7 @@ def _level_found(split: Split, noise: NoiseModel, strength: float) -> float:
     if strength < 1 or not 0 < mean < TOO_LITTLE * rest**1.5:
         return 1.0
     # Most of what did go was signal, from the few places where the estimate misses it.
-    return min(max(median(squares) / SQUARE_MEDIAN, mean / 4), mean) / rest
+    return max(min(max(median(squares) / SQUARE_MEDIAN, mean / 4), mean) / rest, LOWEST_LEVEL)
 
 
 def _doubt(
