@@ -20,6 +20,7 @@ from blockshrink.estimator.promises import (
     with_its_direction,
     within_bounds,
 )
+from blockshrink.estimator.promises.doubt import UNFOUND
 from blockshrink.estimator.settings import Settings
 from blockshrink.estimator.windows import Span
 
@@ -30,13 +31,13 @@ def apply(
     settings: Settings,
     *,
     threads: int | None = 1,
-    retries: int = 4,
+    may_retry: bool = True,
 ) -> list[Chunk]:
     """Denoise one window of each channel in `work`, and return a chunk of all that it reads.
 
     The windows are independent of each other, unless `settings.joint` is set. Then they must
     cover the same indices of different channels. A window that proves to hold far less noise than
-    was claimed is denoised again at that level, up to `retries` times.
+    was claimed is denoised again at that level, if it `may_retry`, and is otherwise kept whole.
     """
     prepared = [prepare(fitted, span, settings) for fitted, span in work]
     scaled = [each.scaled for each in prepared if each.scaled]
@@ -53,14 +54,16 @@ def apply(
         chunk = finish(each, blended, settings)
         if method.blended and each.scaled and blended:
             verdict = judge(fitted, each.scaled, blended, chunk, settings)
-        if verdict.level < 1 and retries:
+        if verdict.level < 1 and may_retry:
             quieter = replace(fitted, noise=fitted.noise.lowered(verdict.level))
-            (chunk,) = apply([(quieter, span)], method, settings, retries=retries - 1)
-            chunks.append(chunk.in_units(verdict.level))
-            continue
+            (again,) = apply([(quieter, span)], method, settings, may_retry=False)
+            if again.treated:
+                spared = 1 - verdict.level if verdict.doubt == UNFOUND else 0.0
+                chunks.append(replace(again.in_units(verdict.level), spared=spared))
+                continue
         if verdict.doubt:
             chunk = kept_whole(chunk, fitted, settings, doubt=verdict.doubt)
-        elif method.blended:
+        if method.blended:
             chunk = within_bounds(chunk, fitted.noise, settings)
         if settings.derivative:
             chunk = with_derivative(chunk, each, None if verdict.doubt else blended, settings)

@@ -34,6 +34,8 @@ class Chunk:
         False if the window was too short or too quiet to denoise, or was kept whole.
     doubt, doubted
         Why some scatter was kept although the noise model claims it, and at which samples.
+    spared
+        The share of the model's variance that was not assumed here, since it did not show.
     variance
         Each sample's noise variance, over the square of the noise model's sigma.
     weighted_divergence
@@ -55,6 +57,7 @@ class Chunk:
     treated: bool = True
     doubt: str = ""
     doubted: Mask | None = None
+    spared: float = 0.0
     variance: Floats | float = 1.0
     weighted_divergence: Floats | float = 1.0
     shares: dict[str, float] = field(default_factory=dict)

@@ -147,7 +147,7 @@ def _with_noise(
 ) -> FittedChannel:
     """Add what the channel's times, uncertainties or pauses say to the fit of its values."""
     channel, warnings = fitted.without_interference, fitted.warnings
-    if settings.noise == "auto" and not (noise.is_known or channel.is_sound):
+    if settings.rule == "auto" and not (settings.insists or noise.is_known or channel.is_sound):
         noise = unless_exact(noise, readings.excerpt.values)
     noise = with_sampling(
         noise, readings.excerpt, trust_uncertainties=channel.uncertainties_are_exact

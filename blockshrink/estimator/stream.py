@@ -13,7 +13,7 @@ from blockshrink.estimator.apply import apply
 from blockshrink.estimator.chunk import Chunk
 from blockshrink.estimator.fitting import FittedChannel, fit_channels
 from blockshrink.estimator.joint import joint_advice, joint_groups
-from blockshrink.estimator.promises.doubt import with_like_signals
+from blockshrink.estimator.promises.doubt import FAINT, STEADY, with_like_signals
 from blockshrink.estimator.record import Channel
 from blockshrink.estimator.settings import Settings
 from blockshrink.estimator.trial import narrowed
@@ -77,8 +77,11 @@ def denoise_record(
             write(number, chunk)
             sums[number].add(chunk)
 
-    undoubted = [each for each, its in zip(fitted, sums, strict=True) if not its.doubts]
-    advice = () if settings.joint else joint_advice(undoubted)
+    # Components that signals share are evidence of signal, but settle no other doubt.
+    helped = [
+        each for each, its in zip(fitted, sums, strict=True) if {*its.doubts} <= {STEADY, FAINT}
+    ]
+    advice = () if settings.joint else joint_advice(helped)
     return [diagnose(*pair, settings, advice) for pair in zip(fitted, sums, strict=True)]
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blockshrink.arrays import Floats, root_mean_square
+from blockshrink.arrays import Floats, ranked, root_mean_square
 from blockshrink.noise.draft import Draft
 from blockshrink.noise.judgement import Judgement, weight_of
 from blockshrink.noise.model import NONE, UNTOLD, DoubtfulNoise, NoiseModel, Stabiliser
@@ -20,6 +20,12 @@ MOSTLY_ROUNDING = 0.2
 """Noise is called quantized if the rounding alone explains this share of its variance."""
 FLICKER = 4
 """Flicker between neighbouring levels has up to this many times the variance of plain rounding."""
+MOSTLY_NOISE = 0.3
+"""A floor of this share of the variance would leave little, and so is checked once more."""
+CALM_MOVE = 0.178
+"""A tenth of the moves of Gaussian noise are smaller than this many deviations."""
+CALM_ALLOWANCE, CALM_SAMPLES = 4, 200
+"""Chance can make them this many times calmer in variance, and twice that in so few samples."""
 WORTH_DOUBT = 1.0
 """Doubtful noise is named if it has this many times the variance of the noise that is removed."""
 DOUBTED, UNNAMED = 0.75, 0.2
@@ -29,6 +35,8 @@ COLORED_MARGIN, BURST_MARGIN = 0.45, 0.5
 known closely, and noise that passes a threshold costs more than a threshold that is too high."""
 FEWEST_CHANGES = 12
 """A signal that changes its value less often than this holds no noise."""
+SAME_GAIN = 1.5
+"""The factor within which the gain of counts is fitted."""
 POISSON_ERROR = 0.01
 SPECTRUM_ERROR, BURST_ERROR = 0.1, 0.3
 """Relative errors of the variance: of counts, of a partly hidden spectrum, and more in bursts."""
@@ -62,7 +70,9 @@ def assemble(draft: Draft, judgement: Judgement, part: str) -> NoiseModel:
     has_stairs = MOSTLY_ROUNDING < draft.rounding / power.variance < FLICKER
     dependence = draft.dependence
     is_count = dependence.is_count and (not dependence.knee or draft.values.min() >= 0)
-    is_known = dependence.kind == "poisson"
+    # Counts that were multiplied by a constant have it as their step, and as their gain.
+    is_scaled = is_count and draft.step / SAME_GAIN < dependence.gain < draft.step * SAME_GAIN
+    is_known = dependence.kind == "poisson" or is_scaled
     missed = 0.0 if is_known and not doubt else _missed_variance(judgement, power, doubt)
     model = NoiseModel(
         name=name,
@@ -88,10 +98,8 @@ def _power(draft: Draft, judgement: Judgement, part: str) -> Power:
     least = draft.rounding if part == "quantized" else 0.0
     colour = _colour_weight(draft, judgement, part)
     if not colour:
-        variance = judgement.white
-        if part == "white":  # if the level changes all the same, quiet parts must not lose signal
-            variance = min(variance, judgement.floor * (1 + judgement.white_error))
-        return Power(variance=max(variance, least), error=judgement.white_error)
+        variance = max(_white_variance(draft, judgement, part), least)
+        return Power(variance=variance, error=judgement.white_error)
 
     spectrum = judgement.power(colour)
     variance = float(spectrum.mean())
@@ -111,6 +119,27 @@ def _colour_weight(draft: Draft, judgement: Judgement, part: str) -> float:
     if draft.source.is_slow and judgement.power(1).mean() > FLICKER * draft.rounding:
         return 0.0
     return weight_of(judgement.colored)
+
+
+def _white_variance(draft: Draft, judgement: Judgement, part: str) -> float:
+    variance = judgement.white
+    if draft.variances is None and judgement.floor > MOSTLY_NOISE:
+        # A floor beyond what the calm moves allow is mostly signal, so the level falls below both.
+        variance = min(variance, _calm_variance(draft) ** 2 / judgement.floor)
+    if part == "white":  # if the level changes all the same, the quiet parts must not lose signal
+        variance = min(variance, judgement.floor * (1 + judgement.white_error))
+    return variance
+
+
+def _calm_variance(draft: Draft) -> float:
+    """The most that the noise's variance can be, going by the calmest tenth of the moves.
+
+    A logic line has the spectrum of white noise, but rests on its levels far more often.
+    """
+    n = len(draft.values)
+    moves = np.abs(np.diff(draft.values)) / draft.scale
+    calm = (ranked(moves, n // 10) + draft.step / draft.scale / 2) / CALM_MOVE
+    return calm * calm * CALM_ALLOWANCE * (1 + CALM_SAMPLES / n)
 
 
 def _doubtful_variance(judgement: Judgement, power: Power) -> float:

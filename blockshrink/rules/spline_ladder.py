@@ -71,7 +71,7 @@ class Rung(NamedTuple):
         sums = np.array([self.knots.sums(each) for each in amounts])
         explained, before, after = totals_nearby(sums, REACH)
         saved = (explained - NOISE_PRICE * (after - before)) / self.noise_level
-        return np.asarray(saved - margin * np.log(np.maximum(after / before, 1)))
+        return np.asarray(saved - margin * np.log(np.maximum(after / before.clip(1e-30), 1)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -163,3 +163,45 @@ def test_a_periodogram_is_told_its_gain_and_given_no_advice(seed):
     gain = -10 * np.log10(left(result.signal, truth, noisy))
     assert gain > 12 and result.gain == pytest.approx(gain, abs=4)
     assert "strength" not in str(result) and "e+" not in result.finding
+
+
+@pytest.mark.parametrize("options", [{"rule": "blockjs"}, {"noise": "white"}])
+def test_a_logic_line_survives_options_that_skip_the_doubts(options):
+    truth = 5.0 * np.random.default_rng(0).integers(2, size=1024)
+    noisy = truth + 0.02 * gaussian(1024)
+    assert left(denoise(noisy, **options).signal, truth, noisy) < 2
+
+
+def test_removing_spikes_keeps_the_bounds():
+    rng = np.random.default_rng(0)
+    rain = (rng.exponential(3, 600) * (rng.random(600) < 0.3)).round(1)
+    rain[rng.random(600) < 0.1] = np.nan
+    assert np.nanmin(denoise(rain, remove="spikes").signal) == 0
+    humidity = np.minimum(85 + 20 * np.sin(np.arange(2000) / 50) + 0.5 * gaussian(2000), 100)
+    assert np.all(denoise(humidity, remove="spikes").signal[humidity == 100] == 100)
+
+
+def test_a_rounded_curve_is_smoothed_for_a_derivative_and_by_a_named_rule():
+    truth = np.arange(3000) ** 2 / 3000
+    assert np.std(denoise(truth.round(), derivative=1).signal - np.arange(3000) / 1500) < 0.02
+    assert denoise(truth.round(), rule="visushrink").sigma > 0.2
+
+
+def test_sparse_counts_are_denoised_in_any_unit():
+    rates = 0.05 + 3 * np.exp(-(((np.arange(3000) - 900) / 50) ** 2))
+    noisy = 10.0 * np.random.default_rng(0).poisson(rates)
+    assert left(denoise(noisy).signal, 10 * rates, noisy) < 0.5
+
+
+def test_a_burst_of_noise_well_below_the_signal_is_removed():
+    x = np.linspace(0, 1, 3000)
+    truth = np.sin(8 * np.pi * x)
+    noisy = truth + np.where(np.abs(x - 0.65) < 0.05, 0.2, 0.01) * gaussian(3000, 1)
+    assert left(denoise(noisy).signal, truth, noisy) < 0.1
+
+
+def test_faint_like_signals_are_pointed_to_joint_denoising():
+    truth = np.outer(np.linspace(0.5, 1.5, 30), np.exp(-(((np.arange(400) - 200) / 17) ** 2)))
+    noisy = truth + 0.6 * gaussian(truth.shape)
+    assert "joint=True" in str(denoise(noisy, axis=1))
+    assert left(denoise(noisy, axis=1, joint=True).signal, truth, noisy) < 0.1

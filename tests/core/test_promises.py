@@ -104,17 +104,23 @@ def test_scatter_without_a_signal_stays_and_is_named(scatter, sampling, n):
     assert re.search("Kept in doubt|could not be told", str(result))
 
 
-@pytest.mark.parametrize("evidence", ["the option", "its level", "a like signal", "live"])
+@pytest.mark.parametrize("evidence", ["the option", "its level", "like signals", "live"])
 def test_scatter_is_removed_on_evidence(evidence):
-    times, (blank, other) = np.arange(600), np.random.default_rng(0).normal(20, 1, (2, 600))
-    well = other + 20 * np.sin(times / 40)
+    times, (blank, *others) = np.arange(600), np.random.default_rng(0).normal(20, 1, (3, 600))
+    wells = others + 20 * np.sin(times / 40)
     output = {
         "the option": lambda: denoise(blank, noise="white").signal,
         "its level": lambda: denoise(blank, sigma=1).signal,
-        "a like signal": lambda: denoise([blank, well], axis=1).signal[0],
+        "like signals": lambda: denoise([blank, *wells], axis=1).signal[0],
         "live": lambda: live(times, blank),
     }[evidence]()
     assert left(output, 20, blank) < 0.1
+
+
+def test_one_other_signal_with_as_much_noise_is_no_evidence():
+    rng = np.random.default_rng(1)
+    amounts, speed = rng.uniform(32, 42, 500), rng.normal(50 + 40 * np.sin(np.arange(500) / 40), 3)
+    assert np.array_equal(denoise([amounts, speed], axis=1).signal[0], amounts)
 
 
 @on_each_path()

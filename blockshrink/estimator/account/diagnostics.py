@@ -116,6 +116,7 @@ def diagnose(
     doubtful = _doubtful_noise(noise, sums)
     if sums.doubted and sums.untreated == sums.noisy:
         noise, level = UNTOLD, 0.0
+    is_changed = sigma and level and risk and sums.largest_change
     weights = _shares(sums.samples_by_candidate)
     basis = settings.basis
     if basis == "auto" and settings.rule != "auto" and weights:
@@ -137,7 +138,7 @@ def diagnose(
         sure=sigma * sigma * sure,
         sure_error=sigma * sigma * sure_error,
         derivative=settings.derivative,
-        gain=10 * math.log10(level / risk) if sigma and level and risk else 0.0,
+        gain=10 * math.log10((level + noise.missed) / risk) if is_changed else 0.0,
         basis=basis,
         rule=settings.rule,
         weights=weights,
@@ -185,7 +186,8 @@ def _doubtful_noise(noise: NoiseModel, sums: RiskSums) -> DoubtfulNoise | None:
     if noise.doubtful:
         sigma, option = math.hypot(sigma, noise.doubtful.sigma), noise.doubtful.option
     # A level that is known to be wrong must not be insisted on.
-    return DoubtfulNoise(sigma, "--noise-from" if ORDERED in sums.doubts else option)
+    is_wrong = (ORDERED in sums.doubts or not sums.doubts) and noise.name != "quantized"
+    return DoubtfulNoise(sigma, "--noise-from" if is_wrong else option)
 
 
 def _relative_risks(fitted: FittedChannel, sums: RiskSums) -> tuple[float, float, float, float]:

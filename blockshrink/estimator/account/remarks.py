@@ -101,11 +101,9 @@ def facts_about_all(subjects: Sequence[Subject]) -> list[Fact]:
     """What `table_of` leaves out. Each thing is said once, with the signals that it concerns."""
     kinds = defaultdict(list)
     for subject in subjects:
-        if subject.diagnostics.sigma:
+        if subject.diagnostics.sigma and subject.diagnostics.largest_change:
             kinds[subject.diagnostics.noise].append(subject)
     removed = [f"noise ({kind}){_among(some, subjects, 'from')}" for kind, some in kinds.items()]
-    if not any(subject.diagnostics.largest_change for subject in subjects):
-        removed = []
     removed += [*_hum(subjects, removed=True), *_spikes(subjects, removed=True)]
     facts = [Fact("Removed", text) for text in removed or ["nothing"]]
     if order := subjects[0].diagnostics.derivative:

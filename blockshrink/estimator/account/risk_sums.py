@@ -133,14 +133,16 @@ class RiskSums:
             return float(amount[noisy].sum(dtype=float))
 
         self.noisy += len(removed)
-        self.variance += total(chunk.variance)
+        variance = total(chunk.variance)
+        self.variance += variance
+        self.doubted += variance * chunk.spared / (1 - chunk.spared)
         self.weighted_divergence += total(chunk.weighted_divergence)
         if not chunk.treated:
             self.untreated += len(removed)
             return
         self.removed += float(removed @ removed)
-        variance = chunk.variance
-        removed /= np.sqrt(variance if isinstance(variance, float) else variance[noisy])
+        each = chunk.variance
+        removed /= np.sqrt(each if isinstance(each, float) else each[noisy])
         squares = removed * removed
         self.squares += float(squares.sum())
         self.lagged_products += float(removed[1:] @ removed[:-1])

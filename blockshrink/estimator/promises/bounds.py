@@ -15,7 +15,7 @@ from blockshrink.estimator.settings import Settings
 from blockshrink.noise.exact import pile_at
 from blockshrink.noise.model import NoiseModel
 
-LEAPS = "some scatter is far louder than the rest, and as large as the signal"
+LEAPS = "some scatter is far louder than the rest, and nearly as large as the signal"
 LOUDER, RAISED = 100, 4
 """Such scatter has this many times the usual variance somewhere, and this many times all along."""
 NATURAL_LIMITS = np.array((-np.inf, -100, -1, 0, 1, 100, np.inf))
@@ -28,8 +28,8 @@ RISES_PER_RESTART = 4
 
 def within_bounds(chunk: Chunk, noise: NoiseModel, settings: Settings) -> Chunk:
     """The chunk with each sample held within its bounds, and with errors that show where it was."""
-    if not chunk.treated:
-        return chunk
+    if not chunk.treated:  # only hum and spikes may have gone
+        return _within_facts(chunk, noise, settings) if _is_mended(chunk, settings) else chunk
     held = _within_noise(chunk, noise, settings.strength)
     if noise.name == "varying" and not noise.is_known:
         held = _with_leaps(held, noise)
@@ -75,7 +75,7 @@ def _with_leaps(chunk: Chunk, noise: NoiseModel) -> Chunk:
     """Keep passages that are taken for bursts of noise, if no signal stands out above them."""
     variance, signal = np.asarray(chunk.variance), chunk.denoised[np.isfinite(chunk.denoised)]
     usual = median(variance)
-    loud = variance > max(LOUDER * usual, float(np.var(signal / noise.sigma)) / 16)
+    loud = variance > max(LOUDER * usual, float(np.var(signal / noise.sigma)) / 8)
     if not loud.any():
         return chunk
     kept = np.zeros(len(loud), bool)
@@ -97,7 +97,7 @@ def _within_facts(chunk: Chunk, noise: NoiseModel, settings: Settings) -> Chunk:
     stays = None
     if (
         not (noise.count and noise.is_known)
-        and not settings.remove
+        and not _is_mended(chunk, settings)
         and settings.noise != "quantized"
     ):
         if (pile := pile_at(values, lowest)) is not None:
@@ -120,6 +120,12 @@ def _within_facts(chunk: Chunk, noise: NoiseModel, settings: Settings) -> Chunk:
         denoised = chunk.denoised.copy()
         denoised[present] += held - output
     return replace(chunk, denoised=denoised, restored=restored)
+
+
+def _is_mended(chunk: Chunk, settings: Settings) -> bool:
+    """Whether hum or spikes were taken out of the chunk, when the user asked to remove some."""
+    before, after = chunk.original, chunk.without_interference
+    return bool(settings.remove) and not np.array_equal(before, after, equal_nan=True)
 
 
 def _midpoints(values: Floats, direction: int) -> tuple[Floats, Floats]:

@@ -30,14 +30,15 @@ ORDERED = "what would be removed holds a tone, a sweep or a pattern"
 STEADY = "no signal stands out from the scatter"
 FAINT = "the signal is too faint or too short to show that its scatter is noise"
 RESTLESS = "the scatter is large, and may be the signal's own, as in weather"
+UNFOUND = "far less scatter shows than the spectrum suggests"
 HIDDEN = "the signal hides nearly all of the noise"
 """The reasons to keep a window whole, in words for the data's owner."""
 
 MOST_ORDER = 0.45
 """Removing does harm once half of what goes is signal, and measures of order understate that."""
 TOO_LITTLE, LOWEST_LEVEL = 0.35, 1e-3
-"""If an estimate finds only this share of the variance that was claimed, the level was wrong. One
-more try lowers it by at most this factor."""
+"""If an estimate finds only this share of the variance that was claimed, the level was wrong. At
+this share, it has found no noise at all."""
 CALM = 0.12
 """A third of the moves of Gaussian noise lie below 0.54 times their mean, but not below this."""
 JUDGED = 4096
@@ -84,7 +85,7 @@ class Split(NamedTuple):
 
 
 class Verdict(NamedTuple):
-    """The `doubt` for which a window is kept whole, or else the `level` to try again with.
+    """The `doubt` for which a window is kept whole, unless another try at this `level` holds.
 
     That is a share of the variance that was claimed. The defaults let the estimate stand.
     """
@@ -106,7 +107,10 @@ def judge(
         if not noise.is_known and (doubt := _doubt(fitted, window, blended, split, settings)):
             return Verdict(doubt)
         if (level := _level_found(split, noise, settings.strength)) < 1:
-            return Verdict(level=level)
+            # In a sound, the excess was the leakage of its tones, which nobody takes for noise.
+            return Verdict(
+                HIDDEN if noise.is_known else UNFOUND, level if level > LOWEST_LEVEL else 1
+            )
     if is_vouched_for or window.odd_steps() < FEW_ODD_STEPS:
         return Verdict()
     return Verdict(HIDDEN if _loses(chunk, noise) else "")
@@ -121,7 +125,7 @@ def _level_found(split: Split, noise: NoiseModel, strength: float) -> float:
     if strength < 1 or not 0 < mean < TOO_LITTLE * rest**1.5:
         return 1.0
     # Most of what did go was signal, from the few places where the estimate misses it.
-    return max(min(max(median(squares) / SQUARE_MEDIAN, mean / 4), mean) / rest, LOWEST_LEVEL)
+    return min(max(median(squares) / SQUARE_MEDIAN, mean / 4), mean) / rest
 
 
 def _doubt(
@@ -159,7 +163,7 @@ def _loses(chunk: Chunk, noise: NoiseModel) -> bool:
 
 
 def with_like_signals(fitted: list[FittedChannel]) -> list[FittedChannel]:
-    """The channels, of which those expect noise that have as much as one with a plain signal."""
+    """The channels, of which those expect noise that have as much as most with a plain signal."""
     if len(fitted) < 2:
         return fitted
     plain: dict[int, list[float]] = defaultdict(list)
@@ -171,7 +175,8 @@ def with_like_signals(fitted: list[FittedChannel]) -> list[FittedChannel]:
     def is_vouched_for(each: FittedChannel) -> bool:
         sigma, known = each.noise.sigma, levels.get(len(each.original), np.zeros(0))
         first, stop = known.searchsorted((sigma / ALIKE, sigma * ALIKE))
-        return bool(stop > first and sigma >= math.sqrt(PLAIN) * each.spread)
+        is_shared = stop - first >= max(len(known) / 2, 2)  # one could be in other units
+        return bool(is_shared and sigma >= math.sqrt(PLAIN) * each.spread)
 
     return [replace(each, expects_noise=True) if is_vouched_for(each) else each for each in fitted]
 
