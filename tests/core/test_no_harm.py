@@ -205,3 +205,11 @@ def test_faint_like_signals_are_pointed_to_joint_denoising():
     noisy = truth + 0.6 * gaussian(truth.shape)
     assert "joint=True" in str(denoise(noisy, axis=1))
     assert left(denoise(noisy, axis=1, joint=True).signal, truth, noisy) < 0.1
+
+
+@pytest.mark.parametrize(("n", "sigma"), [(50, 0.1), (200, 0.2)])
+@SEEDS
+def test_one_plain_peak_is_evidence_of_noise_in_few_samples(n, sigma, seed):
+    truth = np.exp(-200 * np.linspace(-0.5, 0.5, n) ** 2)
+    noisy = truth + sigma * gaussian(n, seed)
+    assert left(denoise(noisy).signal, truth, noisy) < 0.7

@@ -46,6 +46,8 @@ JUDGED = 4096
 LEAST_EVIDENCE, ENOUGH_SAMPLES = 3000, 600
 """The least product of an estimate's signal-to-noise ratio and its samples, which count up to about
 this many. Below it, restless signals that lose to denoising outweigh the noisy ones that gain."""
+PEAK, OVER_TYPICAL = 2.5, 8
+"""A peak is evidence too, if three samples rise by so many deviations and typical heights."""
 SMALL, NEGLIGIBLE = 0.065, 0.002
 """Shares of a signal's variance. Scatter unlike an instrument's hiss is noise only if it is small,
 and removing a negligible one can do no harm worth the name."""
@@ -236,11 +238,13 @@ def _lack_of_signal(fitted: FittedChannel, split: Split, strength: float) -> str
     counted = 1 / (noise.hold / samples + 1 / ENOUGH_SAMPLES)
     is_faint = counted * power / split.let_through < LEAST_EVIDENCE
 
+    heights, is_hiss = np.abs(split.signal - median(split.signal)), _is_bell_shaped(split.removed)
+    typical = median(heights)
+    if is_hiss and ranked(heights, -3) > max(PEAK, OVER_TYPICAL * typical) and fitted.has_order:
+        return ""
     # Outliers stay in the estimate of any list of numbers, so a typical sample is looked at.
-    kept = median(np.abs(split.signal - median(split.signal)))
-    if median(np.abs(split.removed)) < kept:
+    if median(np.abs(split.removed)) < typical:
         return FAINT if is_faint and samples <= WINDOW else ""
-    is_hiss = _is_bell_shaped(split.removed)
     if not fitted.has_order and (is_faint or not is_hiss):
         return STEADY
     is_faint |= power < 1 / 2 and not is_hiss
