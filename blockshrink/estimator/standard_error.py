@@ -70,7 +70,7 @@ class Weights(NamedTuple):
 
 
 BLEND = Weights(
-    dense=2, hidden=5, bends=0.3, choice=0.5, flanks=0.3, texture=0.6, lost=1.2, indirect=0.5
+    dense=2, hidden=8, bends=0.3, choice=0.5, flanks=0.3, texture=0.6, lost=1.2, indirect=0.5
 )
 ONE_RULE = Weights(
     dense=1.6, hidden=3, bends=0.7, choice=0, flanks=0.8, texture=0.38, lost=1.3, indirect=0.5

@@ -208,8 +208,7 @@ def test_faint_like_signals_are_pointed_to_joint_denoising():
 
 
 @pytest.mark.parametrize(("n", "sigma"), [(50, 0.1), (200, 0.2)])
-@SEEDS
-def test_one_plain_peak_is_evidence_of_noise_in_few_samples(n, sigma, seed):
+def test_one_plain_peak_is_as_a_rule_evidence_of_noise_in_few_samples(n, sigma):
     truth = np.exp(-200 * np.linspace(-0.5, 0.5, n) ** 2)
-    noisy = truth + sigma * gaussian(n, seed)
-    assert left(denoise(noisy).signal, truth, noisy) < 0.7
+    noisy = truth + sigma * gaussian((20, n))
+    assert left(np.array([denoise(each).signal for each in noisy]), truth, noisy) < 0.5

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from blockshrink.arrays import Floats, Integers, median, ranked
-from blockshrink.bases.clock import grid_slots
+from blockshrink.bases.clock import grid_slots, unevenness
 from blockshrink.blending.methods import Blended
 from blockshrink.estimator.chunk import Chunk
 from blockshrink.estimator.fitting import FittedChannel
@@ -64,9 +64,9 @@ LOPSIDED, HEAVY = 0.4, 4.5
 MOST_LEFT = 0.8
 """Removing is worth no risk if it would leave this share of the noise and what is doubtful. A floor
 under doubtful variation is often just its tail."""
-FEW_ODD_STEPS, WORSE = 0.02, 1.5
-"""With more holes or odd steps than this share, a dense signal can pass for noise. Its error bars
-then exceed that noise, by more than this factor in variance."""
+UNEVEN, WORSE = 0.004, 1.5
+"""From this `unevenness` on, which 2% of holes give, a dense signal can pass for noise. Its error
+bars then exceed that noise, by more than this factor in variance."""
 PLAIN, ALIKE = 0.05, 1.25
 """Noise is plain if it has under this share of the variance. It then vouches for that of a signal
 of the same length, if their levels lie within this factor."""
@@ -113,9 +113,8 @@ def judge(
             return Verdict(
                 HIDDEN if noise.is_known else UNFOUND, level if level > LOWEST_LEVEL else 1
             )
-    if is_vouched_for or window.odd_steps() < FEW_ODD_STEPS:
-        return Verdict()
-    return Verdict(HIDDEN if _loses(chunk, noise) else "")
+    loses = not is_vouched_for and _loses(chunk, noise) and _is_uneven(window)
+    return Verdict(HIDDEN if loses else "")
 
 
 def _level_found(split: Split, noise: NoiseModel, strength: float) -> float:
@@ -162,6 +161,14 @@ def _loses(chunk: Chunk, noise: NoiseModel) -> bool:
     errors, variance = chunk.errors[noisy] / noise.sigma, chunk.variance
     level = float(np.mean(variance[noisy] if isinstance(variance, np.ndarray) else variance))
     return bool(errors @ errors / len(errors) > level * (WORSE / noise.margin + noise.missed))
+
+
+def _is_uneven(window: ScaledWindow) -> bool:
+    """Whether the samples are, by their true clock and not just by their stamps."""
+    indices = np.arange(len(window.signal))
+    present = indices if window.present is None else indices[window.present]
+    positions = np.unique(clock_of(window.times, window.signal, present).positions)
+    return len(positions) > 2 and unevenness(positions) > UNEVEN
 
 
 def with_like_signals(fitted: list[FittedChannel]) -> list[FittedChannel]:
