@@ -1,5 +1,6 @@
 """Array types, and the few array operations that every layer shares."""
 
+from itertools import pairwise
 from typing import Any, Protocol
 
 import numpy as np
@@ -157,3 +158,21 @@ def root_mean_square(values: Floats) -> float:
     largest = float(np.abs(values).max())
     scaled = values / largest
     return largest * float(np.sqrt(scaled @ scaled / len(scaled)))
+
+
+def in_order_of_appearance(values: Floats) -> tuple[Integers, Integers]:
+    """Number the distinct values as they first appear: each value's number, each number's index."""
+    _, firsts, codes = np.unique(values, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(firsts))[codes], np.sort(firsts)
+
+
+def positions_by_key(keys: Integers) -> list[Integers]:
+    """For each distinct key, from the least on, the positions that hold it. No key is negative."""
+    if keys.max() >= 2**16:  # NumPy sorts in linear time only up to 16 bits
+        ordered = np.sort(keys)
+        keys = np.searchsorted(ordered[1:][ordered[1:] != ordered[:-1]], keys, "right")
+    keys = keys.astype(np.min_scalar_type(keys.max()))
+    order = np.argsort(keys, kind="stable")
+    ordered = keys[order]
+    edges = [0, *(np.flatnonzero(ordered[1:] != ordered[:-1]) + 1).tolist(), len(keys)]
+    return [order[start:stop] for start, stop in pairwise(edges)]

@@ -121,3 +121,12 @@ def _correlations(triples: Floats, present: Floats) -> list[float]:
         return [0.0, 0.0]
     differences = [(triples[step] - triples[0])[present] for step in (1, 2)]
     return [float(1 - np.sum(each**2) / (2 * variation)) for each in differences]
+
+
+def line_name(index: tuple[int, ...], part: tuple[int, ...], axis: int) -> str:
+    """Such as `[:, 3]` for the line at `index` along `axis`, or `[2, :].imag` for its `part` 1."""
+    name = "signal"
+    if index:
+        subscripts = [*index[:axis], ":", *index[axis:]]
+        name = f"[{', '.join(map(str, subscripts))}]"
+    return name + (".real", ".imag")[part[0]] if part else name

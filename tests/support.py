@@ -88,7 +88,6 @@ def request(*, append=False, reading=None, **settings):
         reading=reading or Reading(),
         noise=NoiseSource(),
         append=append,
-        rate=None,
         plotted=False,
         verbose=False,
     )

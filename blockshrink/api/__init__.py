@@ -1,22 +1,24 @@
-"""`blockshrink.denoise`: the estimator for arrays, Series and DataFrames."""
+"""`blockshrink.denoise`: the estimator for arrays and tables."""
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from blockshrink.api.layout import Layout, split_into_signals
+from blockshrink.api.arrays import bare, read_array
+from blockshrink.api.inputs import Arguments, Input, in_unit, library_of, magnitude, unit_of
 from blockshrink.api.result import Result
-from blockshrink.api.sampling import Sampling, sampling_of
-from blockshrink.arrays import Floats
 from blockshrink.errors import require
+from blockshrink.estimator.account.diagnostics import Diagnostics
+from blockshrink.estimator.account.remarks import Subject, in_python
 from blockshrink.estimator.in_memory import denoise_in_memory
-from blockshrink.estimator.record import Channel
 from blockshrink.estimator.settings import Settings
 from blockshrink.noise.model import NoiseModel
 from blockshrink.noise.sample import from_sample
+from blockshrink.signals import NOT_CHOSEN, Signal, channel_of, group_label, with_row_indices
 
 __all__ = ["Result", "denoise"]
 
@@ -31,6 +33,8 @@ def denoise(
     times: ArrayLike | None = None,
     rate: float | None = None,
     breaks: Sequence[int] = (),
+    columns: str | Sequence[Any] | None = None,
+    by: str | Sequence[Any] = (),
     sigma: ArrayLike | None = None,
     noise: str = "auto",
     noise_from: ArrayLike | None = None,
@@ -46,28 +50,31 @@ def denoise(
     boundary: str = "reflect",
     jobs: int | None = None,
 ) -> Result:
-    """Remove the noise from one signal, or from each signal of an array or a DataFrame.
+    """Remove the noise from one signal, or from each signal of an array or a table.
 
     Parameters
     ----------
     signal
-        Real values: a sequence, an array of any number of dimensions, a Series or a DataFrame.
-        NaN, infinities and masked values are missing, and stay as they are. Columns that are
-        named as an axis, an identifier, a flag or an uncertainty are left alone.
+        An array of any shape: real or complex, masked, a quantity or a DataArray. Or a table: a
+        Series or a DataFrame of pandas or polars, or a Dataset. A table is read as the command
+        reads a file, so only its measurements change. NaN, infinities and masked values are
+        missing, and stay so.
     axis
-        The axis that time runs along. By default a DataFrame's index, and for an array the axis
-        along which the values are most orderly.
+        The axis that time runs along. By default the one along which the values are most orderly,
+        and for most tables 0.
     times
-        Each sample's position along `axis`, in any order: numbers, dates, or the name of a
-        DataFrame's column. By default a column that is named as the axis, or else an index
-        of dates or of ordered numbers.
+        Each sample's position along `axis`, in any order: numbers, dates, or the name of a column
+        or a coordinate. By default a table's own axis, or a DataArray's coordinate.
     rate
         Samples per second. From 8,000 to 384,000, the signal is taken for sound.
     breaks
         Indices at which the signal starts afresh. Nothing is smoothed across them.
+    columns, by
+        The names of a table's measurements, and of the keys that part its rows into series. By
+        default both are found.
     sigma
         The noise's standard deviation, if known: one number, one for each position along `axis`,
-        an array that broadcasts to the input's shape, or the name of a DataFrame's column.
+        an array that broadcasts to the input's shape, or the name of a table's column.
     noise
         "auto", "white", "colored", "varying", "counts" or "quantized".
     noise_from
@@ -96,8 +103,8 @@ def denoise(
     Returns
     -------
     Result
-        The denoised `signal` and its standard `error`, both as float64 with the input's shape and
-        labels; the noise level `sigma`, the estimated mean squared error `risk`, and more.
+        The denoised `signal` and its standard `error`, both in the input's type, with its shape
+        and labels; the noise level `sigma`, the estimated mean squared error `risk`, and more.
 
     Examples
     --------
@@ -106,12 +113,13 @@ def denoise(
     >>> round(result.sigma, 1), bool(np.std(result.signal - truth) < 0.04)
     (0.3, True)
     """
+    rate, unit = in_unit(rate, "Hz", "rate"), unit_of(bare(signal))
     require(rate is None or 0 < rate < math.inf, f"rate must be above 0, and finite, not {rate}")
     require(
         noise_from is None or (sigma is None and noise == "auto"),
         "a noise sample already sets the level and the model. Drop sigma and noise",
     )
-    one_sigma = sigma is not None and not isinstance(sigma, str) and np.ndim(sigma) == 0
+    one_sigma = sigma is not None and not isinstance(sigma, str) and not np.ndim(magnitude(sigma))
     settings = Settings(
         basis=basis,
         rule=rule,
@@ -119,74 +127,94 @@ def denoise(
         block_length=block_length,
         boundary=boundary,
         strength=strength,
-        sigma=np.asarray(sigma, float).item() if one_sigma else None,
+        sigma=np.asarray(in_unit(sigma, unit, "sigma"), float).item() if one_sigma else None,
         noise=noise,
         remove=tuple(remove.split(",") if isinstance(remove, str) else remove),
-        hum_frequency=hum_frequency,
+        hum_frequency=in_unit(hum_frequency, "Hz", "hum_frequency"),
         joint=joint,
         derivative=derivative,
         errors=True,
     )
-    named = [column for column in (times, sigma) if isinstance(column, str)]
-    layout, rows = split_into_signals(signal, axis=axis, other_columns=named)
-    sampling = sampling_of(layout, rows, times=times, breaks=breaks)
-    deviations = None if sigma is None or one_sigma else layout.for_each_sample(sigma, "sigma")
-    known_noises = _known_noises(noise_from, layout, count=len(rows))
-
-    channels = [
-        _channel(
-            values,
-            sampling,
-            rate=rate,
-            uncertainties=layout.own_uncertainties(number)
-            if deviations is None
-            else deviations[number],
-            exact=deviations is not None,
-            known_noise=known_noises[number],
-        )
-        for number, values in enumerate(rows)
-    ]
-    denoised = denoise_in_memory(channels, settings, jobs=jobs)
-    errors = [sampling.in_given_order(each.errors) for each in denoised if each.errors is not None]
-    return Result(
-        signal=layout.assemble([sampling.in_given_order(each.values) for each in denoised]),
-        error=layout.assemble(errors),
-        diagnostics=tuple(sampling.with_given_indices(each.diagnostics) for each in denoised),
-        layout=layout,
-    )
-
-
-def _channel(
-    values: Floats,
-    sampling: Sampling,
-    *,
-    rate: float | None,
-    uncertainties: Floats | None,
-    exact: bool,
-    known_noise: NoiseModel | None,
-) -> Channel:
-    return Channel(
-        values=sampling.in_time_order(values),
-        times=sampling.times,
-        seconds=None if rate and not sampling.are_dates else sampling.seconds,
-        times_are_dates=sampling.are_dates,
+    given = Arguments(
+        axis=axis,
+        times=times,
         rate=rate,
-        uncertainties=None if uncertainties is None else sampling.in_time_order(uncertainties),
-        uncertainties_are_exact=exact,
-        breaks=sampling.breaks,
-        is_sound=rate is not None and SOUND_RATES[0] <= rate <= SOUND_RATES[1],
-        known_noise=known_noise,
+        breaks=breaks,
+        sigma=None if one_sigma else sigma,
+        columns=[columns] if isinstance(columns, str) else columns,
+        by=[by] if isinstance(by, str) else by,
+    )
+    source = _read(signal, given)
+    signals = [each for each in source.signals if not each.left_alone]
+    noises = _known_noises(in_unit(noise_from, unit, "noise_from"), source, count=len(signals))
+    channels = [
+        channel_of(
+            each,
+            rate=rate,
+            is_sound=rate is not None and SOUND_RATES[0] <= rate <= SOUND_RATES[1],
+            uncertainties_are_exact=given.sigma is not None,
+            known_noise=known,
+        )
+        for each, known in zip(signals, noises, strict=True)
+    ]
+    denoised = dict(zip(signals, denoise_in_memory(channels, settings, jobs=jobs), strict=True))
+
+    # Readings that are left alone must not pass for errors or derivatives.
+    unknown = {
+        each: np.full(len(each.samples), np.nan)
+        for each in source.signals
+        if each.left_alone and not each.describes_rows
+    }
+    values = {each: found.values for each, found in denoised.items()}
+    if derivative:
+        values |= {each: nans for each, nans in unknown.items() if each.left_alone != NOT_CHOSEN}
+    errors = {each: found.errors for each, found in denoised.items() if found.errors is not None}
+    subjects = [_subject(each, found.diagnostics, source) for each, found in denoised.items()]
+    spared = [(_name(each), each.left_alone) for each in source.signals if each.left_alone]
+    return Result(
+        signal=source.assemble(values, derivative),
+        error=source.assemble(errors | unknown, derivative),
+        left_alone={name: in_python(reason) for name, reason in spared + source.others},
+        _subjects=subjects,
+        _arrange=source.arrange,
+        _shape=source.shape,
+        _axis=source.axis,
     )
 
 
-def _known_noises(noise_from: Any, layout: Layout, *, count: int) -> list[NoiseModel | None]:
+def _read(data: Any, given: Arguments) -> Input:
+    library = library_of(data)
+    require(library != "polars" or hasattr(data, "shape"), "a LazyFrame has no values. Collect it")
+    is_table = hasattr(data, "data_vars") if library == "xarray" else hasattr(data, "describe")
+    if not (library and is_table):
+        return read_array(data, given)
+    from blockshrink.api.tables import read_table  # which loads Roles
+
+    return read_table(data, given)
+
+
+def _known_noises(noise_from: Any, source: Input, *, count: int) -> list[NoiseModel | None]:
     """The noise of each of `count` signals, as learned from the samples in `noise_from`."""
     if noise_from is None:
         return [None] * count
-    axis = layout.axis if np.ndim(noise_from) == len(layout.shape) else None
-    _, samples = split_into_signals(noise_from, axis=axis)
+    axis = source.axis if np.ndim(noise_from) == len(source.shape) else None
+    found = _read(noise_from, Arguments(axis, only_noise=True)).signals
+    samples = [each.samples[:] for each in found if not each.left_alone]
     require(
         len(samples) in (1, count),
         f"noise_from holds {len(samples)} signals, and the input {count}. Give one, or one each",
     )
     return [*map(from_sample, samples)] * (count // len(samples))
+
+
+def _subject(signal: Signal, found: Diagnostics, source: Input) -> Subject:
+    found = with_row_indices(found, signal)
+    if signal.notes:
+        found = replace(found, warnings=signal.notes + found.warnings)
+    place = source.place(found.largest_change.index) if found.largest_change else ""
+    return Subject(_name(signal), found, place=place)
+
+
+def _name(signal: Signal) -> str:
+    name = signal.name + group_label(signal.group)
+    return name if name.isprintable() else repr(name)

@@ -1,12 +1,12 @@
 """What `blockshrink.denoise` returns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from blockshrink.api.layout import Layout
 from blockshrink.arrays import Floats
 from blockshrink.estimator.account import remarks
 from blockshrink.estimator.account.diagnostics import Diagnostics
@@ -22,27 +22,36 @@ class Result:
     """Denoised signals, and the account of each. `numpy.asarray(result)` is `signal`.
 
     Each figure of `Diagnostics`, such as `sigma`, `risk` or `noise`, is an attribute too. For
-    several signals it is an array with an entry for each, or a Series for a DataFrame.
+    several signals it has an entry for each: as an array, as a Series for pandas, and as a
+    dictionary for other tables.
 
     Attributes
     ----------
     signal
-        The output as float64, with the input's shape and labels.
+        The output in the input's type, with its shape, labels, mask and unit.
     error
         The standard error of each value of `signal`, bias included, laid out like it.
-    diagnostics
-        The account of each signal.
+    left_alone
+        Why each of a table's other columns was not denoised, by its name.
     """
 
     signal: Any
     error: Any
-    diagnostics: tuple[Diagnostics, ...]
-    layout: Layout
+    left_alone: dict[str, str]
+    _subjects: list[remarks.Subject]
+    _arrange: Callable[[list[Any]], Any]
+    _shape: tuple[int, ...]
+    _axis: int
+
+    @property
+    def diagnostics(self) -> tuple[Diagnostics, ...]:
+        """The account of each signal."""
+        return tuple(subject.diagnostics for subject in self._subjects)
 
     def __getattr__(self, name: str) -> Any:
         if name not in FIGURES:
             raise AttributeError(f"a Result has no attribute {name!r}")
-        return self.layout.for_each_signal([getattr(each, name) for each in self.diagnostics])
+        return self._arrange([getattr(each, name) for each in self.diagnostics])
 
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *FIGURES]
@@ -51,32 +60,19 @@ class Result:
         return np.array(self.signal, dtype, copy=copy)
 
     def __repr__(self) -> str:
-        subjects = self._subjects()
-        lines = [f"Result of shape {self.layout.shape}"]
+        subjects = self._subjects
+        lines = [f"Result of shape {self._shape}"]
+        facts = []
         if len(subjects) == 1:
-            facts = remarks.facts_about(subjects[0])
-        else:
-            lines[0] += f", denoised along axis {self.layout.axis}"
+            facts = list(remarks.facts_about(subjects[0]))
+        elif subjects:
+            lines[0] += f", denoised along axis {self._axis}"
             lines += tabulated(remarks.table_of(subjects[:ROWS]), remarks.ALIGNMENTS)
             if len(subjects) > ROWS:
                 lines.append(f"... and {len(subjects) - ROWS:,} more")
-            facts = remarks.facts_about_all(subjects)
+            facts = list(remarks.facts_about_all(subjects))
+        if spared := [f"{name} ({why})" for name, why in self.left_alone.items()]:
+            more = f" and {len(spared) - ROWS:,} more" if len(spared) > ROWS else ""
+            facts.append(remarks.Fact("Left alone", ", ".join(spared[:ROWS]) + more))
         lines += labelled((label, remarks.in_python(text)) for label, text in facts)
         return "\n".join(lines)
-
-    def _subjects(self) -> list[remarks.Subject]:
-        return [
-            remarks.Subject(
-                name if name.isprintable() else repr(name),
-                found,
-                place=self._place(found.largest_change.index) if found.largest_change else "",
-            )
-            for name, found in zip(self.layout.names(), self.diagnostics, strict=True)
-        ]
-
-    def _place(self, index: int) -> str:
-        labels = self.layout.labels(self.layout.axis)
-        if labels is None:
-            return f"index {index}"
-        label = labels[index]
-        return f"{label:.10g}" if isinstance(label, float) else str(label)

@@ -11,9 +11,11 @@ import numpy as np
 from blockshrink.arrays import Floats
 from blockshrink.errors import DataError
 from blockshrink.formats import SOUND, codings, writes_samples
-from blockshrink.formats.document import BLOCK, Document, Signal, Writing
+from blockshrink.formats.document import Document, Writing
 from blockshrink.formats.grid import Grid, GridWriter, Lane, clipping_notes
 from blockshrink.formats.npy_header import write_header
+from blockshrink.roles.names import derivative_name
+from blockshrink.signals import BLOCK, Signal
 
 RIFF_LIMIT = 2**32 - 2**16
 """More bytes of samples than this need RF64."""
@@ -56,7 +58,7 @@ class ConvertingWriter:
 
     def put(self, signal: Signal, start: int, clean: Floats, errors: Floats | None) -> None:
         if number := self._numbers.get(signal):
-            self._lane_writer.put(replace(signal, column=number), start, clean, errors)
+            self._lane_writer.put(replace(signal, column=number, rows=None), start, clean, errors)
 
     def finish(self) -> list[str]:
         self._lane_writer.finish()
@@ -114,8 +116,7 @@ def _new_name(column: Signal, writing: Writing, rate: float | None) -> str:
     if column.left_alone or not writing.derivative:
         return column.name
     along = column.axis.name if column.axis else "time" if rate else "sample"
-    power = str(writing.derivative) if writing.derivative > 1 else ""
-    return f"d{power}({column.name})/d({along}){power}"
+    return derivative_name(column.name, along, writing.derivative)
 
 
 def _in_file_order(signals: list[Signal]) -> list[Signal]:

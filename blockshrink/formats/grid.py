@@ -16,7 +16,8 @@ import numpy as np
 from blockshrink.arrays import Floats, Mask
 from blockshrink.errors import DataError
 from blockshrink.formats.codings import Coding
-from blockshrink.formats.document import BLOCK, Signal, Writer, Writing
+from blockshrink.formats.document import Writer, Writing
+from blockshrink.signals import BLOCK, Signal
 
 HELD_BYTES = 2**26
 """An array of short lanes up to this size is held in memory, which is faster for many lanes."""
@@ -156,6 +157,14 @@ class GridWriter:
             self._clipped += clipped
             new = new.clip(lowest, highest)
         self._changed |= bool(where.any())
+        if signal.rows is not None and len(rows := signal.rows[start : start + len(new)]):
+            start = int(rows.min())
+            spread, is_new = (
+                np.zeros(rows.max() + 1 - start),
+                np.zeros(rows.max() + 1 - start, bool),
+            )
+            spread[rows - start], is_new[rows - start] = new, where
+            new, where = spread, is_new
         lane.write(start, new, where)
 
     def finish(self) -> list[str]:

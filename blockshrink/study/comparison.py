@@ -14,7 +14,7 @@ from blockshrink.estimator.fitting import fit_channels
 from blockshrink.estimator.in_memory import denoise_in_memory
 from blockshrink.estimator.record import Channel
 from blockshrink.estimator.settings import Settings
-from blockshrink.formats.document import Signal
+from blockshrink.signals import Signal
 
 JUDGED = 2**16
 """Samples of a long signal on which the methods are compared."""

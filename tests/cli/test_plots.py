@@ -7,7 +7,7 @@ from support import ENVIRONMENT, ROOT, gaussian, run, table_text, wave, write
 
 from blockshrink.cli.display.plot_data import CLOSE_UP, SPECTRA, PlotRecorder
 from blockshrink.estimator.chunk import Chunk
-from blockshrink.formats.document import Axis, Signal
+from blockshrink.signals import Axis, Signal
 
 
 def labels(name):

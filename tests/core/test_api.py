@@ -112,11 +112,10 @@ def test_arguments_that_do_not_fit_are_refused(options, error, message):
         denoise(SIGNALS, **options)
 
 
-def test_pandas_is_not_imported():
-    script = (
-        "import sys, blockshrink; blockshrink.denoise(range(99)); print('pandas' in sys.modules)"
-    )
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
+def test_no_library_of_tables_or_units_is_imported():
+    script = "import sys, blockshrink; blockshrink.denoise(range(99)); print(*sys.modules)"
+    imported = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert {*imported}.isdisjoint({"pandas", "polars", "xarray", "astropy", "pint"})
 
 
 def test_a_frame_as_it_was_read_keeps_what_is_no_measurement():
@@ -128,15 +127,6 @@ def test_a_frame_as_it_was_read_keeps_what_is_no_measurement():
     pd.testing.assert_frame_equal(result.signal.drop(columns="flux"), frame.drop(columns="flux"))
     assert list(result.noise.items()) == [("flux", "uncertainties")]
     assert left(result.signal["flux"], np.sin(times), frame["flux"]) < 0.02
-
-
-@pytest.mark.parametrize("key", ["sensor", "colour"])
-def test_a_long_frame_is_not_blended(key):
-    frame = pd.DataFrame({"time": np.arange(600) // 2, key: ["a", "b"] * 300})
-    frame["value"] = SIGNALS[:2].T.ravel()
-    with pytest.raises(DataError, match=f"'{key}' parts the rows"):
-        denoise(frame)
-    assert_close(denoise(frame[frame[key] == "b"]).signal["value"], CLEAN[1])
 
 
 def test_shuffled_rows_are_put_in_order_by_their_labels_or_their_dates():

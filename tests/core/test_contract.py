@@ -112,7 +112,7 @@ def test_senseless_settings_are_refused(options, message):
         denoise(wave(), **options)
 
 
-@pytest.mark.parametrize("signal", [np.ones((0, 2)), np.ones(50, complex), ["a"] * 50, 3.0])
+@pytest.mark.parametrize("signal", [np.ones((0, 2)), ["a"] * 50, 3.0])
 def test_what_is_no_signal_is_refused(signal):
     with pytest.raises(DataError):
         denoise(signal)

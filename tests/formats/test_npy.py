@@ -184,3 +184,22 @@ def test_a_logic_line_beside_a_measurement_is_left_alone():
     outcome, result = through(array)
     assert outcome.left_alone == [("[:, 1]", "a flag")]
     np.testing.assert_array_equal(result[:, 1], array[:, 1])
+
+
+def test_a_few_columns_are_read_as_a_table():
+    steps, keys = np.divmod(np.arange(600), 2)
+    values = np.column_stack((wave(300), 9 + wave(300, 1))).ravel()
+    array = np.column_stack((steps / 10, keys, values, steps // 40 % 2))
+    outcome, result = through(array)
+    assert [reason for _, reason in outcome.left_alone] == ["an axis", "a key", "a flag"]
+    np.testing.assert_array_equal(result[:, [0, 1, 3]], array[:, [0, 1, 3]])
+    np.testing.assert_allclose(result[::2, 2], denoise(wave(300)).signal, atol=2e-3)
+
+
+def test_a_matrix_too_long_to_hold_is_judged_by_its_start(monkeypatch):
+    array = np.column_stack((np.arange(600) / 10, wave(600), np.arange(600) // 40 % 2))
+    expected = through(array)
+    monkeypatch.setattr("blockshrink.roles.stacks.MOST_HELD", 1000)
+    outcome, result = through(array)
+    assert outcome.left_alone == expected[0].left_alone and outcome.signals[0].axis.name == "[:, 0]"
+    np.testing.assert_array_equal(result, expected[1])

@@ -299,7 +299,7 @@ def test_jitter_and_uneven_sampling_pass_quietly_and_reach_the_estimator():
         text = "time,v\n" + lines("{},{:.4f}", zip(times, values, strict=True))
         (signal,) = (each for each in read_sheet(text.encode(), Reading()).fields if each.axis)
         np.testing.assert_array_equal(signal.axis.positions, times)
-        assert not signal.axis.notes and not signal.breaks
+        assert not signal.notes and not signal.breaks
         assert not treat(text)[0].signals[0].diagnostics.warnings
 
 

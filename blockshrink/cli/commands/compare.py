@@ -19,7 +19,8 @@ from blockshrink.cli.running.privacy import audience_of
 from blockshrink.cli.running.report import reporting
 from blockshrink.errors import DataError
 from blockshrink.estimator.settings import Settings
-from blockshrink.formats.document import Document, Reading, Signal
+from blockshrink.formats.document import Document, Reading
+from blockshrink.signals import Signal
 from blockshrink.study.comparison import JUDGED, Entry, contestants, judged_part, rank_signal
 
 

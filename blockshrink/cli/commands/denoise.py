@@ -189,6 +189,7 @@ def denoise(
         skip_rows=skip_rows,
         encoding=encoding,
     )
+    reading = replace(reading, rate=rate)
     source = NoiseSource(parse_range(noise_range) if noise_range else None, rate=rate)
 
     where = Destinations(
@@ -216,14 +217,12 @@ def denoise(
         reading=reading,
         noise=source,
         append=append,
-        rate=rate,
         plotted=False,
         traced=draws_in_terminal,
         verbose=verbose,
     )
     others: dict[str, object] = {
         "append": append or None,
-        "rate": rate,
         "delay": delay if live else None,
         "noise-range": noise_range,
         "noise-from": noise_from.name if noise_from else None,

@@ -13,7 +13,7 @@ from blockshrink.cli.running.delivery import delivered, refuse_binary_on_termina
 from blockshrink.cli.running.files import STREAM
 from blockshrink.cli.running.guards import Output, refuse_clashes
 from blockshrink.formats import EXTENSIONS, READERS, SOUND
-from blockshrink.formats.document import Signal
+from blockshrink.signals import Signal
 
 DECIMALS = 6
 """Of the numbers in a table."""

@@ -1,13 +1,12 @@
 """How a position along a signal is written: in its axis's unit, as a date, or as a count."""
 
 import math
-import re
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from blockshrink.formats.document import Axis, Signal
+from blockshrink.signals import Signal
 
 DAY = 86_400
 STEPS_SEEN = 9
@@ -49,22 +48,13 @@ class AxisLabel(NamedTuple):
         return str(np.datetime64(round(1000 * seconds), "ms"))
 
 
-def names_its_unit(axis: Axis) -> bool:
-    """False for an axis without a unit, also for a bare `time` that the reader took for seconds."""
-    if axis.is_date or axis.seconds != 1:
-        return bool(axis.unit)
-    from blockshrink.formats.table.units import seconds_in  # only tables have such an axis
-
-    return any(seconds_in(word) for word in re.findall(r"[^\W\d_]+", axis.name))
-
-
 def axis_label(signal: Signal, rate: float | None) -> AxisLabel:
     """The label of the signal's own axis, or else of the time that `rate` in Hz gives it."""
     if axis := signal.axis:
         first = axis.positions[: STEPS_SEEN + 1].tolist()
         steps = sorted(abs(b - a) for a, b in pairwise(first) if a != b and math.isfinite(b - a))
         step = steps[len(steps) // 2] if steps else 0
-        return AxisLabel(axis.name, axis.unit if names_its_unit(axis) else "", axis.is_date, step)
+        return AxisLabel(axis.name, axis.stated_unit, axis.is_date, step)
     if rate:
         return AxisLabel("time (s)", "s", step=1 / rate)
     return AxisLabel("sample" if signal.rows is None else "row")

@@ -7,7 +7,7 @@ import numpy as np
 from blockshrink.arrays import Floats, Integers, Samples
 from blockshrink.bases.stft import hann
 from blockshrink.estimator.chunk import Chunk
-from blockshrink.formats.document import Signal
+from blockshrink.signals import Signal
 
 LONGEST_IN_FULL = 3000
 """Up to this many samples are drawn one by one. A longer signal is drawn as an outline."""

@@ -5,6 +5,7 @@ from collections import Counter
 from blockshrink.cli.messages import printable
 from blockshrink.cli.running.outcome import Treated
 from blockshrink.estimator.account.remarks import Subject
+from blockshrink.signals import group_label
 
 
 def subjects_of(signals: list[Treated]) -> list[Subject]:
@@ -15,13 +16,13 @@ def subjects_of(signals: list[Treated]) -> list[Subject]:
         name = signal.name
         if uses[signal.name, signal.group] > 1:
             name += f" #{signal.column}"
-        subjects.append(_subject(name + _group_label(signal.group), signal))
+        subjects.append(_subject(name + group_label(signal.group), signal))
     return subjects
 
 
 def derivative_unit_of(signal: Treated) -> str:
     """Such as `m/s`, or `per s` where the signal's own unit is not known."""
-    from blockshrink.formats.table.units import derivative_unit, split_unit
+    from blockshrink.roles.names import derivative_unit, split_unit
 
     order, axis = signal.diagnostics.derivative, signal.axis
     along = axis.unit or ("sample" if axis.name in ("sample", "row") else "")
@@ -46,12 +47,3 @@ def _subject(name: str, signal: Treated) -> Subject:
         place=printable(place),
         axis_name=printable(axis_name),
     )
-
-
-def _group_label(group: tuple[tuple[str, str], ...]) -> str:
-    """Several keys are shown by their values alone: the file's description names them."""
-    if not group:
-        return ""
-    if len(group) == 1:
-        return f" [{'='.join(group[0])}]"
-    return f" [{', '.join(value for _, value in group)}]"

@@ -8,21 +8,18 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from blockshrink.cli.display.axis_label import names_its_unit
 from blockshrink.cli.running.files import blaming, opened
 from blockshrink.errors import DataError, SettingsError
-from blockshrink.formats.document import Axis, Reading, Signal
+from blockshrink.formats.document import Reading
 from blockshrink.noise.model import NONE, NoiseModel
 from blockshrink.noise.sample import SHORTEST, from_sample
+from blockshrink.signals import Axis, Group, Signal
 
 LONGEST = 2**21
 """More samples than this add nothing to a noise spectrum."""
 STAMP_TOLERANCE = 0.01
 """A sample within this share of a step of a range's end is taken to lie at that end."""
 REMEDY = "Give --noise-range in samples, or the sample rate with --rate"
-
-Group = tuple[tuple[str, str], ...]
-"""The (key column, value)s of a signal in a long table."""
 
 
 class NoiseRange(NamedTuple):
@@ -49,7 +46,11 @@ class NoiseRange(NamedTuple):
 
     def guess_about(self, signal: Signal, rate: float | None) -> str:
         """What had to be assumed to place the range; empty if nothing had."""
-        if self.in_seconds and signal.axis and not (rate or names_its_unit(signal.axis)):
+        if (
+            self.in_seconds
+            and signal.axis
+            and not (rate or signal.axis.stated_unit or signal.axis.is_date)
+        ):
             name = signal.axis.name
             return f"the axis {name!r} names no unit, so --noise-range took it for seconds"
         return ""

@@ -24,17 +24,20 @@ class Request:
     """What is the same for every file.
 
     `plotted` asks for all that a picture is made of, and `traced` only for the outline that the
-    summary draws in a terminal. `rate` is the value of `--rate`.
+    summary draws in a terminal.
     """
 
     settings: Settings
     reading: Reading
     noise: NoiseSource
     append: bool
-    rate: float | None
     plotted: bool
     verbose: bool
     traced: bool = False
+
+    @property
+    def rate(self) -> float | None:
+        return self.reading.rate
 
 
 class Treated(NamedTuple):

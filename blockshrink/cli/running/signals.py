@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from blockshrink.arrays import Floats, Integers
+from blockshrink.arrays import Floats
 from blockshrink.cli.display.axis_label import axis_label
 from blockshrink.cli.display.plot_data import PlotRecorder, values_at
 from blockshrink.cli.running.outcome import PLOTTED, Progress, Request, Treated
@@ -15,11 +15,11 @@ from blockshrink.estimator.account.diagnostics import Diagnostics
 from blockshrink.estimator.account.level_report import blocks_by_level
 from blockshrink.estimator.account.remarks import DETAILED
 from blockshrink.estimator.chunk import Chunk
-from blockshrink.estimator.record import Channel
 from blockshrink.estimator.stream import denoise_record
 from blockshrink.estimator.windows import BLOCKWISE_WINDOW
-from blockshrink.formats.document import Document, Signal, Writer
+from blockshrink.formats.document import Document, Writer
 from blockshrink.formats.grid import as_stored
+from blockshrink.signals import Signal, channel_of, with_row_indices
 from blockshrink.threads import ordered_map
 
 WORTH_FORKING = 400_000
@@ -53,7 +53,17 @@ def treat_signals(
 ) -> list[Treated]:
     """Denoise every signal of `document` into each of the `writers`."""
     signals, rate = document.signals, document.rate or request.rate
-    channels = [_channel(signal, document, request, writers[0]) for signal in signals]
+    channels = [
+        channel_of(
+            signal,
+            rate=rate,
+            is_sound=document.rate is not None,
+            uncertainties_are_exact=request.reading.uncertainty is not None,
+            known_noise=request.noise.noise_of(signal, rate),
+            as_stored=as_stored(writers[0]),
+        )
+        for signal in signals
+    ]
     total = sum(map(len, channels))
 
     pictured = request.plotted or task.plot is not None
@@ -87,30 +97,12 @@ def treat_signals(
     ]
 
 
-def _channel(signal: Signal, document: Document, request: Request, output: Writer) -> Channel:
-    axis = signal.axis
-    return Channel(
-        values=signal.samples,
-        times=axis.positions if axis else None,
-        seconds=axis.seconds if axis else None,
-        times_are_dates=axis.is_date if axis else False,
-        rate=document.rate or request.rate,
-        uncertainties=signal.uncertainties,
-        uncertainties_are_exact=request.reading.uncertainty is not None,
-        breaks=signal.breaks,
-        is_sound=document.rate is not None,
-        known_noise=request.noise.noise_of(signal, document.rate or request.rate),
-        as_stored=as_stored(output),
-    )
-
-
 def _treated(
     signal: Signal, found: Diagnostics, watch: Watch, request: Request, rate: float | None
 ) -> Treated:
     """The estimator's account of a signal, joined with what its file says about it."""
     spikes = found.spikes.indices if found.spikes else ()
-    notes = signal.notes + (signal.axis.notes if signal.axis else ())
-    notes += request.noise.notes_on(signal, rate)
+    notes = signal.notes + request.noise.notes_on(signal, rate)
     blocks = found.blocks if watch.head else None
     if watch.head and not blocks and found.residual:
         # Sums of large single-precision samples would overflow.
@@ -120,6 +112,8 @@ def _treated(
             blocks = blocks_by_level(noisy, clean, found.sigma, found.spectrum)
     found = replace(found, warnings=notes + found.warnings, blocks=blocks, spectrum=None)
 
+    if signal.rows is not None:  # as they will be listed
+        spikes = tuple(sorted(spikes, key=signal.rows.__getitem__))
     spike_positions = None
     if spikes and signal.axis:
         spike_positions = values_at(signal.axis.positions, np.array(spikes)).tolist()
@@ -129,20 +123,10 @@ def _treated(
         name=signal.name,
         column=signal.column,
         unit=signal.unit,
-        diagnostics=found if signal.rows is None else _with_file_indices(found, signal.rows),
+        diagnostics=with_row_indices(found, signal),
         plot_data=watch.recorder.finish(rate=rate, spikes=spikes) if watch.recorder else None,
         group=signal.group,
         axis=axis_label(signal, rate),
         spike_positions=spike_positions,
         verbose=request.verbose,
     )
-
-
-def _with_file_indices(found: Diagnostics, rows: Integers) -> Diagnostics:
-    """For a signal that was sorted or is one group of a column, and so has its own `rows`."""
-    if change := found.largest_change:
-        found = replace(found, largest_change=replace(change, index=int(rows[change.index])))
-    if spikes := found.spikes:
-        indices = tuple(rows[list(spikes.indices)].tolist())
-        found = replace(found, spikes=replace(spikes, indices=indices))
-    return found

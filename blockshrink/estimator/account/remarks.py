@@ -118,7 +118,8 @@ def in_python(text: str) -> str:
     text = re.sub(r"--(noise|remove) ([a-z,]+[a-z])", r'\1="\2"', text)
     text = re.sub(r"--([a-z-]+) (\d[\d.e+-]*\d|\d)", r"--\1=\2", text)
     text = text.replace("--joint", "joint=True").replace("--noise-from FILE", "--noise-from")
-    text = re.sub(r"(--noise-from|--sigma|--rate)(?![=\w-])", r"\1=", text)
+    text = text.replace("--column", "--columns").replace("--uncertainty", "--sigma")
+    text = re.sub(r"(--noise-from|--sigma|--rate|--columns|--by)(?![=\w-])", r"\1=", text)
     return re.sub(r"--([a-z][a-z-]*)", lambda option: option[1].replace("-", "_"), text)
 
 

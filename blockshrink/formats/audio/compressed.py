@@ -13,8 +13,9 @@ import soundfile
 from blockshrink.errors import DataError
 from blockshrink.formats import codings
 from blockshrink.formats.audio.chunks import cut_short
-from blockshrink.formats.document import BLOCK, Writing
+from blockshrink.formats.document import Writing
 from blockshrink.formats.grid import Grid, GridWriter
+from blockshrink.signals import BLOCK
 
 BITS = {"PCM_S8": 8, "PCM_24": 24, "PCM_32": 32}
 """Every other encoding decodes to 16 bits."""

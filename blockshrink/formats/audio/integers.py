@@ -9,8 +9,8 @@ import numpy as np
 from blockshrink.formats import codings
 from blockshrink.formats.audio.chunks import Span
 from blockshrink.formats.codings import Coding
-from blockshrink.formats.document import BLOCK
 from blockshrink.formats.grid import Grid
+from blockshrink.signals import BLOCK
 
 EXACT_BITS = 53
 """As many as float64 holds."""

@@ -4,9 +4,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from blockshrink.errors import DataError
-from blockshrink.formats.document import Document, Reading, Signal, Writer, Writing, choose
+from blockshrink.formats.document import Document, Reading, Writer, Writing
 from blockshrink.formats.grid import Grid
-from blockshrink.formats.markers import without_markers
+from blockshrink.markers import without_markers
+from blockshrink.signals import Signal, choose
 
 
 def sound_document(

@@ -5,8 +5,8 @@ import struct
 import numpy as np
 
 from blockshrink.formats.audio.chunks import ChunkFile, Span, patch
-from blockshrink.formats.document import BLOCK
 from blockshrink.formats.grid import Grid, Lane
+from blockshrink.signals import BLOCK
 
 
 def update_checksum(old: ChunkFile, new: ChunkFile) -> None:

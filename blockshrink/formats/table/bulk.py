@@ -1,7 +1,5 @@
 """Gather, hash and group many short runs of bytes at once."""
 
-from itertools import pairwise
-
 import numpy as np
 
 from blockshrink.arrays import Integers, round_up
@@ -20,18 +18,6 @@ def byte_rows(text: bytes, starts: Integers, length: int) -> Integers:
 def byte_windows(text: bytes | bytearray, length: int) -> Integers:
     """A view whose item i is the `length` bytes from offset i on."""
     return np.ndarray((len(text) - length + 1,), f"V{length}", text, strides=(1,))
-
-
-def positions_by_key(keys: Integers) -> list[Integers]:
-    """For each distinct key, from the least on, the positions that hold it. No key is negative."""
-    if keys.max() >= 2**16:  # NumPy sorts in linear time only up to 16 bits
-        ordered = np.sort(keys)
-        keys = np.searchsorted(ordered[1:][ordered[1:] != ordered[:-1]], keys, "right")
-    keys = keys.astype(np.min_scalar_type(keys.max()))
-    order = np.argsort(keys, kind="stable")
-    ordered = keys[order]
-    edges = [0, *(np.flatnonzero(ordered[1:] != ordered[:-1]) + 1).tolist(), len(keys)]
-    return [order[start:stop] for start, stop in pairwise(edges)]
 
 
 def fingerprints(text: bytes, starts: Integers, lengths: Integers, widest: int) -> Integers:

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blockshrink.arrays import Floats, Integers
+from blockshrink.arrays import Floats, Integers, positions_by_key
 from blockshrink.errors import DataError
-from blockshrink.formats.table.bulk import byte_rows, fingerprints, positions_by_key
+from blockshrink.formats.table.bulk import byte_rows, fingerprints
 from blockshrink.formats.table.shapes import (
     EMPTY,
     MISSING,
@@ -239,21 +239,14 @@ def _boundaries(chunk: bytes, dialect: Dialect) -> tuple[Integers, Integers, Int
     return starts, ends - starts, last
 
 
-def text_codes(
-    cells: Cells, index: Index, *, ignore_digits: bool = False
-) -> tuple[Integers, Integers]:
-    """Number the distinct texts of some cells in the order in which they first appear.
-
-    Returns each cell's number, and for each number the position of its first cell.
-    """
+def text_codes(cells: Cells, index: Index) -> Integers:
+    """A number for each of some cells, equal where their texts are."""
     starts, lengths, parts = cells.starts[index], cells.lengths[index], []
     for first in range(0, len(starts), CELLS_AT_ONCE):
         some, sizes = starts[first:][:CELLS_AT_ONCE], lengths[first:][:CELLS_AT_ONCE]
         text = cells.data[some.min() : (some + sizes).max()]
-        text = text.translate(TO_SHAPE) if ignore_digits else text
         parts.append(fingerprints(text, some - some.min(), sizes, WIDEST_COMPARED))
-    _, firsts, codes = np.unique(np.concatenate(parts), return_index=True, return_inverse=True)
-    return np.argsort(np.argsort(firsts))[codes], np.sort(firsts)
+    return np.concatenate(parts)
 
 
 class _Catalogue:

@@ -8,9 +8,10 @@ import numpy as np
 from blockshrink.errors import DataError
 from blockshrink.formats.document import Reading
 from blockshrink.formats.table.cells import SPACES, Cells, Dialect, split_cells
-from blockshrink.formats.table.evidence import MOSTLY, SHORTEST
 from blockshrink.formats.table.shapes import LABEL, Kind
 from blockshrink.formats.table.text import Text
+from blockshrink.noise.model import SHORTEST
+from blockshrink.roles.evidence import MOSTLY
 
 DELIMITERS = {b"\t": "tabs", b";": "semicolons", b"|": "bars", b",": "commas", SPACES: "spaces"}
 """In order of preference, where two explain the text equally well."""

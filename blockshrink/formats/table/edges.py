@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from blockshrink.arrays import Floats, Integers, Mask, runs
+from blockshrink.arrays import Integers, Mask, runs
 from blockshrink.formats.table.cells import Cells, Index
-from blockshrink.formats.table.evidence import MOSTLY, SHORTEST, trend
 from blockshrink.formats.table.shapes import Kind
+from blockshrink.noise.model import SHORTEST
+from blockshrink.roles.evidence import MOSTLY, is_monotone, trend
 
 SOLID_RUN = 8
 """Fewer rows than this, apart from the rest, must resemble the rest to count."""
@@ -24,11 +25,6 @@ def goes_one_way(cells: Cells, rows: Integers, position: int) -> bool:
         return True
     values = cells.values[index]
     return trend(values[np.isfinite(values)]).onward >= MOSTLY
-
-
-def is_monotone(values: Floats) -> bool:
-    steps = np.diff(values)
-    return len(steps) > 0 and bool(np.all(steps > 0) or np.all(steps < 0))
 
 
 def trimmed_rows(cells: Cells, first: int, is_row: Mask, worded: Mask, dense: Integers) -> Integers:

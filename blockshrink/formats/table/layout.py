@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blockshrink.arrays import Integers, Mask, ranked
+from blockshrink.arrays import Integers, Mask, ranked, runs
 from blockshrink.errors import DataError
 from blockshrink.formats.table.cells import CELLS_AT_ONCE, Cells, Index
 from blockshrink.formats.table.edges import SOLID_RUN, goes_one_way, trimmed_rows
-from blockshrink.formats.table.evidence import SHORTEST
 from blockshrink.formats.table.shapes import Kind
+from blockshrink.noise.model import SHORTEST
 
 MAX_COLUMNS = 100_000
 DENSE = 0.2
@@ -20,7 +20,7 @@ LEAST_SHARE = 0.02
 COMMENT_MARKS = (b"#", b"%", b"//", b"!")
 
 
-class Table(NamedTuple):
+class Region(NamedTuple):
     """The lines that are `rows`, and the `dense` positions in them that hold numbers or times.
 
     It is `regular` if its rows follow each other and all have `width` cells.
@@ -67,7 +67,7 @@ def no_numbers() -> DataError:
     )
 
 
-def find_tables(cells: Cells) -> list[Table]:
+def find_regions(cells: Cells) -> list[Region]:
     """Usually one. Beside a table that is long enough to denoise, shorter ones are not listed."""
     if cells.counts.max() > MAX_COLUMNS:
         raise DataError(f"it has over {MAX_COLUMNS:,} columns. Save the data as NPY")
@@ -80,7 +80,7 @@ def find_tables(cells: Cells) -> list[Table]:
         long = [each for each, size in zip(ranges, sizes, strict=True) if size >= SHORTEST]
         largest = max(zip(sizes, ranges, strict=True))[1]
         sections = [_section(cells, *each) for each in long or [largest]]
-    if not (tables := [_table(cells, section) for section in sections if section]):
+    if not (tables := [_region(cells, section) for section in sections if section]):
         raise no_numbers()
     return tables
 
@@ -129,15 +129,29 @@ def _is_header(cells: Cells, line: int, row: int) -> bool:
     return bool(words >= 2 and abs(cells.counts[line] - cells.counts[row]) <= 1 and not is_comment)
 
 
-def _table(cells: Cells, section: _Section) -> Table:
+def _region(cells: Cells, section: _Section) -> Region:
     rows = trimmed_rows(cells, *section)
     counts = cells.counts[rows]
     width, regular = int(counts[0]), bool(counts.min() == counts.max())
+    if not regular and (glued := _glued(cells, rows)).any():
+        rows, counts = rows[~glued], counts[~glued]
     if not regular:  # stray cells far to the right of a few rows make no columns
         width = int(ranked(counts, len(counts) - min(SHORTEST, (len(counts) + 1) // 2)))
         rows = rows[~_overflows(cells, rows, width)]
     regular = regular and rows[-1] - rows[0] == len(rows) - 1
-    return Table(cells, rows, section.dense[section.dense < width], width, bool(regular))
+    return Region(cells, rows, section.dense[section.dense < width], width, bool(regular))
+
+
+def _glued(cells: Cells, rows: Integers) -> Mask:
+    """Lines that hold several records, since their line ends were lost here and there."""
+    counts = cells.counts[rows]
+    usual = int(np.bincount(counts).argmax())
+    is_long = counts >= max(2 * usual - 1, usual + 1)
+    above = cells.filled_above(int(rows[0]))
+    is_named = above >= 0 and cells.counts[above] > usual and cells.line_kinds[above] == Kind.TEXT
+    if is_named or len(runs(is_long)) < 2:
+        return np.zeros(len(rows), bool)
+    return np.asarray(is_long & (cells.kinds[cells.lines[rows + 1] - 1] == Kind.NUMBER))
 
 
 def _overflows(cells: Cells, rows: Integers, width: int) -> Mask:
@@ -174,7 +188,7 @@ def _section(cells: Cells, first: int, stop: int) -> _Section | None:
         is_row &= text.take(cells.starts[cells.lines[first:stop]], mode="clip") != ord("#")
     # Dashes above the first number stand for units, rather than for missing values.
     for line in np.flatnonzero(is_row[: np.argmax(leading > Kind.TEXT)]).tolist():
-        is_row[line] &= b"-" not in cells.texts(first + line)
+        is_row[line] &= numbers[line] > 0 or b"-" not in cells.texts(first + line)
     return _Section(first, is_row, worded, dense) if np.any(is_row & ~worded) else None
 
 

@@ -1,110 +1,99 @@
 """From the bytes of a text to its signals, and the cells that each of them lies in."""
 
+import re
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from blockshrink.errors import DataError
-from blockshrink.formats.document import Axis, Reading, Signal, matching
-from blockshrink.formats.table import roles
+from blockshrink.formats.document import Reading
 from blockshrink.formats.table.aligned import restore_empty_cells
-from blockshrink.formats.table.arrangement import Panel, arrange, plain_panel
 from blockshrink.formats.table.cells import SPACES, Cells, split_cells
-from blockshrink.formats.table.columns import EMPTY, Column, quoted, read_columns
 from blockshrink.formats.table.dialect import DELIMITERS, find_dialect, has_columns
-from blockshrink.formats.table.fields import Field
+from blockshrink.formats.table.fields import Field, notes_on_strays, quoted, read_column
 from blockshrink.formats.table.header import column_fields
-from blockshrink.formats.table.keys import read_key
-from blockshrink.formats.table.layout import Table, find_tables, no_numbers
-from blockshrink.formats.table.rate import stated_interval, with_interval
-from blockshrink.formats.table.rowwise import long_lines, matrix_rows
-from blockshrink.formats.table.signals import Wishes, panel_signals
+from blockshrink.formats.table.layout import Region, find_regions, no_numbers
+from blockshrink.formats.table.rowwise import long_lines, row_field
+from blockshrink.formats.table.shapes import Kind
 from blockshrink.formats.table.text import HEAD, Text, decode
 from blockshrink.formats.table.wrapped import records_wrap, wrapped_field
+from blockshrink.roles import ALONG_LINES, Roles, find_roles
+from blockshrink.roles.columns import NUMBERS, Table
+from blockshrink.roles.names import seconds_in
+from blockshrink.signals import Signal
 
-SUMMARY_SHARE, LONGEST_SUMMARY = 0.1, 100
-"""A table this much shorter than another, and this short, lists results such as its peaks."""
-SUMMARY = "a short table beside the data"
 WRAPPED_RECORDS = "records that run over several lines; save them one to a line"
-ALONG_LINES = "values that run along the lines; --axis 0 reads down the columns anyway"
-SHUFFLED = "rows out of their axis's order, which --live cannot sort"
-BESIDE_A_MATRIX = "beside the matrix"
+MARKUP = {"JSON": (rb'\s*(\{\s*"|\[\s*[\[{])', b"]}"), "XML or GPX": (rb"\s*<[?!a-zA-Z]", b">")}
+"""How nested formats begin and end. Their lines of numbers are no rows of one table."""
+_STATEMENT = (
+    r"(?i:sampl(?:e|ing)[ _]?(?:(?P<rate>rate|freq\w*)|interval|period))"
+    r" *(?:[(\[](?P<before>[\w/]+)[)\]])?[\"' \t]*[:=,;\t ][\"'=,;\t ]*"
+    r"(?P<number>\d+(?:\.\d*)?(?:[eE][-+]?\d+)?)(?!,\d)[\"',;\t ]*(?P<after>[\w/]*)"
+)
+_RATE_UNIT = r"(?P<prefix>[kMG]?)(?i:hz|sa?/s|sps)|"
+_PREFIXES = {"k": 1e3, "M": 1e6, "G": 1e9}
 
 
 class Sheet(NamedTuple):
     """A text as it was understood.
 
-    `fields` has every column of numbers as one or more signals, each with the cells it lies in.
-    `others` names the remaining columns, with what they hold. `panels` shows how the rows were
-    arranged, and `interval` is the seconds between samples if the preamble states them.
+    Attributes
+    ----------
+    fields
+        Every column of numbers as one or more signals, each with the cells that it lies in.
+    tables
+        The fields of each table, and their roles.
     """
 
     text: Text
     cells: Cells
     fields: dict[Signal, Field]
-    others: list[tuple[str, str]]
-    panels: list[Panel]
-    interval: float | None
+    tables: list[tuple[list[Field], Roles]]
+
+    @property
+    def others(self) -> list[tuple[str, str]]:
+        """The columns that hold no signal, with what they do hold."""
+        return [each for _, roles in self.tables for each in roles.others]
 
 
-class _Block(NamedTuple):
-    """The columns of one table. If it is `settled`, each is one series along `axis`.
+class _Found(NamedTuple):
+    """A `table` for Roles, its `fields`, and the `region` of lines that it was read down."""
 
-    A `doubt` is a reason to leave them all alone, and the `notes` hold for each of them.
-    """
-
-    columns: list[Column]
-    settled: bool = False
-    axis: Axis | None = None
-    beside: tuple[Field, ...] = ()
-    doubt: str = ""
-    notes: tuple[str, ...] = ()
+    table: Table
+    fields: list[Field]
+    region: Region | None = None
 
 
-@np.errstate(all="ignore")  # numbers near the limits of float64 are judged like any others
+@np.errstate(all="ignore")  # a garbled number may be huge or infinite
 def read_sheet(data: bytes, reading: Reading) -> Sheet:
-    if reading.axis not in (None, 0, 1, -1):
-        raise DataError(f"a table has no axis {reading.axis}. Use 0 for columns, or 1 for rows")
     text = decode(data, reading.encoding, reading.skip_rows)
-    if text.start == len(text.data):
-        raise no_numbers()
+    _refuse_markup(text)
     cells = split_cells(text.data, find_dialect(text, reading), text.start)
-    cells, blocks = _blocks(cells, reading, text.encoding)
-
-    columns = [column for block in blocks for column in block.columns]
-    if not (numeric := [column for column in columns if column.signal]):
+    cells, found = _tables(cells, reading, text.encoding)
+    if not any(column.holds == NUMBERS for each in found for column in each.table.columns):
         raise no_numbers()
-    keys = _named(columns, reading.by, "column")
-    uncertainty = (reading.uncertainty,) if reading.uncertainty else ()
-    wishes = Wishes(
-        chosen=_named(numeric, reading.columns, "column of numbers"),
-        uncertainty=_named(numeric, uncertainty, "column of numbers"),
-        only_noise=reading.only_noise,
-        is_live=reading.is_live,
-    )
-    if twice := keys & wishes.chosen or (keys | wishes.chosen) & wishes.uncertainty:
-        raise DataError(f"two options name {twice.pop().field.label!r}. Give each its own column")
 
-    longest = max(len(column.numbers) for column in columns)
-    interval = _interval(text, cells, blocks[0])
-    sheet = Sheet(text, cells, fields={}, others=[], panels=[], interval=interval)
-    for block in blocks:
-        doubt = block.doubt
-        if len(block.columns[0].numbers) < min(SUMMARY_SHARE * longest, LONGEST_SUMMARY):
-            doubt = SUMMARY
-        for panel in _panels(cells, block, keys, wishes, text.encoding):
-            panel = with_interval(panel, interval) if interval else panel
-            is_shuffled = reading.is_live and panel.ruler and panel.ruler.shuffled
-            for column, signal in panel_signals(cells, panel, wishes):
-                if (doubt or (is_shuffled and not signal.left_alone)) and not wishes.chosen:
-                    signal = replace(signal, left_alone=doubt or SHUFFLED)
-                if block.notes:
-                    signal = replace(signal, notes=signal.notes + block.notes)
-                sheet.fields[signal] = column.field
-            sheet.others.extend(_others(panel))
-            sheet.panels.append(panel)
-        sheet.others.extend((field.label, BESIDE_A_MATRIX) for field in block.beside)
+    preamble = text.data[: min(int(cells.starts[found[0].fields[0].cell_at(0)]), HEAD)]
+    interval = _stated_interval(preamble.decode(text.encoding, "replace"))
+    decimal = cells.dialect.decimal.decode()
+    wishes = replace(reading, missing=tuple(m.replace(decimal, ".") for m in reading.missing))
+    if reading.is_live and (cells.dialect.labelled or _is_one_bare_column(found[-1].fields)):
+        # That is how sensors print, and lists seldom do.
+        wishes = replace(wishes, in_order=range(1, len(found[-1].fields) + 1))
+    judged = find_roles([each.table._replace(interval=interval) for each in found], wishes)
+
+    sheet = Sheet(text, cells, fields={}, tables=[])
+    for (_, fields, region), roles in zip(found, judged, strict=True):
+        sheet.tables.append((fields, roles))
+        for signal in roles.signals:
+            if region and roles.across:
+                field = row_field(region, signal.column, roles.across)
+                is_text = cells.kinds[field.index] == Kind.TEXT
+                notes = notes_on_strays(cells, field, is_text, text.encoding, reading.missing)
+                sheet.fields[replace(signal, notes=notes + signal.notes)] = field
+            else:
+                sheet.fields[signal] = fields[signal.column - 1]
     return sheet
 
 
@@ -122,73 +111,67 @@ def describe(sheet: Sheet) -> str:
     return ", ".join(parts)
 
 
-def _blocks(cells: Cells, reading: Reading, encoding: str) -> tuple[Cells, list[_Block]]:
+def _refuse_markup(text: Text) -> None:
+    if text.start == len(text.data):
+        raise no_numbers()
+    last = text.data[-HEAD:].rstrip()[-1:]
+    for name, (opening, closings) in MARKUP.items():
+        if re.compile(opening).match(text.data, text.start) and last in closings:
+            raise DataError(f"it is {name}, and no table. Export the signal as CSV")
+
+
+def _tables(cells: Cells, reading: Reading, encoding: str) -> tuple[Cells, list[_Found]]:
     """The text's tables, and its cells, to which finding them may add empty ones."""
+
+    def table_of(fields: list[Field]) -> Table:
+        return Table([read_column(cells, field, encoding, reading.missing) for field in fields])
+
     may_be_lines = reading.axis != 0 and not reading.is_live
-    if may_be_lines and (rows := long_lines(cells, encoding, forced=bool(reading.axis))):
-        return cells, [_Block(read_columns(cells, rows, reading, encoding))]
+    if may_be_lines and (lines := long_lines(cells, encoding, forced=bool(reading.axis))):
+        return cells, [_Found(table_of(lines)._replace(is_upright=True), lines)]
     if cells.dialect.delimiter == SPACES:
         cells = restore_empty_cells(cells)
-    return cells, [
-        _block(table, reading, encoding)._replace(notes=_spoilt_rows(table, encoding))
-        for table in find_tables(cells)
-    ]
+
+    found = []
+    for region in find_regions(cells):
+        fields, axis, doubt, is_wrapped = column_fields(region, encoding), None, "", False
+        if not reading.is_upright:
+            wrapped = None if reading.axis else wrapped_field(region, fields)
+            if wrapped and reading.is_live:
+                doubt = ALONG_LINES
+            elif wrapped:
+                fields, axis, is_wrapped = [wrapped[0]], wrapped[1], True
+            elif records_wrap(region):
+                doubt = WRAPPED_RECORDS
+        notes = _notes_on_spoilt_rows(region, encoding)
+        table = table_of(fields)._replace(
+            is_settled=is_wrapped, axis=axis, doubt=doubt, notes=notes
+        )
+        found.append(_Found(table, fields, region))
+    return cells, found
 
 
-def _spoilt_rows(table: Table, encoding: str) -> tuple[str, ...]:
-    if not len(spoilt := table.spoilt_axis_cells()):
+def _notes_on_spoilt_rows(region: Region, encoding: str) -> tuple[str, ...]:
+    if not len(spoilt := region.spoilt_axis_cells()):
         return ()
-    where = quoted(table.cells, spoilt.tolist(), encoding)
+    where = quoted(region.cells, spoilt.tolist(), encoding)
     return (f"rows with text in place of their axis were left as they are: {where}",)
 
 
-def _block(table: Table, reading: Reading, encoding: str) -> _Block:
-    """A table read down its columns, unless its rows are the signals or all run on as one."""
-
-    def read(fields: list[Field]) -> list[Column]:
-        return read_columns(table.cells, fields, reading, encoding)
-
-    fields = column_fields(table, encoding)
-    if reading.axis == 0 or reading.by or reading.uncertainty:
-        return _Block(read(fields))
-    if reading.is_live and (
-        wrapped_field(table, fields) or matrix_rows(table, fields, encoding, forced=False)
-    ):
-        return _Block(read(fields), doubt=ALONG_LINES)
-    if not reading.axis and (wrapped := wrapped_field(table, fields)):
-        return _Block(read([wrapped[0]]), settled=True, axis=wrapped[1])
-    if matrix := matrix_rows(table, fields, encoding, forced=bool(reading.axis)):
-        return _Block(
-            read(matrix.rows), settled=True, axis=matrix.axis, beside=tuple(matrix.beside)
-        )
-    return _Block(read(fields), doubt=WRAPPED_RECORDS if records_wrap(table) else "")
+def _is_one_bare_column(fields: list[Field]) -> bool:
+    return len(fields) == 1 and not fields[0].name
 
 
-def _panels(
-    cells: Cells, block: _Block, keys: set[Column], wishes: Wishes, encoding: str
-) -> list[Panel]:
-    if block.settled:
-        return [plain_panel(block.columns, block.axis)]
-    given = [read_key(cells, column, encoding) for column in block.columns if column in keys]
-    return arrange(cells, block.columns, given, wishes.chosen | wishes.uncertainty, encoding)
-
-
-def _named(columns: list[Column], wanted: tuple[str, ...], kind: str) -> set[Column]:
-    """The columns with these names or numbers. `kind` says in an error what was looked for."""
-    labels = [(column.field.number, column.field.label) for column in columns]
-    return {columns[at] for key in wanted for at in matching(labels, key, kind)}
-
-
-def _interval(text: Text, cells: Cells, first: _Block) -> float | None:
-    cell = int(np.asarray(first.columns[0].field.cells_at(np.zeros(1, int)))[0])
-    preamble = text.data[: min(int(cells.starts[cell]), HEAD)]
-    return stated_interval(preamble.decode(text.encoding, "replace"))
-
-
-def _others(panel: Panel) -> list[tuple[str, str]]:
-    keys = {key.column for key in panel.keys}
-    return [
-        (column.field.label, roles.KEY if column in keys else column.holds)
-        for column in panel.columns
-        if not column.signal and (column.holds != EMPTY or column.name)
-    ]
+def _stated_interval(preamble: str) -> float | None:
+    """The seconds between samples, if all statements agree. A rate without a unit is in Hz."""
+    if "sampl" not in preamble.lower():
+        return None
+    intervals = set()
+    for found in re.finditer(_STATEMENT, preamble):
+        number, unit = float(found["number"]), found["before"] or found["after"]
+        if not found["rate"]:
+            intervals.add(number * (seconds_in(unit) or 0))
+        elif number and (hertz := re.fullmatch(_RATE_UNIT, unit)):
+            intervals.add(1 / (number * _PREFIXES.get(hertz["prefix"], 1)))
+    interval = intervals.pop() if len(intervals) == 1 else 0
+    return interval if 0 < interval < np.inf else None

@@ -4,72 +4,70 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from blockshrink.formats.document import Axis
 from blockshrink.formats.table.cells import SPACES
 from blockshrink.formats.table.fields import Field, Heading
-from blockshrink.formats.table.units import derivative_unit, split_unit
+from blockshrink.roles.names import derivative_name, derivative_unit, split_unit
+from blockshrink.signals import Axis
 
 _FRAME = rb"""(?s)([ \t\0#]*+["']*+ *+)(.*?)( *["']*[ \t\r\0]*)"""
 """Padding, a comment mark and quotes; then the words; then quotes and padding again."""
 FORMULA_STARTS = tuple("=+-@")
 
 
-class Renaming(NamedTuple):
-    """How the header of `field` changes. Its values are `derivative` along `axis`, if not 0."""
+Edit = tuple[int, int, bytes]
+"""The bytes from a start to a stop, and the text that they give way to."""
 
-    field: Field
+
+class Renaming(NamedTuple):
+    """How headers change for values that get a `suffix`, or are a `derivative` if that is not 0."""
+
     suffix: str
     derivative: int
-    axis: Axis | None
     delimiter: bytes
     encoding: str
 
-    def edits(self, *, added: bool) -> Iterator[tuple[int, int, bytes]]:
-        """For each of the field's header cells: the start and stop of what goes, and what comes."""
+    def edits(self, field: Field, axis: Axis | None, *, added: bool) -> Iterator[Edit]:
+        """A new cell for each of the field's header cells, `added` after it or in its place."""
         # Two spaces part names that have single spaces in them.
         separator = b"  " if self.delimiter == SPACES else self.delimiter
-        for heading in self.field.headings:
-            text = self.heading(heading, added=added)
+        for heading in field.headings:
+            text = self._heading(heading, axis, added=added)
             if added:
                 yield heading.stop, heading.stop, separator + text
             else:
                 yield heading.stop - len(heading.raw), heading.stop, text
 
-    def heading(self, heading: Heading, *, added: bool) -> bytes:
-        """The text of a new header cell, which is `added` after the old one or replaces it."""
+    def tagged(self, text: bytes) -> bytes:
+        """The text of a cell with its tag, such as `ax:`, under the new name."""
+        suffix = f"_d{self.derivative}{self.suffix}" if self.derivative else self.suffix
+        return re.sub(rb"(?<=[\w)])(?= ?[:=])", suffix.encode(), text, count=1)
+
+    def _heading(self, heading: Heading, axis: Axis | None, *, added: bool) -> bytes:
         framed = re.fullmatch(_FRAME, heading.raw)
         assert framed
         before, words, after = framed.groups()
         old = new = words.decode(self.encoding, "surrogateescape")
         if heading.tells == "name" and old:
-            new = self._name(old) + self.suffix
+            new = self._name(old, axis) + self.suffix
         elif heading.tells == "unit" and self.derivative and old:
             bare = old.strip("()[] ")
-            new = old.replace(bare, self._unit(bare) or "-")
+            new = old.replace(bare, self._unit(bare, axis) or "-")
         if new.startswith(FORMULA_STARTS) and new.strip("-") and (added or new != old):
             new = "'" + new
         if added:
             before = before.replace(b"#", b"") if words else before
         return before + new.encode(self.encoding, "surrogateescape") + after
 
-    def label(self, text: bytes) -> bytes:
-        """What stands before a number in its own cell, such as `ax:`, under the new name."""
-        suffix = self.suffix
-        if self.derivative:
-            suffix = f"_d{self.derivative}{suffix}"
-        return re.sub(rb"\b(?= ?[:=])", suffix.encode(), text)
-
-    def _name(self, old: str) -> str:
+    def _name(self, old: str, axis: Axis | None) -> str:
         if not self.derivative:
             return old
         quantity, unit = split_unit(old)
-        along = self._plain(split_unit(self.axis.name)[0]) if self.axis else "sample"
-        power = str(self.derivative) if self.derivative > 1 else ""
-        name, unit = f"d{power}({quantity})/d({along}){power}", self._unit(unit)
+        along = self._plain(split_unit(axis.name)[0]) if axis else "sample"
+        name, unit = derivative_name(quantity, along, self.derivative), self._unit(unit, axis)
         return f"{name} ({unit})" if unit else name
 
-    def _unit(self, unit: str) -> str:
-        along = self._plain(self.axis.unit) if self.axis else "sample"
+    def _unit(self, unit: str, axis: Axis | None) -> str:
+        along = self._plain(axis.stated_unit) if axis else "sample"
         return derivative_unit(unit, along, self.derivative)
 
     def _plain(self, text: str) -> str:

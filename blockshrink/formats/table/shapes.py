@@ -16,7 +16,7 @@ from blockshrink.arrays import Floats
 TO_SHAPE = bytes.maketrans(b"123456789", b"0" * 9)
 PADDING = b" \t\r\0\"'\xef\xbb\xbf"
 """What may stand around a cell's content. Some loggers begin each line with a byte order mark."""
-LABEL = rb"[A-Za-z]\w* ?[:=] *"
+LABEL = rb"[A-Za-z]\w*(?: [A-Za-z]\w*){0,3}(?: ?\([^()]{1,9}\))? ?[:=] *"
 """What a microcontroller prints before each value."""
 MONTHS = tuple(b"jan feb mar apr may jun jul aug sep oct nov dec".split())
 
@@ -26,20 +26,28 @@ _MISSING = re.compile(
     re.IGNORECASE,
 )
 _MONTH = rb"(?:%b)[a-z]*\.?" % b"|".join(MONTHS)
+_DAY = rb"00?(?:st|nd|rd|th|\.)?"
 _DATE = (
-    rb"0{1,4}(?P<mark>[-/.])0{1,2}(?P=mark)0{1,4}|0000-00|0{1,4}[-/ ]%b[-/ ]0{2,4}"
-    rb"|%b +0{1,2},? 0000|%b[- ]0000" % (_MONTH, _MONTH, _MONTH)
+    rb"0{1,4}(?P<mark>[-/.])0{1,2}(?P=mark)0{1,4}|0000-00|(?P<packed>0{8})(?=[-T_ ]00)"
+    rb"|(?:%b|0000)[-/ ]?%b[-/ ,]*(?:0000|00(?![0:]))"
+    rb"|%b[-/ ]+%b[-/ ,]+0000|%b[- ]0000|%b +%b(?= +0+:)"
+    % (_DAY, _MONTH, _MONTH, _DAY, _MONTH, _MONTH, _DAY)
 )
 _CLOCK = (
-    rb"(?P<hour>0+)(?P<colon>(?(date)[-.:]|:))(?P<minute>00?)(?:(?P=colon)(?P<second>00?))?"
-    rb"(?:[.,:](?P<fraction>0+))? ?(?P<half>[ap]m)?"
+    rb"(?P<hour>(?(packed)00|0+))(?P<colon>(?(packed)[-.:]?|(?(date)[-.:]|:)))(?P<minute>00?)"
+    rb"(?:(?P=colon)(?P<second>00?))?(?:[.,:](?P<fraction>0+))? ?(?P<half>[ap]\.?m\.?)?"
 )
-_OFFSET = rb"(?:Z|UTC|GMT)?(?:(?P<offset_sign>[-+])(?P<offset_hours>00):?(?P<offset_minutes>00)?)?"
+_ZONE = (
+    rb"(?P<zone>(?-i:Z|UTC|MES?Z|[A-Z]{1,4}T))?"
+    rb"(?:(?P<offset_sign>[-+])(?P<offset_hours>00?):?(?P<offset_minutes>00)?)?"
+)
 TIME = (
-    rb"(?i)\[?(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?(?P<date>%b)?"
-    rb"(?:(?(date)[-T_, ]+)(?P<clock>%b))?(?<=[0m ]) ?%b\]?" % (_DATE, _CLOCK, _OFFSET)
+    rb"(?i)\[?(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)?"
+    rb"(?:(?P<date>%b)|(?P<days>0+) days?,? +(?=0))?"
+    rb"(?:(?(date)(?:[-T_,: ]+| at ))(?P<clock>%b))?(?<=[0m. ]) ?%b(?(date)(?: (?P<year>0000))?)\]?"
+    % (_DATE, _CLOCK, _ZONE)
 )
-"""The shape of a date, a time of day, or both."""
+"""The shape of a date, a time of day, both, or a duration."""
 LARGEST_POWER = 308
 
 
@@ -71,6 +79,12 @@ class Shape:
     grouped: bool = False
     unit: bytes = b""
     weights: Floats | None = None
+
+    def is_foreign_to(self, tag: bytes, unit: bytes) -> bool:
+        """Whether it is a number of another quantity than a column with this tag and unit holds."""
+        own_tag = self.text[: self.span[0]].strip(PADDING)
+        has_other_tag = tag and own_tag not in (tag.translate(TO_SHAPE), b"")
+        return bool(has_other_tag or self.unit not in (unit, b""))
 
     def values(self, digits: Floats) -> Floats:
         """The numbers in cells of this shape, given their bytes less 48, one cell to a row."""

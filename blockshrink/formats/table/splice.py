@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blockshrink.arrays import Integers
-from blockshrink.formats.table.bulk import byte_windows, positions_by_key
+from blockshrink.arrays import Integers, positions_by_key
+from blockshrink.formats.table.bulk import byte_windows
 
 
 class Edits(NamedTuple):

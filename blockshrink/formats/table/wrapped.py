@@ -3,14 +3,14 @@
 import numpy as np
 
 from blockshrink.arrays import Floats, Integers
-from blockshrink.formats.document import Axis
 from blockshrink.formats.table.cells import Cells
-from blockshrink.formats.table.edges import is_monotone
-from blockshrink.formats.table.evidence import MOSTLY, SHORTEST, ratio, roughness, runs_on
 from blockshrink.formats.table.fields import Field
-from blockshrink.formats.table.layout import Table
+from blockshrink.formats.table.layout import Region
 from blockshrink.formats.table.shapes import Kind
-from blockshrink.formats.table.uncertainties import describes_scatter
+from blockshrink.noise.model import SHORTEST
+from blockshrink.roles.evidence import MOSTLY, is_monotone, ratio, roughness, runs_on
+from blockshrink.roles.uncertainties import describes_scatter
+from blockshrink.signals import Axis
 
 MOST_PER_LINE = 20
 LINES_JUDGED = 10_000
@@ -18,12 +18,12 @@ ALIKE = 1.5
 """Steps within a line and on to the next differ by less than this factor."""
 
 
-def wrapped_field(table: Table, columns: list[Field]) -> tuple[Field, Axis | None] | None:
+def wrapped_field(region: Region, columns: list[Field]) -> tuple[Field, Axis | None] | None:
     """The signal's cells in reading order, and their axis if each line begins with its position.
 
     None if the `columns` are signals of their own, as they are if a header names them.
     """
-    cells, rows, dense = table.cells, table.rows, table.dense
+    cells, rows, dense = region.cells, region.rows, region.dense
     if len(rows) < SHORTEST or not 2 <= len(dense) <= MOST_PER_LINE:
         return None
     if all(columns[at].name for at in dense[1:]):
@@ -59,13 +59,13 @@ def _usual(steps: Floats) -> Floats:
     return np.asarray(roughness(np.zeros(1), np.sqrt(np.abs(steps))) ** 2)
 
 
-def records_wrap(table: Table) -> bool:
+def records_wrap(region: Region) -> bool:
     """Whether each record runs over several lines, so that a column holds several quantities."""
-    cells, rows = table.cells, table.rows[:LINES_JUDGED]
+    cells, rows = region.cells, region.rows[:LINES_JUDGED]
     counts = cells.counts[rows]
-    if table.regular or counts.min() == counts.max():
+    if region.regular or counts.min() == counts.max():
         return False
-    firsts = cells.values[cells.column(rows, table.dense[0]), None]
+    firsts = cells.values[cells.column(rows, region.dense[0]), None]
     for lines in range(2, min(SHORTEST, len(rows) // 2)):
         if np.mean(counts[lines:] == counts[:-lines]) >= MOSTLY:
             apart = roughness(firsts[:-lines], firsts[lines:])

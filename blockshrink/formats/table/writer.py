@@ -5,7 +5,7 @@ and the file is written a chunk at a time, with all cells of one style spelled i
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import reduce
 from heapq import heappop, heappush
@@ -14,16 +14,16 @@ from pathlib import Path
 
 import numpy as np
 
-from blockshrink.arrays import Floats, Integers, Mask
-from blockshrink.formats.document import Signal, Writing
-from blockshrink.formats.table.bulk import positions_by_key
+from blockshrink.arrays import Floats, Integers, Mask, positions_by_key
+from blockshrink.formats.document import Writing
 from blockshrink.formats.table.cells import CELLS_AT_ONCE, SPACES, Cells, Index
 from blockshrink.formats.table.fields import Field
-from blockshrink.formats.table.renaming import Renaming
-from blockshrink.formats.table.shapes import Kind
-from blockshrink.formats.table.splice import Edits, insertions, joined_runs, splice
+from blockshrink.formats.table.renaming import Edit, Renaming
+from blockshrink.formats.table.shapes import TO_SHAPE, Kind, Shape
+from blockshrink.formats.table.splice import Edits, insertions, splice
 from blockshrink.formats.table.style import Precision, Style, column_style, precision
 from blockshrink.formats.table.text import Text
+from blockshrink.signals import Axis, Signal
 
 JUDGED = 20_000
 """About this many of a signal's values decide how many digits all of them get."""
@@ -35,6 +35,7 @@ SHARE_OF_DERIVATIVE = 1 / 10_000
 """A derivative gets five, both of its own size and of its range."""
 KEEP, COPY, FIRST_STYLE = range(3)
 """What becomes of a cell: nothing, a twin with the same text, or a number in some style."""
+NO_DIGITS = Precision(decimals=0, mantissa=0, low=0, high=0)
 UNKNOWN = np.inf
 """Stands for a new value that is not known, and is spelled nan. NaN means that there is none."""
 
@@ -48,82 +49,96 @@ class TableWriter:
         self._text, self._cells, self._fields = text, cells, fields
         self._target, self._mode = target, writing.mode
         self._signals: dict[Signal, None] = {}  # those that were put, in order
-        self._layers = [_Layer(text, cells, writing, errors=writing.mode == "errors")]
+        self._layers = [Layer(cells, text.encoding, writing, errors=writing.mode == "errors")]
         if writing.mode == "append" and writing.with_errors:
-            self._layers.append(_Layer(text, cells, writing, errors=True))
+            self._layers.append(Layer(cells, text.encoding, writing, errors=True))
 
     def put(self, signal: Signal, start: int, clean: Floats, errors: Floats | None) -> None:
         self._signals[signal] = None
         part = slice(start, start + len(clean))
-        index, old = _cells_of(signal, self._fields[signal], part), signal.samples[part]
+        index, old = self._fields[signal].cells_at(signal.rows_at(part)), signal.samples[part]
         for layer in self._layers:
             new = errors if layer.holds_errors else clean
             assert new is not None
-            if self._mode == "residual":
-                new = old - new
-            if layer.is_new_quantity:  # the old reading must not stand in for it
-                new = np.where(np.isnan(new), UNKNOWN, new)
-            layer.values[index] = np.where(np.isfinite(old), new, np.nan)
+            layer.put(index, old, old - new if self._mode == "residual" else new)
 
     def finish(self) -> list[str]:
-        cells, by_field = self._cells, defaultdict(list)
+        by_field = defaultdict(list)
         for signal in self._signals:
             by_field[self._fields[signal]].append(signal)
         for layer in self._layers:
             for field, signals in by_field.items():
-                layer.prepare(field, signals)
-
-        # Cutting before numbers keeps the words of a header together.
-        even = np.arange(CELLS_AT_ONCE, cells.lines[-1], CELLS_AT_ONCE, dtype=np.int32)
-        line_starts = cells.lines[cells.lines.searchsorted(even)]
-        even = np.where(cells.kinds[even] == Kind.NUMBER, even, line_starts)
-        cuts = sorted({0, *even.tolist(), int(cells.lines[-1])})
-        offsets = [0, *cells.starts[cuts[1:-1]].tolist(), len(cells.data)]
+                needs = filter(None, (layer.precision(field, signal) for signal in signals))
+                needed = reduce(Precision.merged, [*needs] or [NO_DIGITS])
+                style = layer.style(field, self._cells.shapes_in(field.index), needed)
+                layer.spell(field.index, style)
+                layer.edit_text(layer.renamed_headings(field, signals[0].axis))
         with self._target.open("wb") as file:
-            for (first, stop), span in zip(pairwise(cuts), pairwise(offsets), strict=True):
-                edits = [each for layer in self._layers for each in layer.edits(first, stop)]
-                file.write(self._text.as_in_file(splice(cells.data, *span, edits)))
+            file.writelines(map(self._text.as_in_file, spliced(self._cells.data, self._layers)))
         return []
 
 
-def _cells_of(signal: Signal, field: Field, part: slice) -> Index:
-    return field.cells_at(part if signal.rows is None else signal.rows[part])
+def spliced(data: bytes, layers: list["Layer"]) -> Iterator[bytes]:
+    """The text in which the layers' cells lie, with their edits made, a part at a time."""
+    cells = layers[0].cells
+    # Cutting before numbers keeps the words of a header together.
+    even = np.arange(CELLS_AT_ONCE, cells.lines[-1], CELLS_AT_ONCE, dtype=np.int32)
+    line_starts = cells.lines[cells.lines.searchsorted(even)]
+    even = np.where(cells.kinds[even] == Kind.NUMBER, even, line_starts)
+    cuts = sorted({0, *even.tolist(), int(cells.lines[-1])})
+    offsets = [0, *cells.starts[cuts[1:-1]].tolist(), len(data)]
+    for (first, stop), span in zip(pairwise(cuts), pairwise(offsets), strict=True):
+        yield splice(data, *span, [each for layer in layers for each in layer.edits(first, stop)])
 
 
-class _Layer:
+class Layer:
     """One new number for each of some cells: its replacement, or a twin to put beside it."""
 
-    def __init__(self, text: Text, cells: Cells, writing: Writing, *, errors: bool) -> None:
-        self._cells, self._encoding, self._writing = cells, text.encoding, writing
+    def __init__(
+        self, cells: Cells, encoding: str, writing: Writing, *, errors: bool = False
+    ) -> None:
+        self.cells, self.holds_errors, self._mode = cells, errors, writing.mode
         self._appends = writing.mode == "append"
         self._derivative = 0 if writing.mode == "residual" else writing.derivative
-        self.holds_errors = errors
-        self.is_new_quantity = errors or self._derivative > 0
-        self.values = np.full(len(cells.starts), np.nan)
+        self._is_new_quantity = errors or self._derivative > 0
+        suffix = "_error" if errors else "" if self._derivative else "_denoised"
+        self._renaming = Renaming(
+            suffix if self._appends else "", self._derivative, cells.dialect.delimiter, encoding
+        )
+        self._values = np.full(len(cells.starts), np.nan)
         self._fates = np.zeros(len(cells.starts), np.uint16)
         self._styles: dict[Style, int] = {}
         self._spans: dict[Style, Integers] = {}
-        self._headings: list[tuple[int, int, bytes]] = []  # a heap of (stop, start, new text)
+        self._texts: list[tuple[int, int, bytes]] = []  # a heap of (stop, start, new text)
 
-    def prepare(self, field: Field, signals: list[Signal]) -> None:
-        """Decide what becomes of each cell of the field, and of its header."""
-        cells, renaming = self._cells, self._renaming(field, signals[0])
-        rewritten = self._rewritten(self.values[field.index], cells.values[field.index])
-        fates = np.full(len(rewritten), COPY if self._appends else KEEP, np.uint16)
-        if rewritten.any():
-            style = self._style(field, signals, renaming)
-            fates[rewritten] = self._styles.setdefault(style, FIRST_STYLE + len(self._styles))
-        self._fates[field.index] = fates
-        if self._appends or self._derivative:
-            for start, stop, text in renaming.edits(added=self._appends):
-                heappush(self._headings, (stop, start, text))
+    def put(self, index: Index, old: Floats, new: Floats) -> None:
+        """Take `new` values for some cells. One whose `old` value is missing stays as typed."""
+        if self._is_new_quantity:  # the old reading must not stand in for it
+            new = np.where(np.isnan(new), UNKNOWN, new)
+        self._values[index] = np.where(np.isfinite(old), new, np.nan)
+
+    def spell(self, index: Index, style: Style) -> None:
+        """Have the new values of some cells written in a style. A twin without one is a copy."""
+        rewritten = self._rewritten(self._values[index], self.cells.values[index])
+        fate = self._styles.setdefault(style, FIRST_STYLE + len(self._styles))
+        self._fates[index] = np.where(rewritten, fate, COPY if self._appends else KEEP)
+
+    def renamed_headings(self, field: Field, axis: Axis | None) -> list[Edit]:
+        """What becomes of the header of a field, whose signal runs along `axis`."""
+        if not (self._appends or self._derivative):
+            return []
+        return list(self._renaming.edits(field, axis, added=self._appends))
+
+    def edit_text(self, edits: Iterable[Edit]) -> None:
+        for start, stop, text in edits:
+            heappush(self._texts, (stop, start, text))
 
     def edits(self, first: int, stop: int) -> Iterator[Edits]:
         """The edits to the cells numbered from `first` to before `stop`, asked for in order."""
-        cells, styles = self._cells, list(self._styles)
+        cells, styles = self.cells, list(self._styles)
         found = []
-        while self._headings and self._headings[0][0] <= cells.stops(stop - 1):
-            found.append(heappop(self._headings))
+        while self._texts and self._texts[0][0] <= cells.stops(stop - 1):
+            found.append(heappop(self._texts))
         if found:
             stops, starts, texts = zip(*found, strict=True)
             yield insertions(np.array(stops), list(texts))._replace(starts=np.array(starts))
@@ -138,7 +153,7 @@ class _Layer:
                 yield self._copies(which)
                 continue
             style = styles[fate - FIRST_STYLE]
-            texts_and_lengths = style.spell(self.values[which])
+            texts_and_lengths = style.spell(self._values[which])
             if self._appends:
                 yield Edits(ends, ends, *texts_and_lengths)
             else:
@@ -147,37 +162,34 @@ class _Layer:
 
     def _rewritten(self, values: Floats, old: Floats) -> Mask:
         """A denoised value that equals the old one keeps the old one's text."""
-        if self.is_new_quantity or self._writing.mode == "residual":
+        if self._is_new_quantity or self._mode == "residual":
             return np.asarray(~np.isnan(values))
         return np.asarray(np.isfinite(values) & (values != old))
 
-    def _style(self, field: Field, signals: list[Signal], renaming: Renaming) -> Style:
-        needs = [*filter(None, (self._precision(field, signal) for signal in signals))]
-        shapes = self._cells.shapes_in(field.index)
+    def style(self, field: Field, shapes: list[Shape], needed: Precision) -> Style:
+        """For a field whose old numbers have these `shapes`, the most common first."""
+        dialect = self.cells.dialect
         style = column_style(
             shapes,
-            self._cells.dialect,
-            reduce(Precision.merged, needs or [Precision(decimals=0, mantissa=0, low=0, high=0)]),
-            new_quantity=self.is_new_quantity,
+            dialect,
+            needed,
+            new_quantity=self._is_new_quantity,
             keeps_unit=not self._derivative,
         )
         if not self._appends:
             return style
         # A twin is a whole cell, so it brings the delimiter and all that surrounds the old numbers.
         (start, stop), model = style.replaced(shapes[0]), shapes[0].text
-        if self._cells.dialect.labelled:  # a label's digits are not in the shape
-            ids = self._cells.shape_ids[field.index]
-            row = np.flatnonzero(ids == self._cells.shapes.index(shapes[0]))[:1]
-            model = self._cells.text(int(np.asarray(field.cells_at(row))[0]))
-        before = self._cells.dialect.delimiter + renaming.label(model[:start]) + style.before
+        front = model[:start].replace(field.tag.translate(TO_SHAPE), field.tag, 1)
+        before = dialect.delimiter + self._renaming.tagged(front) + style.before
         after = style.after + model[stop:]
         return replace(style, before=before.replace(b"\0", b""), after=after.replace(b"\0", b""))
 
-    def _precision(self, field: Field, signal: Signal) -> Precision | None:
+    def precision(self, field: Field, signal: Signal) -> Precision | None:
         """The digits that one signal's new values need. None if it has none."""
-        index = _cells_of(signal, field, slice(len(signal.samples)))
-        values, old = self.values[index], self._cells.values[index]
-        if self.is_new_quantity:
+        index = field.cells_at(signal.rows_at(slice(len(signal.samples))))
+        values, old = self._values[index], self.cells.values[index]
+        if self._is_new_quantity:
             values = np.where(values == UNKNOWN, np.nan, values)
         low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
         rewritten = self._rewritten(values, old)
@@ -190,38 +202,26 @@ class _Layer:
             last_digits = SHARE_OF_ERROR * values
         elif self._derivative:
             last_digits = SHARE_OF_DERIVATIVE * np.minimum(np.abs(values), high - low or np.inf)
-        elif self._writing.mode == "residual":
+        elif self._mode == "residual":
             last_digits = SHARE_OF_CHANGE * np.abs(values)
         else:
             last_digits = SHARE_OF_CHANGE * np.abs(values - old[some])
         return precision(values, last_digits, low, high)
 
-    def _renaming(self, field: Field, signal: Signal) -> Renaming:
-        suffix = ""
-        if self._appends and self.holds_errors:
-            suffix = "_error"
-        elif self._appends and not self._derivative:
-            suffix = "_denoised"
-        delimiter = self._cells.dialect.delimiter
-        return Renaming(field, suffix, self._derivative, signal.axis, delimiter, self._encoding)
-
     def _copies(self, which: Integers) -> Edits:
         """Twins with the same text, for cells that have no new value."""
-        cells, delimiter = self._cells, self._cells.dialect.delimiter
+        cells, delimiter = self.cells, self.cells.dialect.delimiter
         if delimiter == SPACES:
             which = which[cells.kinds[which] != Kind.EMPTY]
-        starts, ends = cells.starts[which], cells.stops(which)
-        if not len(which):
-            return insertions(ends, [])
-        source = delimiter + cells.data[starts[0] : ends[-1]]
-        run_starts, run_lengths = np.zeros((2, len(which), 2), int)
-        run_starts[:, 1], run_lengths[:, 1] = starts - starts[0] + len(delimiter), ends - starts
-        run_lengths[:, 0] = len(delimiter)
-        texts = joined_runs(source, run_starts.ravel(), run_lengths.ravel())
-        return Edits(ends, ends, texts, run_lengths.sum(axis=1))
+        ends = cells.stops(which)
+        spans = zip(cells.starts[which].tolist(), ends.tolist(), strict=True)
+        texts = [delimiter + cells.data[start:stop] for start, stop in spans]
+        if cells.dialect.labelled:
+            texts = list(map(self._renaming.tagged, texts))
+        return insertions(ends, texts)
 
     def _replaced(self, style: Style) -> Integers:
         """For each shape, where the part that the style replaces starts and stops: (2, shapes)."""
         if style not in self._spans:
-            self._spans[style] = np.array([style.replaced(each) for each in self._cells.shapes]).T
+            self._spans[style] = np.array([style.replaced(each) for each in self.cells.shapes]).T
         return self._spans[style]

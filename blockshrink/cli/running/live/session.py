@@ -10,12 +10,12 @@ from blockshrink.cli.running.outcome import Outcome, Request, Treated
 from blockshrink.cli.running.plan import Task
 from blockshrink.estimator.live import Finished, Recent, denoise_live, schedule_for
 from blockshrink.estimator.live.channel import LiveChannel
-from blockshrink.estimator.record import Channel
-from blockshrink.formats.document import Signal, Writing
+from blockshrink.formats.document import Writing
 from blockshrink.formats.table.live import LiveTable
 from blockshrink.formats.table.live.lines import LineCutter, may_be_header
 from blockshrink.formats.table.live.series import RecentSignal
 from blockshrink.formats.table.live.writer import NewValues
+from blockshrink.signals import Signal, channel_of
 
 HISTORIES = 2
 """This many times a signal's history is kept of the lines. A long table's groups share them."""
@@ -171,16 +171,11 @@ class LiveSession:
         followed.signal, followed.rate = signal, rate
         followed.last_line = int(found.lines[found.due[-1]])
         followed.notes.update(dict.fromkeys(signal.notes[: MOST_NOTES - len(followed.notes)]))
-        channel = Channel(
-            values=signal.samples,
-            times=signal.axis.positions if signal.axis else None,
-            seconds=signal.axis.seconds if signal.axis else None,
-            times_are_dates=bool(signal.axis and signal.axis.is_date),
-            breaks=signal.breaks,
+        channel = channel_of(
+            signal,
             rate=rate,
-            known_noise=self._request.noise.noise_of(signal, rate),
-            uncertainties=signal.uncertainties,
             uncertainties_are_exact=self._request.reading.uncertainty is not None,
+            known_noise=self._request.noise.noise_of(signal, rate),
         )
         numbers = self._table.row_numbers(found.lines[found.due])
         return Recent(followed.live, channel, found.due, numbers)

@@ -18,6 +18,7 @@ from blockshrink.formats.table.live.layout import Layout
 from blockshrink.formats.table.live.rows import Rows, read_rows
 from blockshrink.formats.table.live.series import RecentSignal, recent_signals
 from blockshrink.formats.table.live.writer import LiveWriter, NewValues, reshaped_places
+from blockshrink.signals import NOT_CHOSEN
 
 GROWTH, LONGEST_WAIT = 0.5, 1024
 """The layout is found afresh once the table has grown by this share, or by this many lines."""
@@ -116,10 +117,12 @@ class LiveTable:
         """The (name, reason) of each column that is not denoised, as of the latest reading."""
         if not self.layout:
             return []
-        reasons = [
-            (each.signal.name, each.signal.left_alone or (NO_TWIN if self._lacks_twin(at) else ""))
-            for at, each in self.layout.numbers.items()
-        ]
+        reasons = []
+        for place, column in self.layout.numbers.items():
+            reason = column.signal.left_alone
+            if self._lacks_twin(place) and reason in ("", NOT_CHOSEN) and not self._reading.columns:
+                reason = NO_TWIN
+            reasons.append((column.signal.name, reason))
         return [(name, reason) for name, reason in reasons if reason] + self.layout.others
 
     def notes(self) -> list[str]:

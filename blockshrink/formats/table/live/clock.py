@@ -5,15 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from blockshrink.arrays import Floats, Integers, median
-from blockshrink.formats.document import Axis
-from blockshrink.formats.table.arrangement import Panel
 from blockshrink.formats.table.cells import Cells
-from blockshrink.formats.table.columns import DATES, Column
 from blockshrink.formats.table.reader import Sheet
-from blockshrink.formats.table.times import DAY, Order, read_stamps
+from blockshrink.formats.table.times import Order, read_stamps
+from blockshrink.roles.arrangement import Panel
+from blockshrink.roles.columns import DATES
+from blockshrink.roles.dates import DAY
+from blockshrink.signals import Axis
 
 
-class Clock(NamedTuple):
+class AxisCells(NamedTuple):
     """Where a row's position along the axis is written.
 
     Attributes
@@ -37,7 +38,7 @@ class Clock(NamedTuple):
             return np.asarray(self.scale * cells.values[indices[0]])
         seconds = np.zeros(len(lines))
         for index in indices:
-            stamps = read_stamps(cells, index, (self.order,))
+            stamps, _ = read_stamps(cells, index, (self.order,))
             if stamps.days is None and stamps.clock is None:
                 return np.full(len(lines), np.nan)
             seconds += 0 if stamps.days is None else DAY * stamps.days
@@ -50,23 +51,21 @@ def axis_of(panel: Panel) -> Axis | None:
     return next((series.axis for series in panel.series if series.axis), None)
 
 
-def clock_of(sheet: Sheet, panel: Panel) -> Clock | None:
+def axis_cells(sheet: Sheet, panel: Panel) -> AxisCells | None:
     """None without an axis, and for one that is put together from the parts of a date."""
-    ruler, axis = panel.ruler, axis_of(panel)
-    if not (ruler and axis):
+    if not ((along := panel.along) and axis_of(panel)):
         return None
-    first, places = ruler.columns[0], tuple(map(place_of, ruler.columns))
-    if all(column.holds == DATES for column in ruler.columns):
-        return Clock(places, order=read_stamps(sheet.cells, first.field.index).order)
+    first, places = along.columns[0], tuple(column.number - 1 for column in along.columns)
+    if all(column.holds == DATES for column in along.columns):
+        field = sheet.tables[-1][0][places[0]]
+        return AxisCells(places, order=read_stamps(sheet.cells, field.index)[1])
     if len(places) > 1:
         return None
-    scale = np.fmax.reduce(np.abs(ruler.positions)) / np.fmax.reduce(np.abs(first.numbers))
+    scale = np.fmax.reduce(np.abs(along.positions)) / np.fmax.reduce(np.abs(first.numbers))
     # Numbers such as 20240131 are no multiple of their positions.
-    if not np.allclose(ruler.positions, scale * first.numbers, rtol=1e-12, atol=0, equal_nan=True):
+    if not np.allclose(along.positions, scale * first.numbers, rtol=1e-12, atol=0, equal_nan=True):
         return None
-    if sheet.interval and axis.seconds and not ruler.axis.seconds:  # it counts the samples
-        scale = sheet.interval
-    return Clock(places, scale=float(scale))
+    return AxisCells(places, scale=float(scale))
 
 
 def usual_rate(axis: Axis | None) -> float | None:
@@ -75,8 +74,3 @@ def usual_rate(axis: Axis | None) -> float | None:
         return None
     step = median(np.abs(np.diff(axis.positions[:]))) * axis.seconds
     return 1 / step if step > 0 else None
-
-
-def place_of(column: Column) -> int:
-    """Where a column's cells stand in their lines, counted from 0."""
-    return column.field.number - 1

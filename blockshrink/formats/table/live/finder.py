@@ -7,9 +7,9 @@ import numpy as np
 from blockshrink.arrays import Mask
 from blockshrink.errors import DataError
 from blockshrink.formats.document import Reading
-from blockshrink.formats.table.evidence import SHORTEST
 from blockshrink.formats.table.layout import no_numbers
 from blockshrink.formats.table.live.layout import Layout, find_layout
+from blockshrink.noise.model import SHORTEST
 
 PLAINLY_A_TABLE = 100
 """Fewer rows than this may still be a list of settings, or a few messages with numbers in them."""

@@ -8,14 +8,13 @@ import numpy as np
 
 from blockshrink.arrays import EXTREME, Floats, Integers, Mask
 from blockshrink.formats.table.cells import Cells, split_cells
-from blockshrink.formats.table.live.clock import Clock
+from blockshrink.formats.table.live.clock import AxisCells
 from blockshrink.formats.table.live.layout import Layout, NumberColumn
 from blockshrink.formats.table.live.lines import as_text
 from blockshrink.formats.table.shapes import PADDING, TO_SHAPE, Kind, Shape
 from blockshrink.formats.table.text import unquote
+from blockshrink.signals import Group
 
-Group = tuple[tuple[str, str], ...]
-"""The (key column, value)s that the rows of one series share."""
 WORD = re.compile(rb"[A-Za-z][A-Za-z_ ]*")
 """What an instrument prints for a bad reading, such as OVLD. Other text is damage."""
 
@@ -38,7 +37,7 @@ class Rows:
 
     is_row: Mask
     numbers: dict[int, Floats]
-    positions: dict[Clock, Floats]
+    positions: dict[AxisCells, Floats]
     group_codes: Integers
     groups: dict[Group, int]
 
@@ -108,16 +107,18 @@ def _are_rows(cells: Cells, lines: Integers, layout: Layout) -> Mask:
         if column:
             damaged = np.array([_is_damaged(shape, column) for shape in cells.shapes])
             fits &= ~damaged[cells.shape_ids[index]]
-        if column and column.label != column.label.translate(TO_SHAPE):  # shapes hide its digits
+        if column and column.field.tag != column.field.tag.translate(
+            TO_SHAPE
+        ):  # shapes hide its digits
             for line in np.flatnonzero(is_row & (kinds == Kind.NUMBER)).tolist():
-                fits[line] &= cells.text(index[line]).lstrip(PADDING).startswith(column.label)
+                fits[line] &= cells.text(index[line]).lstrip(PADDING).startswith(column.field.tag)
         is_row &= fits
     return np.asarray(is_row & has_reading)
 
 
 def _is_damaged(shape: Shape, column: NumberColumn) -> bool:
     """Whether a number has another label than its column's, a stray quote or stray letters."""
-    label = column.label.translate(TO_SHAPE)
+    label = column.field.tag.translate(TO_SHAPE)
     if shape.kind == Kind.NUMBER and not shape.text.lstrip(PADDING).startswith(label):
         return True
     return shape.text.count(b'"') == 1 or bool(shape.unit and not column.shapes[0].unit)

@@ -7,15 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from blockshrink.arrays import Floats, Integers
-from blockshrink.formats.document import Axis, Signal
-from blockshrink.formats.markers import without_markers
-from blockshrink.formats.table.arrangement import WITNESSES
-from blockshrink.formats.table.axis import order_along
-from blockshrink.formats.table.live.clock import Clock
+from blockshrink.formats.table.live.clock import AxisCells
 from blockshrink.formats.table.live.layout import Layout, NumberColumn
 from blockshrink.formats.table.live.rows import Rows
-from blockshrink.formats.table.times import Stamps
-from blockshrink.formats.table.uncertainties import completed
+from blockshrink.markers import without_markers
+from blockshrink.roles.arrangement import MEASUREMENTS_ASKED
+from blockshrink.roles.dates import Stamps
+from blockshrink.roles.order import Series, order_along
+from blockshrink.roles.uncertainties import completed
+from blockshrink.signals import Signal
 
 
 class RecentSignal(NamedTuple):
@@ -41,15 +41,15 @@ def recent_signals(
     every = np.flatnonzero(rows.is_row[:horizon])
     codes, groups = rows.group_codes[every], list(rows.groups)
     markers = tuple(text.replace(layout.dialect.decimal.decode(), ".") for text in missing)
-    by_clock: dict[Clock | None, dict[int, NumberColumn]] = {}
+    by_clock: dict[AxisCells | None, dict[int, NumberColumn]] = {}
     for place, column in layout.measurements.items():
         by_clock.setdefault(column.clock, {})[place] = column
 
     for code in dict.fromkeys(codes[slice(*every.searchsorted((due.start, due.stop)))].tolist()):
         for clock, columns in by_clock.items():
-            lines, axis = every[codes == code][-most:], None
-            if clock:
-                lines, axis = _arranged(lines, rows, clock, columns)
+            lines = every[codes == code][-most:]
+            series = _arranged(lines, rows, clock, columns) if clock else Series(None, None)
+            lines = series.of(lines)
             is_due = np.flatnonzero((lines >= due.start) & (lines < due.stop))
             for place, column in columns.items():
                 if (place, frozenset(groups[code])) in layout.spared:
@@ -57,7 +57,8 @@ def recent_signals(
                 signal = replace(
                     column.signal,
                     samples=rows.numbers[place][lines],
-                    axis=axis,
+                    axis=series.axis,
+                    breaks=series.breaks,
                     group=groups[code],
                     uncertainties=_uncertainties(rows, column, lines),
                     notes=(),
@@ -68,21 +69,21 @@ def recent_signals(
 
 @np.errstate(all="ignore")
 def _arranged(
-    lines: Integers, rows: Rows, clock: Clock, columns: dict[int, NumberColumn]
-) -> tuple[Integers, Axis | None]:
-    """The lines in the order of their axis, and that axis."""
+    lines: Integers, rows: Rows, clock: AxisCells, columns: dict[int, NumberColumn]
+) -> Series:
+    """The order of some lines along their axis."""
     model = next(iter(columns.values())).axis
     assert model
     positions = rows.positions[clock][lines]
     if clock.order and not model.is_date:
         positions = Stamps(days=None, clock=positions).seconds()  # which goes on past midnight
-    unordered = model._replace(positions=positions, breaks=(), notes=())
-    witnesses = np.array([rows.numbers[place][lines] for place in list(columns)[:WITNESSES]]).T
-    order, axis = order_along(unordered, witnesses)
-    if axis is None and np.isfinite(positions).any():  # the stamps say only how long it all took
+    asked = list(columns)[:MEASUREMENTS_ASKED]
+    measured = np.array([rows.numbers[place][lines] for place in asked]).T
+    series = order_along(model._replace(positions=positions), measured)
+    if series.axis is None and np.isfinite(positions).any():  # they say only how long it all took
         evenly = np.linspace(np.nanmin(positions), np.nanmax(positions), len(lines))
-        axis = unordered._replace(positions=evenly)
-    return lines if order is None else lines[order], axis
+        return Series(None, model._replace(positions=evenly))
+    return series
 
 
 def _uncertainties(rows: Rows, column: NumberColumn, lines: Integers) -> Floats | None:

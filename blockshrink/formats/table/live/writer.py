@@ -1,27 +1,20 @@
 """Put new numbers into lines as they pass, and leave every other byte as it is."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from blockshrink.arrays import Floats, Integers, Mask
 from blockshrink.formats.document import Writing
-from blockshrink.formats.table import names
-from blockshrink.formats.table.cells import Cells
-from blockshrink.formats.table.evidence import SHORTEST
-from blockshrink.formats.table.live.layout import Layout, NumberColumn
+from blockshrink.formats.table.live.layout import Layout
 from blockshrink.formats.table.live.lines import LINE_ENDS
 from blockshrink.formats.table.live.rows import cells_of
-from blockshrink.formats.table.renaming import Renaming
-from blockshrink.formats.table.shapes import Kind
-from blockshrink.formats.table.splice import insertions, splice
-from blockshrink.formats.table.style import Precision, Style, column_style, precision
-
-Edit = tuple[int, int, bytes]
-"""The bytes from a start to a stop, and the text that they give way to."""
+from blockshrink.formats.table.renaming import Edit
+from blockshrink.formats.table.style import Precision, precision
+from blockshrink.formats.table.writer import NO_DIGITS, Layer, spliced
+from blockshrink.noise.model import SHORTEST
+from blockshrink.roles import names
 
 
 class NewValues(NamedTuple):
@@ -57,10 +50,8 @@ class LiveWriter:
     """
 
     def __init__(self, layout: Layout, writing: Writing, reshaped: list[int]) -> None:
-        self.reshaped = reshaped
-        self._appends, self._derivative = writing.mode == "append", writing.derivative
-        self._renamings = {place: self._renaming(layout, place) for place in reshaped}
-        self._headers = self._renamed_lines(layout)
+        self.reshaped, self._writing = reshaped, writing
+        self._headers = self._header_edits(layout)
         self._digits: dict[int, Precision] = {}
 
     def write(
@@ -68,100 +59,42 @@ class LiveWriter:
     ) -> bytes:
         """The lines, with the `news`, whose line numbers count within `lines`."""
         cells, rows = cells_of(lines, layout), np.flatnonzero(is_row)
-        numerals: dict[int, tuple[Style, bytes]] = {}
-        for new in news:
-            numerals.update(self._spelled(cells, layout, new))
+        layer = Layer(cells, layout.encoding, self._writing)
 
-        edits: list[Edit] = []
-        if not self.reshaped:
-            edits += (_replacement(cells, cell, *numeral) for cell, numeral in numerals.items())
+        def put(place: int, lines: Integers, values: Floats, needed: Precision) -> None:
+            index, column = cells.column(lines, place), layout.numbers[place]
+            layer.put(index, cells.values[index], values)
+            layer.spell(index, layer.style(column.field, column.shapes, needed))
+
         for place in self.reshaped:
-            for cell in cells.column(rows[cells.counts[rows] > place], place).tolist():
-                edits.append(self._reshaped(cells, cell, place, numerals.get(cell)))
+            filled = rows[cells.counts[rows] > place]
+            put(place, filled, np.full(len(filled), np.nan), NO_DIGITS)
+        for new in news:
+            if needed := self._needed(new, cells.values[cells.column(new.lines, new.place)]):
+                put(new.place, new.lines, new.values, needed)
         for line in np.flatnonzero(~is_row).tolist():
-            if header := self._headers.get(old := lines[line].rstrip(LINE_ENDS)):
-                start = int(cells.starts[cells.lines[line]])
-                edits.append((start, start + len(old), header))
-        return _edited(b"".join(lines), edits)
+            at = int(cells.starts[cells.lines[line]])
+            edits = self._headers.get(lines[line].rstrip(LINE_ENDS), [])
+            layer.edit_text((at + start, at + stop, text) for start, stop, text in edits)
+        return b"".join(spliced(b"".join(lines), [layer]))
 
-    def _spelled(
-        self, cells: Cells, layout: Layout, new: NewValues
-    ) -> Iterator[tuple[int, tuple[Style, bytes]]]:
-        """The style and the numeral for each cell that changes."""
-        index = cells.column(new.lines, new.place)
-        changes = np.isfinite(new.values)
-        if not self._derivative:
-            changes &= new.values != cells.values[index]
-        if not changes.any():
-            return
-        values = new.values[changes]
-        style = self._style(layout, layout.numbers[new.place], values, new)
-        text, lengths = style.spell(values)
-        spans = pairwise(accumulate(lengths.tolist(), initial=0))
-        for cell, (start, stop) in zip(index[changes].tolist(), spans, strict=True):
-            yield cell, (style, text[start:stop])
-
-    def _style(self, layout: Layout, column: NumberColumn, values: Floats, new: NewValues) -> Style:
+    def _needed(self, new: NewValues, old: Floats) -> Precision | None:
         """A column's digits only ever grow in number, so that they do not come and go."""
+        changes = np.isfinite(new.values) & ((new.values != old) | (self._writing.derivative > 0))
+        if not len(values := new.values[changes]):
+            return None
         low, high = float(values.min()), float(values.max())
         needed = precision(values, np.full(len(values), new.resolution), low, high)
         needed = needed.merged(self._digits.get(new.place, needed))._replace(low=low, high=high)
         self._digits[new.place] = needed
-        return column_style(
-            column.shapes,
-            layout.dialect,
-            needed,
-            new_quantity=self._derivative > 0,
-            keeps_unit=not self._derivative,
-        )
+        return needed
 
-    def _reshaped(
-        self, cells: Cells, cell: int, place: int, numeral: tuple[Style, bytes] | None
-    ) -> Edit:
-        """The cell's twin, or its replacement. A twin without a new value is a copy."""
-        start, stop, text = int(cells.starts[cell]), int(cells.stops(cell)), cells.text(cell)
-        if cells.kinds[cell] == Kind.NUMBER:
-            shape = cells.shapes[cells.shape_ids[cell]]
-            first, last = numeral[0].replaced(shape) if numeral else shape.span
-            # An old value must not pass for a derivative that cannot be had.
-            otherwise = b"nan" if self._derivative else text[first:last]
-            before = self._renamings[place].label(text[:first]) if self._appends else text[:first]
-            text = before + (numeral[1] if numeral else otherwise) + text[last:]
-        if self._appends:
-            return stop, stop, cells.dialect.delimiter + text
-        return start, stop, text
-
-    def _renaming(self, layout: Layout, place: int) -> Renaming:
-        column = layout.numbers[place]
-        return Renaming(
-            field=column.field,
-            suffix="_denoised" if self._appends and not self._derivative else "",
-            derivative=self._derivative,
-            axis=column.axis,
-            delimiter=layout.dialect.delimiter,
-            encoding=layout.encoding,
-        )
-
-    def _renamed_lines(self, layout: Layout) -> dict[bytes, bytes]:
-        """What each line of the header becomes, also when a restarted device sends it again."""
+    def _header_edits(self, layout: Layout) -> dict[bytes, list[Edit]]:
+        """For each line of the header, which a restarted device may send again."""
+        layer, text = Layer(cells_of([], layout), layout.encoding, self._writing), layout.text
         by_line: dict[int, list[Edit]] = defaultdict(list)
-        for renaming in self._renamings.values():
-            for start, stop, text in renaming.edits(added=self._appends):
-                line = layout.text.rfind(b"\n", 0, start) + 1
-                by_line[line].append((start - line, stop - line, text))
-        old = {at: layout.text[at : layout.text.find(b"\n", at)].rstrip(b"\r") for at in by_line}
-        return {old[at]: _edited(old[at], edits) for at, edits in by_line.items()}
-
-
-def _replacement(cells: Cells, cell: int, style: Style, numeral: bytes) -> Edit:
-    first, last = style.replaced(cells.shapes[cells.shape_ids[cell]])
-    start = int(cells.starts[cell])
-    return start + first, start + last, numeral
-
-
-def _edited(data: bytes, edits: list[Edit]) -> bytes:
-    if not edits:
-        return data
-    starts, stops, texts = zip(*sorted(edits), strict=True)
-    together = insertions(np.array(starts), list(texts))._replace(stops=np.array(stops))
-    return splice(data, 0, len(data), [together])
+        for column in (layout.numbers[place] for place in self.reshaped):
+            for start, stop, new in layer.renamed_headings(column.field, column.axis):
+                line = text.rfind(b"\n", 0, start) + 1
+                by_line[line].append((start - line, stop - line, new))
+        return {text[at : text.find(b"\n", at)].rstrip(b"\r"): each for at, each in by_line.items()}

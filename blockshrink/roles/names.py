@@ -1,11 +1,33 @@
-"""What a column's name says about it. All vocabulary is here, in lower case."""
+"""What a column's name says about it: its unit, and its role. All vocabulary is here."""
 
 import re
 from enum import IntEnum
 from functools import lru_cache
 from itertools import pairwise
 
-from blockshrink.formats.table.units import seconds_in, split_unit
+_SPELLINGS = {
+    1.0: "s sec secs second seconds sek sekunde sekunden seconde secondes segundos",
+    1e-3: "ms Ms MS msec msecs millis millisecond milliseconds",
+    1e-6: "us µs μs usec µsec micros microsecond microseconds",
+    1e-9: "ns nsec nanos nanosecond nanoseconds",
+    1e-12: "ps picoseconds",
+    1e-15: "fs femtoseconds",
+    60.0: "min mins minute minutes minuten minutos",
+    3600.0: "h hr Hr hrs hour hours stunden",
+    86400.0: "d day days jd JD mjd hjd bjd",
+}
+_SECONDS = {unit: length for length, units in _SPELLINGS.items() for unit in units.split()}
+_BRACKETED = r"(?P<quantity>.*?\S)\s*(?:\((?P<unit>[^()]+)\)|\[(?P<square>[^\[\]]+)\])"
+_AFTER_A_SLASH = r"(?P<quantity>[^/\s]+|[^/]*\w{3}[^/\w\s]?)\s*/\s*(?P<unit>%|°|°?[a-zA-Zµμ]{1,3})"
+"""As in `Mass/mg`, but not in `speed m/s`."""
+_AFTER_A_TIME = r"(?P<quantity>t|.*?(?i:time|zeit|elapsed|stamp))(?:[_ ]in)?[_ .,/]+(?P<unit>\w+)"
+LONGEST_NAME = 200
+"""A longer name is a sentence, and searching it for a unit would be slow."""
+UNIT = re.compile(
+    r"[(\[].*[)\]]|[pnuµμmckh]?(s|V|A|m|g|Hz|Pa|W|N|T|K)(/\w+.?.?)?(/\w+(\^2)?)?|%|°.?|dB\w*"
+    r"|a\.u\.|\d+[a-z]|(?i:deg ?\w*|volts?|amps?|sec|sec(ond|und|unde)e?[sn]?|hh:mm.*|counts)"
+)
+NUMERIC = re.compile(r"[-+]?\d[\d.,:/eE+ -]*")
 
 
 def _phrases(text: str) -> frozenset[str]:
@@ -14,7 +36,7 @@ def _phrases(text: str) -> frozenset[str]:
 
 
 TIME_STEMS = ("time", "zeit", "date")
-TIMES = _phrases("temps tiempo datum epoch utc elapsed jd mjd hjd bjd")
+TIMES = _phrases("temps tiempo datum epoch utc unix elapsed uptime jd mjd hjd bjd")
 TIME_SPANS = _phrases(
     "year month week day days hour hours minute minutes sec secs second seconds sekunden"
     " msec millis milliseconds micros microseconds"
@@ -52,7 +74,10 @@ STATES = _phrases(
     "flag flags status state mode label class marker event qc quality annotation bits"
 )
 TALLIES = _phrases("sat sats satellites nsat nsats numsv num number-of ndays nobs")
-SET_POINTS = _phrases("setpoint setpoints set-point sollwert soll target commanded program")
+SET_POINTS = _phrases(
+    "setpoint setpoints set-point sollwert soll target command commanded cmd program lr"
+    " learning-rate"
+)
 COUNTS = _phrases("count counts cts cps photon photons events intensity hits")
 SPREADS = _phrases(
     "unc uncert uncertainty uncertainties esd sdev stdev stddev stderr std-dev std-err std-error"
@@ -70,6 +95,53 @@ CONFIDENCE_LIMIT = re.compile(
     r"|(err|error|sigma|unc) ?(plus|minus|pos|neg|lo|low|lower|hi|high|up|upper))\b"
 )
 """Such as `ci95`, `flux_ci_low`, `err_plus` or `upper bound`. `Ci` is a concentration or a unit."""
+QUALITY = re.compile(
+    r"\b(conf|confidence|likelihood|prob|probability|ivar|invvar|cov|covariance|lqi|[hvpgt]dop"
+    r"|dilution of precision|quantile|percentile|q ?(0?25|05|[159]0|[79]5|975|99)|p ?(05|9[059]))\b"
+    r"|\b(lower|upper|lwr|upr)( \d+)?$|^(se|var|variance|weights?|wt)( \d+)?$"
+    r"|^(?!.*(train|val|test|top)).*accuracy"
+)
+"""What says how good another column is, such as `likelihood`, `yhat_upper` or `q95`."""
+RATINGS = _phrases("var variance visibility presence score quality")
+"""Words that say so only with a part of that other column's name."""
+PARTS = _phrases("epoch segment sweep trial")
+"""What numbers the parts of a recording."""
+
+
+def seconds_in(unit: str) -> float | None:
+    """The length of a unit of time. None for any other unit."""
+    # Letter case tells seconds from siemens, and hours from henries.
+    unit = unit.strip(" .")
+    return _SECONDS.get(unit if len(unit) <= len("ms") else unit.lower())
+
+
+@lru_cache(maxsize=2**16)
+def split_unit(name: str) -> tuple[str, str]:
+    """The quantity and the unit in `position (m)`, `t [ms]`, `Mass/mg` or `time_s`."""
+    if name.isalnum() or len(name) > LONGEST_NAME:
+        return name, ""
+    if found := re.fullmatch(_BRACKETED, name):
+        return found["quantity"], (found["unit"] or found["square"]).strip()
+    if found := re.fullmatch(_AFTER_A_SLASH, name):
+        return found["quantity"], found["unit"]
+    if (found := re.fullmatch(_AFTER_A_TIME, name)) and seconds_in(found["unit"]):
+        return found["quantity"], found["unit"]
+    return name, ""
+
+
+def derivative_name(quantity: str, along: str, order: int) -> str:
+    """Such as `d2(height)/d(time)2`."""
+    power = str(order) if order > 1 else ""
+    return f"d{power}({quantity})/d({along}){power}"
+
+
+def derivative_unit(unit: str, axis_unit: str, order: int) -> str:
+    """`m/s` or `m/s^2` for metres along seconds. Empty unless both units are known."""
+    if not (unit and axis_unit):
+        return ""
+    above = f"{{{unit}}}" if "/" in unit else unit
+    below = axis_unit if axis_unit.isalpha() else f"{{{axis_unit}}}"
+    return f"{above}/{below}" if order == 1 else f"{above}/{below}^{order}"
 
 
 class Claim(IntEnum):
@@ -108,7 +180,8 @@ def axis_claim(name: str, unit: str = "") -> Claim:
         if unit:
             return Claim.TIME if seconds_in(unit) else Claim.NONE
         return Claim.TIME if quantity == "t" else Claim.AXIS_OR_MEASUREMENT
-    if _mentions(name, TIMES, TIME_STEMS) or (words(name) in TIME_SPANS and not unit):
+    is_stamp = re.search(r"(^|_)ts$", quantity)  # `Ts` is a surface's temperature
+    if is_stamp or _mentions(name, TIMES, TIME_STEMS) or (words(name) in TIME_SPANS and not unit):
         return Claim.TIME
     if _mentions(name, AXES, AXIS_STEMS):
         return Claim.AXIS
@@ -149,7 +222,9 @@ def hints_at_key(name: str) -> bool:
 
 
 def is_identifier(name: str) -> bool:
-    return _last_word(name) in IDENTIFIERS and not words(name).startswith("adc")
+    return _last_word(name).rstrip("0123456789") in IDENTIFIERS and not words(name).startswith(
+        "adc"
+    )
 
 
 def is_state(name: str) -> bool:
@@ -179,6 +254,24 @@ def is_confidence_limit(name: str) -> bool:
     """True of the width or of either end of a confidence interval."""
     ends_in_ci = re.search(r"(^|[ _.])(CI|ci)$", split_unit(name)[0])
     return bool(ends_in_ci or CONFIDENCE_LIMIT.search(words(name)))
+
+
+def is_quality(name: str, unit: str) -> bool:
+    """Whether it rates another column. With a unit of its own, a `weight` is a measurement."""
+    is_weighed = words(name).startswith("w") and (unit or split_unit(name)[1])
+    return bool(QUALITY.search(words(name))) and not is_weighed
+
+
+def rates_one_of(name: str, others: list[str]) -> bool:
+    """True of `flux_var` beside `flux`, but not of an `explained variance`."""
+    own = set(words(name).split())
+    if not (rest := own - RATINGS) or rest == own:
+        return False
+    return any(rest <= set(words(each).split()) for each in others if each != name)
+
+
+def numbers_parts(name: str) -> bool:
+    return _mentions(name, PARTS)
 
 
 def is_bare_uncertainty(name: str) -> bool:

@@ -6,19 +6,20 @@ from typing import NamedTuple
 import numpy as np
 
 from blockshrink.arrays import Floats, Integers, median
-from blockshrink.formats.document import Axis
-from blockshrink.formats.table.evidence import (
+from blockshrink.noise.model import SHORTEST
+from blockshrink.noise.order import has_order
+from blockshrink.roles.evidence import (
+    CLEARLY_SMOOTHER,
     JUDGED,
     MOSTLY,
-    SHORTEST,
     STEP_TOLERANCE,
+    follows_rows,
     judged,
     ratio,
     roughness,
     runs_on,
 )
-from blockshrink.formats.table.rulers import follows_rows
-from blockshrink.noise.order import has_order
+from blockshrink.signals import Axis, Group
 
 JUMP = 10
 """Among regular steps, one that is this many times as long is a break."""
@@ -26,59 +27,78 @@ REGULAR = 0.5
 """A regular step is within this share of the usual one."""
 SHORTEST_SWEEP = 8
 """This many steps in one direction are a sweep. Shuffled rows hardly ever make so many."""
-CLEARLY_SMOOTHER = 0.8
-"""One reading of the rows must be this much less rough than another to overrule it."""
 STAMPS_AVERAGED = 64
 """Stamps that cannot be trusted one by one are trusted this many rows apart."""
+NOWHERE = np.zeros(0, int)
 
 
-class Ordering(NamedTuple):
-    """The `order` in which to take the rows, or None for the file's, and their `axis` then."""
+class Series(NamedTuple):
+    """Some `rows` in the order of their `axis`. None stands for all, in the order of the file."""
 
-    order: Integers | None
+    rows: Integers | None
     axis: Axis | None
+    breaks: tuple[int, ...] = ()
+    notes: tuple[str, ...] = ()
+    group: Group = ()
+
+    def of(self, values: Floats) -> Floats:
+        return values if self.rows is None else values[self.rows]
 
 
-def describe_axis(name: str, positions: Floats) -> Axis | None:
-    """The axis of samples that must stay in their order. None if they are not in its order."""
-    with np.errstate(all="ignore"):
-        order, axis = order_along(Axis(name, positions), np.empty((len(positions), 0)))
-    return axis if order is None else None
+def order_along(
+    axis: Axis | None, measured: Floats, *, cuts: Integers = NOWHERE, coarse: bool = False
+) -> Series:
+    """Order some rows. The series has no axis if the measurements disprove it.
 
-
-def order_along(axis: Axis, witnesses: Floats, *, coarse: bool = False) -> Ordering:
-    """Order some rows, given their axis and some of their measurements, shaped (rows, columns).
-
-    If the axis is `coarse`, rows with equal positions are known to follow each other.
+    Parameters
+    ----------
+    axis
+        The position of each row, or NaN.
+    measured
+        A few of the rows' measurements, shaped (rows, columns).
+    cuts
+        The rows at which a new part is known to begin.
+    coarse
+        Whether rows with equal positions are known to follow each other.
     """
-    positions = axis.positions[:]
+    as_in_file = Series(None, None, tuple(cuts.tolist()))
+    if axis is None:
+        return as_in_file
+    positions = np.asarray(axis.positions[:], float)
     if not np.isfinite(positions).all():
         if np.count_nonzero(np.isfinite(positions)) < 2:
-            return Ordering(None, None)
+            return as_in_file
         positions = _filled(positions, np.flatnonzero(np.isfinite(positions)))
     steps = positions[1:] - positions[:-1]
     low, high = (steps.min(), steps.max()) if len(steps) else (1, 1)
     if high - low < STEP_TOLERANCE * abs(high):
-        return Ordering(None, axis._replace(positions=positions))
+        return as_in_file._replace(axis=axis._replace(positions=positions))
 
-    order, turns = None, np.zeros(0, int)
-    if low < 0 < high:
-        turns = _turns(positions)
-        order = _sorting(positions, turns)
+    turns = _turns(positions) if low < 0 < high else NOWHERE
+    if len(cuts):
+        turns = np.setdiff1d(turns, cuts)
+    parts = np.sort(np.append(turns, cuts))
+    order = _sorting(positions, parts) if low < 0 < high else None
     if order is not None:
-        if not _file_order_is_smoother(witnesses, order):
-            positions, witnesses = positions[order], witnesses[order]
+        if not _file_order_is_smoother(measured, order):
+            positions, measured = positions[order], measured[order]
         elif len(turns) or follows_rows(positions):  # the stamps were late, and not the samples
             positions, order = positions[order], None
         else:
-            return Ordering(None, None)
+            return as_in_file
 
-    jumps = _jumps(positions, turns)
-    breaks = np.sort(np.append(turns, jumps))
-    positions = _believable(positions, breaks, witnesses, coarse)
-    notes = _notes("starts again or turns", turns) + _notes("jumps", jumps)
-    axis = axis._replace(positions=positions, breaks=tuple(breaks.tolist()), notes=notes)
-    return Ordering(order, axis)
+    jumps = _jumps(positions, parts)
+    breaks = np.sort(np.append(parts, jumps))
+    positions = _believable(positions, breaks, measured, coarse)
+    notes = notes_on("the axis starts again or turns", turns) + notes_on("the axis jumps", jumps)
+    return Series(order, axis._replace(positions=positions), tuple(breaks.tolist()), notes)
+
+
+def notes_on(event: str, rows: Integers) -> tuple[str, ...]:
+    if not len(rows):
+        return ()
+    where = f"before sample {rows[0] + 1:,}" if len(rows) == 1 else f"{len(rows):,} times"
+    return (f"{event} {where}, so the parts were treated apart",)
 
 
 def _filled(positions: Floats, known: Integers) -> Floats:
@@ -118,10 +138,10 @@ def _sorting(positions: Floats, turns: Integers) -> Integers | None:
     return order if np.any(np.diff(order) != 1) else None
 
 
-def _file_order_is_smoother(witnesses: Floats, order: Integers) -> bool:
-    in_order = witnesses[order]
-    gain = ratio(roughness(witnesses[:-1], witnesses[1:]), roughness(in_order[:-1], in_order[1:]))
-    return gain < CLEARLY_SMOOTHER and any(has_order(judged(each)) for each in witnesses.T)
+def _file_order_is_smoother(measured: Floats, order: Integers) -> bool:
+    in_order = measured[order]
+    gain = ratio(roughness(measured[:-1], measured[1:]), roughness(in_order[:-1], in_order[1:]))
+    return gain < CLEARLY_SMOOTHER and any(has_order(judged(each)) for each in measured.T)
 
 
 def _jumps(positions: Floats, turns: Integers) -> Integers:
@@ -147,29 +167,29 @@ def _jumps(positions: Floats, turns: Integers) -> Integers:
     return np.asarray(rows[edges[rows]])
 
 
-def _believable(positions: Floats, breaks: Integers, witnesses: Floats, coarse: bool) -> Floats:
+def _believable(positions: Floats, breaks: Integers, measured: Floats, coarse: bool) -> Floats:
     """The positions, evened out if the measurements show that the samples were not taken there.
 
     A clock that ticks more slowly than the samples come gives many of them one stamp. A computer
     that stamps samples as they arrive adds jitter that is not in the samples.
     """
     ticks = np.flatnonzero(np.diff(positions, prepend=np.nan))
-    if len(ticks) < len(positions) and (coarse or _clock_is_slow(ticks, witnesses)):
+    if len(ticks) < len(positions) and (coarse or _clock_is_slow(ticks, measured)):
         positions = _evened(positions, breaks, ticks)
-    if _steps_mislead(positions[:JUDGED], breaks, witnesses[:JUDGED]):
+    if _steps_mislead(positions[:JUDGED], breaks, measured[:JUDGED]):
         positions = _evened(positions, breaks, ticks[::STAMPS_AVERAGED])
     return positions
 
 
-def _clock_is_slow(ticks: Integers, witnesses: Floats) -> bool:
+def _clock_is_slow(ticks: Integers, measured: Floats) -> bool:
     """Whether rows with one stamp follow each other in time, rather than repeat a measurement."""
-    if len(witnesses) >= SHORTEST * len(ticks):
+    if len(measured) >= SHORTEST * len(ticks):
         return True
-    lasts = np.append(ticks[1:], len(witnesses)) - 1
-    return any(runs_on(each[ticks], each[lasts]) for each in witnesses.T)
+    lasts = np.append(ticks[1:], len(measured)) - 1
+    return any(runs_on(each[ticks], each[lasts]) for each in measured.T)
 
 
-def _steps_mislead(positions: Floats, breaks: Integers, witnesses: Floats) -> bool:
+def _steps_mislead(positions: Floats, breaks: Integers, measured: Floats) -> bool:
     """Whether a sample is predicted clearly better as halfway between its neighbours."""
     spans = positions[2:] - positions[:-2]
     shares = (positions[1:-1] - positions[:-2]) / np.where(spans == 0, np.nan, spans)
@@ -180,9 +200,9 @@ def _steps_mislead(positions: Floats, breaks: Integers, witnesses: Floats) -> bo
 
     def misses(share: Floats) -> Floats:
         """In units in which noise alone gives the same, whatever the share."""
-        predicted = (1 - share) * witnesses[rows] + share * witnesses[rows + 2]
+        predicted = (1 - share) * measured[rows] + share * measured[rows + 2]
         noise_gain = np.sqrt(1 + share**2 + (1 - share) ** 2)
-        return roughness(predicted / noise_gain, witnesses[rows + 1] / noise_gain)
+        return roughness(predicted / noise_gain, measured[rows + 1] / noise_gain)
 
     return ratio(misses(np.array(0.5)), misses(shares[rows, None])) < CLEARLY_SMOOTHER
 
@@ -197,10 +217,3 @@ def _evened(positions: Floats, breaks: Integers, trusted: Integers) -> Floats:
         if stop - start > 1:
             evened[start:stop] = _filled(positions[start:stop], known)
     return evened
-
-
-def _notes(event: str, rows: Integers) -> tuple[str, ...]:
-    if not len(rows):
-        return ()
-    where = f"before sample {rows[0] + 1:,}" if len(rows) == 1 else f"{len(rows):,} times"
-    return (f"the axis {event} {where}, so the parts were treated apart",)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from blockshrink.arrays import Floats, Samples, median
-from blockshrink.formats.document import BLOCK, Signal
+from blockshrink.signals import BLOCK, Signal
 
 CUSTOMARY = re.compile(
     r"-?(9{2,}|8{4,}|7{4,})(\.(9+|25|8+|7+))?|-(3276[78]|[67]999|9900|127)|-?[\d.]+e\+[23]\d"
@@ -49,38 +49,39 @@ class Masked:
 
 def without_markers(signal: Signal, given: tuple[str, ...], *, search: bool = True) -> Signal:
     """The signal with the `given` markers, and those that stand out, read as missing."""
-    markers = [float(text) for text in given if re.fullmatch(r"[-+]?\d*\.?\d+([eE].?\d+)?", text)]
-    samples = Masked(signal.samples, markers) if markers else signal.samples
-    return _masked(signal, markers, _find(samples) if search else [])
+    samples = masked(signal.samples, numbers_among(given))
+    found = find_markers(samples) if search else []
+    return replace(signal, samples=masked(samples, found), notes=signal.notes + notes_on(found))
 
 
-def with_shared_markers(signals: list[Signal]) -> list[Signal]:
-    """A marker that stands out in one column holds in the others, if it lies outside their data."""
-    masks = (each.samples for each in signals if isinstance(each.samples, Masked))
-    if not (known := {marker for mask in masks for marker in mask.markers} - {0}):
-        return signals
-    shared = []
-    for signal in signals:
-        low, high = _extremes(signal.samples, -np.inf, np.inf)
-        ends = zip((low, high), _extremes(signal.samples, low, high), strict=True)
-        found = [end for end, inner in ends if end in known and _is_apart(end, inner, high - low)]
-        shared.append(_masked(signal, [], found))
-    return shared
+def numbers_among(texts: tuple[str, ...]) -> list[float]:
+    """Those of the user's words for a missing value that are numbers."""
+    return [float(text) for text in texts if re.fullmatch(r"[-+]?\d*\.?\d+([eE].?\d+)?", text)]
 
 
-def _is_apart(end: float, inner: float, span: float) -> bool:
-    return abs(end - inner) > APART * span > 0
+def masked(samples: Samples, markers: list[float]) -> Samples:
+    return Masked(samples, markers) if markers else samples
 
 
-def _masked(signal: Signal, markers: list[float], found: list[float]) -> Signal:
-    if not markers + found:
-        return signal
-    notes = [f"{marker:.7g} was taken to mean a missing value" for marker in found]
-    masked = Masked(signal.samples, markers + found)
-    return replace(signal, samples=masked, notes=(*signal.notes, *notes))
+def notes_on(markers: list[float]) -> tuple[str, ...]:
+    return tuple(f"{marker:.7g} was taken to mean a missing value" for marker in markers)
 
 
-def _find(samples: Samples) -> list[float]:
+def find_shared_markers(columns: list[Samples]) -> list[list[float]]:
+    """Each column's markers. One column's hold in the others, if they lie outside their data."""
+    found = [find_markers(column) for column in columns]
+    if known := {marker for markers in found for marker in markers} - {0}:
+        for column, markers in zip(columns, found, strict=True):
+            rest = masked(column, markers)
+            low, high = _extremes(rest, -np.inf, np.inf)
+            ends = zip((low, high), _extremes(rest, low, high), strict=True)
+            markers += [
+                end for end, inner in ends if end in known and _is_apart(end, inner, high - low)
+            ]
+    return found
+
+
+def find_markers(samples: Samples) -> list[float]:
     """Peel isolated extremes off both sides, and keep those that are unlike what remains."""
     low, high = _extremes(samples, -np.inf, np.inf)
     suspects: list[float] = []
@@ -100,6 +101,10 @@ def _find(samples: Samples) -> list[float]:
             break
     outside = [value for value in suspects if _is_marker(samples, value, low, high)]
     return outside + [v for v in AMID_DATA if low <= v <= high and _is_leapt_to(samples, v)]
+
+
+def _is_apart(end: float, inner: float, span: float) -> bool:
+    return abs(end - inner) > APART * span > 0
 
 
 def _is_marker(samples: Samples, value: float, low: float, high: float) -> bool:

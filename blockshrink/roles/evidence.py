@@ -5,17 +5,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blockshrink.arrays import Floats, median
+from blockshrink.arrays import Floats, Integers, median
+from blockshrink.noise.model import SHORTEST
 from blockshrink.noise.order import STANDARD_ERRORS
 
-SHORTEST = 16
-"""Fewer samples than this are not denoised, and are no evidence of anything."""
 JUDGED = 50_000
 """Values that are looked at, from the start of a column."""
 MOSTLY = 0.9
 """The share that makes a rule, leaving room for a few dropped or garbled rows."""
 STEP_TOLERANCE = 0.02
 """Steps that differ by this share are the same step, rounded."""
+CLEARLY_SMOOTHER = 0.8
+"""One reading of the rows must be this much less rough than another to overrule it."""
+MIXED = 0.6
+"""Series were mixed if parting them makes the steps this much smaller."""
 
 
 class Trend(NamedTuple):
@@ -67,6 +70,19 @@ def trend(values: Floats) -> Trend:
     )
 
 
+def is_monotone(values: Floats) -> bool:
+    steps = np.diff(values)
+    return len(steps) > 0 and bool(np.all(steps > 0) or np.all(steps < 0))
+
+
+def follows_rows(positions: Floats) -> bool:
+    """Whether positions rise or fall with the row number, whatever their jitter."""
+    if len(positions) < 2 or not np.ptp(positions):
+        return False
+    ranks = np.argsort(np.argsort(positions, kind="stable"))
+    return bool(abs(np.corrcoef(ranks, np.arange(len(ranks)))[0, 1]) >= MOSTLY)
+
+
 def roughness(earlier: Floats, later: Floats) -> Floats:
     """The mean size of the steps from `earlier` to `later`, for each column of (rows, columns)."""
     sizes = np.abs(later - earlier)
@@ -78,6 +94,14 @@ def ratio(these: Floats, those: Floats) -> float:
     """The geometric mean, over the columns, of one roughness over another. 1 if there is none."""
     known = (these > 0) & (those > 0) & np.isfinite(these + those)
     return float(np.exp(np.log(these[known] / those[known]).mean())) if known.any() else 1.0
+
+
+def gain_of_parting(values: Floats, codes: Integers) -> float:
+    """The roughness of `values` among the rows of each code, over that from row to row."""
+    order = np.argsort(codes, kind="stable")
+    within = np.flatnonzero(np.diff(codes[order]) == 0)
+    apart = roughness(values[order[within], None], values[order[within + 1], None])
+    return ratio(apart, roughness(values[:-1, None], values[1:, None]))
 
 
 def runs_on(firsts: Floats, lasts: Floats) -> bool:

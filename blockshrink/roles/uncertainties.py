@@ -3,10 +3,11 @@
 import numpy as np
 
 from blockshrink.arrays import Floats, median
-from blockshrink.formats.table import names
-from blockshrink.formats.table.columns import Column
-from blockshrink.formats.table.evidence import MOSTLY, SHORTEST, judged, scatter_over
-from blockshrink.formats.table.units import split_unit
+from blockshrink.noise.model import SHORTEST
+from blockshrink.roles import names
+from blockshrink.roles.columns import Column
+from blockshrink.roles.evidence import MOSTLY, judged, scatter_over
+from blockshrink.roles.names import split_unit
 
 UNCERTAINTY = "an uncertainty"
 PERHAPS = "perhaps an uncertainty; say so with --uncertainty, or denoise it with --column"
@@ -36,7 +37,7 @@ def named_uncertainties(columns: list[Column]) -> dict[Column, Column | None]:
 
 def is_usable(uncertainty: Column, owner: Column, stated: Floats, values: Floats) -> bool:
     """Whether it is the noise of each value, and not a tolerance or a percentage."""
-    ours, theirs = (c.field.unit or split_unit(c.name)[1] for c in (uncertainty, owner))
+    ours, theirs = (c.unit or split_unit(c.name)[1] for c in (uncertainty, owner))
     same_unit = ours == theirs or not ((ours and theirs) or "%" in ours)
     mostly_given = np.mean(stated[np.isfinite(values)] > 0) >= MOSTLY
     return bool(same_unit and mostly_given and scatter_over(values, stated) >= LEAST_SCATTER)

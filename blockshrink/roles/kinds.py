@@ -1,30 +1,24 @@
-"""Tell measurements from the other numbers in a table, by a column's name and by its values."""
+"""Tell a measurement from other kinds of numbers, by a column's name and by its values."""
 
 import math
 
 import numpy as np
 
 from blockshrink.arrays import Floats, is_whole, median, ranked
-from blockshrink.formats.table import names
-from blockshrink.formats.table.columns import Column
-from blockshrink.formats.table.evidence import (
-    JUDGED,
-    MOSTLY,
-    SHORTEST,
-    STEP_TOLERANCE,
-    count_distinct,
-    trend,
-)
-from blockshrink.formats.table.names import Claim
+from blockshrink.noise.model import SHORTEST
 from blockshrink.noise.order import has_order
+from blockshrink.roles import names
+from blockshrink.roles.columns import Column
+from blockshrink.roles.evidence import JUDGED, MOSTLY, STEP_TOLERANCE, count_distinct, trend
+from blockshrink.roles.names import Claim
 
 AXIS, KEY, CONSTANT = "an axis", "a key", "constant"
 COUNTER, IDENTIFIER = "a counter or part of a date", "an identifier"
 FLAG, SETTING = "a flag", "a setting"
 CODE = "a code or a tally"
 CONFIDENCE_LIMIT = "a confidence interval"
+QUALITY = "a rating or a bound of another column"
 ANGLE = "an angle that keeps wrapping around"
-
 FEW_LEVELS = 12
 """A setting or a code has at most this many values. A rounded measurement has more."""
 SMALL = 64
@@ -35,6 +29,8 @@ CLIMBS = 2 / 3
 """An abbreviation such as `hr` or `mm` is part of a date only if this share of its steps rise."""
 STRAY_DIPS = 0.02
 """A clock steps back a little in at most this share of its steps, where rows are out of place."""
+RESTART = 10
+"""A clock that starts again goes back by at least this many of its usual steps."""
 MOST_SYMBOLS = 8
 """A logic line or a code that changes from row to row has at most this many levels."""
 COMMON_LEVEL = 0.6
@@ -58,7 +54,7 @@ SEAM_LEAPS = 0.02
 
 def may_be_measured(column: Column) -> bool:
     """A first impression, from the name and from the order of the file."""
-    by_name = _named_role(column) or names.is_bare_uncertainty(column.name)
+    by_name = _named_role(column) or names.is_bare_uncertainty(column.name) or _rates(column)
     counts = column.trend.is_ramp or (column.whole and column.trend.onward == 1)
     return column.trend.moving > 0 and not (by_name or counts or column.claim == Claim.TIME)
 
@@ -84,34 +80,63 @@ def certain_role(column: Column, values: Floats) -> str:
     return discrete_role(values) or (ANGLE if _wraps(values) else "")
 
 
-def keeps_step(column: Column, positions: Floats) -> bool:
-    """Whether it is the axis in another unit: its steps are long and short where the axis's are."""
-    if column.trend.onward < 1:
-        return False
-    ours, theirs = np.diff(column.values[:JUDGED]), np.diff(positions[:JUDGED])
-    uneven = np.std(theirs) > EXACTLY * np.abs(theirs).mean()
-    return bool(uneven and len(ours) >= SHORTEST and abs(np.corrcoef(ours, theirs)[0, 1]) > IN_STEP)
-
-
-def likely_role(column: Column, values: Floats) -> str:
+def likely_role(column: Column, values: Floats, positions: Floats | None) -> str:
     """A role that holds only as long as some other column is left to be the measurement.
 
-    `values` are the column's first ones in the axis's order.
+    `values` are the column's first ones in the axis's order. `positions` are those of the axis in
+    the order of the file.
     """
-    if column.trend.onward == 1 and column.whole:
-        return COUNTER
-    if column.trend.onward == 1 and column.trend.moving >= MOSTLY and not column.name:
+    if positions is not None and _keeps_step(column, positions):
         return AXIS
-    if names.is_counts(f"{column.name} {column.field.unit}"):
+    if _rates(column):
+        return QUALITY
+    if column.whole and only_advances(column):
+        return COUNTER
+    is_clock = column.claim == Claim.TIME or (not column.name and column.trend.moving >= MOSTLY)
+    if is_clock and only_advances(column):
+        return AXIS
+    if names.is_counts(f"{column.name} {column.unit}"):
         return ""
     if _is_small(column.head):
         return CODE
     return IDENTIFIER if column.whole and _are_labels(values) else ""
 
 
+def _rates(column: Column) -> bool:
+    return any(names.is_quality(name, column.unit) for name in (column.name, *column.other_names))
+
+
+def _keeps_step(column: Column, positions: Floats) -> bool:
+    """Whether it is a second clock: as fast as the axis, or as uneven, in some unit of its own."""
+    ours, theirs = np.diff(column.values[:JUDGED]), np.diff(positions[:JUDGED])
+    present = np.isfinite(ours + theirs)
+    ours, theirs = ours[present], theirs[present]
+    if len(ours) < SHORTEST or column.trend.onward < CLIMBS:
+        return False
+    is_straight = np.corrcoef(ours.cumsum(), theirs.cumsum())[0, 1] > IN_STEP
+    thousands = np.log(ours.sum() / theirs.sum()) / math.log(1000)
+    if is_straight and abs(1000 ** (thousands - np.rint(thousands)) - 1) < STEP_TOLERANCE:
+        return True
+    is_uneven = column.trend.onward == 1 and np.std(theirs) > EXACTLY * np.abs(theirs).mean()
+    return bool(is_uneven and abs(np.corrcoef(ours, theirs)[0, 1]) > IN_STEP)
+
+
+def only_advances(column: Column) -> bool:
+    """Whether it never goes back, other than to start again."""
+    if column.trend.onward in (0, 1):
+        return column.trend.onward == 1
+    steps = np.diff(column.head)
+    rises, falls = steps[steps > 0], steps < 0
+    if column.trend.onward < CLIMBS or len(rises) < np.count_nonzero(falls):
+        return False
+    is_far = -steps[falls] > min(RESTART * median(rises), np.ptp(column.head) / 2)
+    is_at_start = column.head[1:][falls] <= column.head.min() + median(rises)
+    return bool(is_far.any() and np.all(is_far | is_at_start))
+
+
 def _named_role(column: Column) -> str:
     name = column.name
-    if names.is_time(name):
+    if names.is_time(name) or column.is_index:
         return AXIS
     if names.is_set_point(name):
         return SETTING
@@ -152,13 +177,21 @@ def discrete_role(values: Floats) -> str:
 def _held_role(values: Floats) -> str:
     """SETTING or FLAG for levels that are each held for many rows, or else ""."""
     changes = np.flatnonzero(values[1:] != values[:-1])
-    if not 0 < len(changes) <= len(values) / SHORTEST_HOLD:
+    if not 0 < len(changes) <= len(values) / 2:
         return ""
-    holds = np.diff(changes)
-    if ranked(holds, len(holds) // 10) >= SHORTEST_HOLD:
-        # A slow curve that was rounded also holds still, but it moves by one level at a time.
-        leaps = median(holds) >= SHORTEST and trend(values).even < 1 / 2
-        if leaps or count_distinct(values) <= FEW_LEVELS:
+    holds = np.diff(changes, prepend=-1, append=len(values) - 1)
+    inner = holds[1:-1] if len(holds) > 2 else holds
+    if ranked(inner, len(inner) // 10) >= SHORTEST_HOLD and count_distinct(values) <= FEW_LEVELS:
+        return SETTING
+    # A slow curve that was rounded also holds still, but it moves by one level at a time. A slow
+    # sensor in a fast log holds each reading for the same few rows, and rain rests only at zero.
+    rests = holds[holds >= SHORTEST_HOLD]
+    if rests.sum() >= CLIMBS * len(values) and trend(values).even < 1 / 2:
+        levels = values[np.cumsum(holds)[holds >= SHORTEST_HOLD] - 1]
+        usual, leaps = median(rests), np.abs(np.diff(levels, prepend=levels[0]))
+        is_steady = np.mean(np.abs(rests - usual) <= 1) >= CLIMBS
+        leaps_far = median(leaps) > STEP_TOLERANCE * np.ptp(values)
+        if count_distinct(levels) > 2 and (usual >= SHORTEST or (leaps_far and not is_steady)):
             return SETTING
     seldom = len(changes) <= len(values) / SHORTEST
     return FLAG if seldom and _is_small(values) else ""

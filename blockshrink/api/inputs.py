@@ -1,0 +1,200 @@
+"""What `denoise` needs of its input, and the conversions that arrays and tables share.
+
+No library of the user's is imported: its objects are known by their attributes.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from blockshrink.arrays import Floats
+from blockshrink.errors import DataError, require
+from blockshrink.signals import Axis, Signal
+
+Outputs = dict[Signal, Floats]
+"""New values for some signals."""
+
+
+class Arguments(NamedTuple):
+    """Those of `denoise` that say how to read the input. `sigma` is None if it is one number."""
+
+    axis: int | None = None
+    times: Any = None
+    rate: float | None = None
+    breaks: Sequence[int] = ()
+    sigma: Any = None
+    columns: Sequence[Any] | None = None
+    by: Sequence[Any] = ()
+    only_noise: bool = False
+
+
+class Input(NamedTuple):
+    """An array or a table, as signals.
+
+    Attributes
+    ----------
+    signals, others
+        All signals, also those that are left alone; and the (name, content) of what holds none.
+    shape, axis
+        The shape of its numbers, and the axis that the signals run along.
+    assemble
+        Gives the input in its own type with some new values, which are a derivative of some order.
+    arrange
+        Lays out a list with a figure for each denoised signal. It can be pickled.
+    place
+        Names the row at an index.
+    """
+
+    signals: list[Signal]
+    others: list[tuple[str, str]]
+    shape: tuple[int, ...]
+    axis: int
+    assemble: Callable[[Outputs, int], Any]
+    arrange: Callable[[list[Any]], Any]
+    place: Callable[[int], str]
+
+
+def library_of(data: Any) -> str:
+    """The package that defines the type of `data`, or its nearest base that is known here."""
+    packages = (kind.__module__.partition(".")[0] for kind in type(data).__mro__)
+    return next((name for name in packages if name in ("pandas", "polars", "xarray")), "")
+
+
+def unit_of(data: Any) -> Any:
+    """That of a quantity from astropy or pint; otherwise None."""
+    if library_of(data) or not hasattr(data, "to"):
+        return None
+    return getattr(data, "unit", None) if hasattr(data, "value") else getattr(data, "units", None)
+
+
+def magnitude(data: Any) -> Any:
+    """A quantity's numbers; anything else as it is."""
+    if unit_of(data) is None:
+        return data
+    return data.value if hasattr(data, "value") else data.magnitude
+
+
+def in_unit(given: Any, unit: Any, argument: str) -> Any:
+    """An amount as numbers of `unit`. Plain numbers are taken to be in it already."""
+    if (own := unit_of(given)) is None:
+        return given
+    require(unit is not None, f"{argument} is in {own}, and the signal has no unit. Give numbers")
+    try:  # it is a difference, so a scale's offset, as between °C and °F, does not count
+        return magnitude(given.to(unit)) - magnitude(type(given)(0.0, own).to(unit))
+    except (TypeError, ValueError) as error:
+        raise DataError(f"{argument} is in {own}, which is no {unit}. Convert it") from error
+
+
+def as_numbers(data: Any) -> Floats:
+    """As float64 or complex128, with NaN for what is masked or is a table's null."""
+    if library_of(data) == "pandas" and all(k.kind in "fiub" for k in np.atleast_1d(data.dtypes)):
+        data = data.astype(float)
+    try:
+        values = np.asanyarray(data)
+    except ValueError as error:
+        raise DataError("the signals differ in length. Denoise them one at a time") from error
+    if values.dtype.kind not in "fiubc":
+        raise DataError(f"the signal holds {values.dtype}, not numbers. Convert it to numbers")
+    numbers = values.astype(complex if values.dtype.kind == "c" else float, copy=False)
+    return np.asarray(numbers.filled(np.nan) if hasattr(numbers, "filled") else numbers)
+
+
+def as_array(data: Any) -> Floats:
+    """Labels or a column, with dates as datetime64 also if they have a time zone or are periods."""
+    if library_of(data) == "pandas" and str(data.dtype).startswith("period"):
+        data = getattr(data, "dt", data).to_timestamp()
+    is_zoned = getattr(getattr(data, "dtype", None), "tz", None) is not None
+    array = np.asarray(data, f"M8[{data.dtype.unit}]" if is_zoned else None)
+    is_coarse = array.dtype.kind == "M" and np.datetime_data(array.dtype)[0] in ("Y", "M")
+    return array.astype("M8[D]") if is_coarse else array
+
+
+def axis_from(times: Any, rate: float | None, unit: str = "") -> Axis:
+    """The axis at the given numbers, quantities, dates or durations. Dates count from the first."""
+    array = as_array(magnitude(times))
+    if array.dtype.kind in "fiu":
+        # Without a unit or a rate they are taken for seconds, which only hum relies on.
+        seconds = None if rate else 1.0
+        if unit := unit or str(unit_of(times) or ""):
+            from blockshrink.roles.names import seconds_in
+
+            seconds = seconds_in(unit)
+        return Axis("times", array.astype(float), unit, seconds)
+    if array.dtype.kind in "Mm":
+        elapsed = array - array.ravel()[:1] if array.dtype.kind == "M" else array
+        return Axis("times", elapsed / np.timedelta64(1, "s"), "s", 1.0, is_date=True)
+    try:
+        dates = [datetime.fromisoformat(str(each)) for each in array]
+        positions = np.array([(each - dates[0]).total_seconds() for each in dates])
+    except (ValueError, TypeError) as error:
+        raise DataError(
+            f"the times are neither numbers nor ISO dates ({error}). Convert them to datetime64"
+        ) from error
+    return Axis("times", positions, "s", 1.0, is_date=True)
+
+
+def placed(
+    signals: list[Signal], axis: Axis | None, breaks: Sequence[int], length: int
+) -> list[Signal]:
+    """Signals of one `length`, sorted along an axis that the user vouches for between `breaks`."""
+    inside = tuple(sorted({int(index) for index in breaks if 0 < index < length}))
+    if axis is None:
+        return [replace(each, breaks=inside) for each in signals] if inside else signals
+    positions = np.asarray(axis.positions)
+    check_times(positions, length)
+    if not np.isfinite(positions).all():
+        raise DataError("some times are missing. Drop those samples, or give each a time")
+    steps = [np.diff(part) for part in np.split(positions, inside)]
+    if all(np.all(each >= 0) or np.all(each <= 0) for each in steps):
+        return [replace(each, axis=axis, breaks=inside) for each in signals]
+    order = np.lexsort((positions, np.searchsorted(inside, np.arange(length), side="right")))
+    axis = axis._replace(positions=positions[order])
+    return [
+        replace(each, samples=each.samples[:][order], rows=order, axis=axis, breaks=inside)
+        for each in signals
+    ]
+
+
+def check_times(times: Floats, length: int) -> None:
+    if times.shape != (length,):
+        raise DataError(
+            f"times has shape {times.shape}, and a signal has {length:,} samples. "
+            "Give one time for each"
+        )
+
+
+def for_each_sample(sigma: Any, shape: tuple[int, ...], axis: int) -> Floats:
+    """The deviations `sigma`, spread over an array of that `shape`, as (signals, samples)."""
+    values = as_numbers(sigma)
+    if values.shape == (shape[axis],):
+        values = np.expand_dims(values, [k for k in range(len(shape)) if k != axis])
+    elif values.shape == shape[:axis] + shape[axis + 1 :]:
+        values = np.expand_dims(values, axis)
+    require(not np.any(values < 0), "sigma must be 0 or more")
+    try:
+        return as_lines(np.broadcast_to(values, shape), axis)
+    except ValueError:
+        raise DataError(
+            f"sigma has shape {values.shape}, and the signal {shape}. "
+            "Give one number, or one for each sample"
+        ) from None
+
+
+def with_deviations(signal: Signal, deviations: Floats) -> Signal:
+    """The signal with its own among the `deviations` of its column's rows."""
+    return replace(signal, uncertainties=deviations[signal.rows_at(slice(len(signal.samples)))])
+
+
+def as_lines(values: Floats, axis: int) -> Floats:
+    """Shaped (signals, samples)."""
+    lines = np.moveaxis(values, axis, -1)
+    return np.ascontiguousarray(lines.reshape(-1, lines.shape[-1]) if lines.size else lines[None])
+
+
+def gathered(figures: list[Any]) -> Floats:
+    """An array of numbers or words, or else of objects."""
+    is_plain = all(isinstance(figure, int | float | str) for figure in figures)
+    return np.array(figures) if is_plain else np.fromiter(figures, object)

@@ -1,0 +1,223 @@
+"""Decide which columns of a panel are measurements, and cut those into signals.
+
+A column changes only on positive evidence that it is an ordered series of measurements.
+"""
+
+import re
+from itertools import pairwise
+
+import numpy as np
+
+from blockshrink.arrays import Floats, median
+from blockshrink.errors import DataError
+from blockshrink.noise.model import SHORTEST
+from blockshrink.noise.order import has_order, neighbour_correlation
+from blockshrink.roles import kinds, uncertainties
+from blockshrink.roles.arrangement import Panel
+from blockshrink.roles.columns import NUMBERS, TEXT, Column, Uses
+from blockshrink.roles.evidence import JUDGED, MIXED, gain_of_parting, judged
+from blockshrink.roles.matrix import parts_of_curves
+from blockshrink.roles.names import rates_one_of
+from blockshrink.roles.order import Series
+from blockshrink.signals import NOT_CHOSEN, Signal, Wishes
+
+NO_ORDER = "no order in its rows or values; --column denoises it anyway"
+NAMED_ROWS = "rows with names of their own; --column denoises it anyway"
+CASES = "rows that look like separate cases; --column denoises it anyway"
+IN_TURN = "several series in turn; name their key with --by"
+CURVES = "points of one curve in each row; --axis 0 reads down the columns anyway"
+NAMES_PER_ROW, MANY_NAMES = 0.1, 100
+"""A column of text with this many different words, for each row or in all, names things."""
+SWITCHED = (kinds.FLAG, kinds.SETTING, kinds.CODE)
+PLAIN_ORDER = 0.85
+"""Cases that are sorted by kind resemble their neighbours too, but correlate less than this."""
+WIDEST_WITH_UNNAMED_ERRORS = 6
+"""In a wider table, some column is of the size of its neighbour's noise by chance."""
+Reasons = dict[Column, str]
+"""Why each of some columns is left alone."""
+
+
+def panel_signals(panel: Panel, uses: Uses, wishes: Wishes) -> list[Signal]:
+    """A signal for each series of each measurement, and one for each other column of numbers."""
+    numeric = [column for column in panel.columns if column.holds == NUMBERS]
+    owners = uncertainties.named_uncertainties(numeric)
+    reasons = _declared_roles(panel, uses)
+    if any(column not in reasons and column not in owners for column in numeric):
+        reasons = dict.fromkeys(owners, uncertainties.UNCERTAINTY) | reasons
+    if uses.chosen:
+        reasons = {c: reasons.get(c, NOT_CHOSEN) for c in numeric if c not in uses.chosen}
+    else:
+        reasons |= _evident_roles(panel, [c for c in numeric if c not in reasons])
+        if not wishes.only_noise:
+            reasons |= _doubts(panel, reasons, wishes)
+        if all(reasons.get(column) in (kinds.AXIS, kinds.CONSTANT) for column in numeric):
+            # A silent recording is still a recording.
+            reasons = {c: reason for c, reason in reasons.items() if reason != kinds.CONSTANT}
+
+    measured = [column for column in numeric if column not in reasons]
+    stated = _stated_uncertainties(panel, measured, owners, uses)
+    found = []
+    for column in numeric:
+        if column in reasons:
+            found.append(_left_alone(column, reasons[column]))
+        else:
+            signals = (_signal(column, each, stated.get(column), uses) for each in panel.series)
+            found += filter(None, signals)
+    return found
+
+
+def _declared_roles(panel: Panel, uses: Uses) -> Reasons:
+    known = dict.fromkeys(panel.along.columns if panel.along else uses.times, kinds.AXIS)
+    known |= {key.column: kinds.KEY for key in panel.keys}
+    return known | dict.fromkeys(uses.uncertainty, uncertainties.UNCERTAINTY)
+
+
+def _evident_roles(panel: Panel, columns: list[Column]) -> Reasons:
+    """The columns that their names or their values show to be something else than measurements."""
+    as_in_file = panel.series[0].rows is None
+    positions = panel.along.positions if panel.along else None
+    reasons, likely = {}, {}
+    for column in columns:
+        values = column.head if as_in_file else judged(panel.arranged(column))
+        if role := kinds.certain_role(column, values):
+            reasons[column] = role
+        else:
+            likely[column] = kinds.likely_role(column, values, positions)
+    names = [column.name for column in columns]
+    likely |= {each: kinds.QUALITY for each in likely if rates_one_of(each.name, names)}
+    if not all(likely.values()):
+        reasons |= {column: role for column, role in likely.items() if role}
+    elif any(role != kinds.QUALITY for role in likely.values()):
+        reasons |= {column: role for column, role in likely.items() if role == kinds.QUALITY}
+    if len(panel.columns) <= WIDEST_WITH_UNNAMED_ERRORS:
+        for before, column in pairwise(columns):
+            free = not (column.name or before in reasons or column in reasons)
+            if free and uncertainties.describes_scatter(*map(panel.arranged, (column, before))):
+                reasons[column] = uncertainties.PERHAPS
+    return reasons
+
+
+def _doubts(panel: Panel, known: Reasons, wishes: Wishes) -> Reasons:
+    """The other columns of which nothing shows that their rows are one ordered series."""
+    columns = [each for each in panel.columns if each.holds == NUMBERS and each not in known]
+    doubts = {column: IN_TURN for column in columns if _takes_turns(panel, column)}
+    if wishes.axis is None and panel.along:
+        doubts |= {each: CURVES for each in parts_of_curves(panel.columns) if each not in known}
+    if panel.is_ordered or not columns:
+        return doubts
+    words = max(map(_count_words, panel.columns))
+    if words >= max(SHORTEST, min(NAMES_PER_ROW * len(columns[0].numbers), MANY_NAMES)):
+        return dict.fromkeys(columns, NAMED_ROWS)
+
+    series = {column: _within_series(panel, column) for column in columns}
+    series = {column: values for column, values in series.items() if len(values)}
+    unproven = [column for column in columns if column.number not in wishes.in_order]
+    has_classes = words > 1 or any(reason in SWITCHED for reason in known.values())
+    if series and has_classes and not panel.places_each_row:
+        correlations = np.array([neighbour_correlation(values) for values in series.values()])
+        if median(correlations) < PLAIN_ORDER:
+            return doubts | dict.fromkeys(unproven, CASES)
+    unordered = (each for each in unproven if each in series and not has_order(series[each]))
+    return doubts | dict.fromkeys(unordered, NO_ORDER)
+
+
+def _takes_turns(panel: Panel, column: Column) -> bool:
+    """Whether rows with one position hold different series in turn, with no key to say so."""
+    if panel.keys or not panel.along:
+        return False
+    if not 1 < (count := round(1 / (panel.along.trend.moving or 1))) < SHORTEST:
+        return False
+    values = judged(panel.series[0].of(column.values))
+    return gain_of_parting(values, np.arange(len(values)) % count) < MIXED
+
+
+def _count_words(column: Column) -> int:
+    """How many different texts a column holds, whatever their digits, up to MANY_NAMES."""
+    words: set[str] = set()
+    if column.holds == TEXT:
+        firsts = column.codes(JUDGED)[1]
+        for row in firsts[:: 1 + len(firsts) // (SHORTEST * MANY_NAMES)].tolist():
+            words.add(re.sub(r"\d", "0", column.text(row)))
+    return min(len(words), MANY_NAMES)
+
+
+def _within_series(panel: Panel, column: Column) -> Floats:
+    """The first values, less their series' mean. A series too short to denoise is left out."""
+    parts = [judged(series.of(column.values)) for series in panel.series]
+    long = [part - part.mean() for part in parts if len(part) >= SHORTEST]
+    return np.concatenate(long)[:JUDGED] if long else np.zeros(0)
+
+
+def _stated_uncertainties(
+    panel: Panel, measured: list[Column], owners: dict[Column, Column | None], uses: Uses
+) -> dict[Column, Column]:
+    """The column of uncertainties for each measurement that has one."""
+    stated: dict[Column, Column] = {}
+    is_measured = set(measured)
+    for column, owner in owners.items():
+        if not owner or owner not in is_measured or column in is_measured:
+            continue
+        if uncertainties.is_usable(column, owner, panel.arranged(column), panel.arranged(owner)):
+            stated.setdefault(owner, column)
+    for column in (each for each in panel.columns if each in uses.uncertainty):
+        if not np.any(column.head > 0):
+            raise DataError(f"{column.label!r} has no value above 0. Check --uncertainty")
+        before = [each for each in measured if each.number < column.number]
+        owner = owners.get(column)
+        own = [owner] if owner and owner in measured else before[-1:] or measured[:1]
+        stated |= dict.fromkeys(measured if uses.chosen else own, column)
+    return stated
+
+
+def _left_alone(column: Column, reason: str) -> Signal:
+    # Readings can look constant or discrete too, as a blank well's do, but are seldom whole.
+    if reason in (*SWITCHED, kinds.CONSTANT):
+        describes_rows = bool(column.name) and column.whole
+    else:
+        readings = (NOT_CHOSEN, NO_ORDER, NAMED_ROWS, CASES, IN_TURN, CURVES, kinds.ANGLE)
+        describes_rows = reason not in readings
+    return Signal(
+        column.label,
+        column.number,
+        _without_empty_end(column),
+        column.unit,
+        left_alone=reason,
+        notes=column.notes,
+        describes_rows=describes_rows or column.is_index,
+    )
+
+
+def _signal(column: Column, series: Series, stated: Column | None, uses: Uses) -> Signal | None:
+    """None for a group that has no values in this column."""
+    samples = _without_empty_end(column) if series.rows is None else series.of(column.values)
+    left_alone, notes, axis, spread = "", column.notes, series.axis, None
+    if series.group:
+        if not len(present := judged(samples)):
+            return None
+        if np.isfinite(samples).all():  # the column's notes are about cells that it lacks
+            notes = ()
+        if not uses.chosen:  # one group may be a switch, while the others are measurements
+            left_alone = kinds.discrete_role(present)
+    if stated and np.any((given := series.of(stated.values)[: len(samples)]) > 0):
+        spread = uncertainties.completed(given)
+    return Signal(
+        column.label,
+        column.number,
+        samples,
+        column.unit,
+        axis=axis and axis._replace(positions=axis.positions[: len(samples)]),
+        breaks=tuple(at for at in series.breaks if at < len(samples)),
+        left_alone=left_alone,
+        notes=notes + series.notes,
+        uncertainties=spread,
+        group=series.group,
+        rows=series.rows,
+        uncertainty_column=stated.number if stated and spread is not None else None,
+    )
+
+
+def _without_empty_end(column: Column) -> Floats:
+    """A column that is shorter than the others does not lack the rest of its values."""
+    if not np.isnan(column.numbers[-1]):
+        return column.values
+    return column.values[: len(column.numbers) - int(np.isnan(column.numbers[::-1]).argmin())]
