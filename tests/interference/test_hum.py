@@ -169,6 +169,13 @@ def test_hum_and_spikes_together():
     assert np.array_equal(denoise(noisy, rate=512).signal[at], noisy[at])
 
 
+def test_hum_that_drifts_for_minutes_is_removed_throughout():
+    times = np.arange(100_000) / 256
+    truth = 10 * np.sin(times)
+    result = denoise(truth + gaussian(len(times)) + hum(times), rate=256, remove="hum")
+    assert np.mean((result.signal - truth) ** 2) < 0.03
+
+
 def test_sections_of_a_long_signal_join_without_a_seam():
     times = np.arange(50_000) / 512
     signal = 10 * np.sin(times) + gaussian(len(times))

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import gaussian, report, run, table_text, write
+from support import gaussian, left, report, run, table_text, write
 
 from blockshrink import denoise
 from blockshrink.interference import find_interference
@@ -113,6 +113,20 @@ def test_real_features_are_neither_named_nor_removed(name):
     assert found_in(noisy).rest is noisy
     plain = squared_error(denoise(noisy), truth)
     assert squared_error(denoise(noisy, remove="spikes"), truth) < 1.1 * plain
+
+
+def test_removing_spikes_spares_a_spectrum_of_very_narrow_lines():
+    rng = np.random.default_rng(0)
+    lines = zip(rng.uniform(50, 100, 20), rng.uniform(0, N, 20), strict=True)
+    truth = sum(height * 0.5 ** (((INDEX - at) / 0.8) ** 2) for height, at in lines)
+    noisy = truth + gaussian(N)
+    assert left(denoise(noisy, remove="spikes").signal, truth, noisy) < 0.5
+
+
+def test_removing_spikes_spares_the_brief_pulses_of_a_switching_signal():
+    truth = 50.0 * (np.cumsum(np.random.default_rng(14).random(N) < 0.03) % 2)
+    noisy = truth + gaussian(N)
+    assert left(denoise(noisy, remove="spikes").signal, truth, noisy) < 0.5
 
 
 def test_the_first_samples_after_a_step_are_not_a_spike():
