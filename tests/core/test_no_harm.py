@@ -212,3 +212,15 @@ def test_one_plain_peak_is_as_a_rule_evidence_of_noise_in_few_samples(n, sigma):
     truth = np.exp(-200 * np.linspace(-0.5, 0.5, n) ** 2)
     noisy = truth + sigma * gaussian((20, n))
     assert left(np.array([denoise(each).signal for each in noisy]), truth, noisy) < 0.5
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("sampling", ["jitter", "holes"])
+def test_a_fast_swing_on_a_large_slow_wave_is_not_taken_for_noise(sampling, seed):
+    rng = np.random.default_rng(seed)
+    times = 2.5 * (np.arange(800) + 0.9 * rng.random(800))
+    if sampling == "holes":
+        times = np.flatnonzero(rng.random(2048) < 0.35)
+    truth = 60 * np.sin(times / 150) + 10 * np.sin(2 * times + 60 * np.sin(times / 100))
+    noisy = truth + rng.normal(size=len(times))
+    assert left(denoise(noisy, times=times).signal, truth, noisy) < 1.1

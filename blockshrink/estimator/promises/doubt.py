@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from blockshrink.arrays import Floats, Integers, median, ranked
-from blockshrink.bases.clock import grid_slots, unevenness
+from blockshrink.bases.clock import grid_slots, has_equal_steps, unevenness
 from blockshrink.blending.methods import Blended
 from blockshrink.estimator.chunk import Chunk
 from blockshrink.estimator.fitting import FittedChannel
@@ -210,23 +210,31 @@ def _order_in(split: Split, window: ScaledWindow) -> float:
     covariance = None if spectrum is None else np.fft.irfft(spectrum)
     indices = np.arange(len(window.signal))[split.indices][middle]
     clock = clock_of(window.times, window.signal, indices)
-    if clock.is_even:
-        return order_on_a_grid(levelled, covariance)
-    # Repeated measurements have no time between them, and colored noise is correlated by nature.
-    distinct = np.diff(clock.positions, prepend=-1) > 0
-    positions, levelled = clock.positions[distinct], levelled[distinct]
+    order = order_on_a_grid(levelled, covariance) if clock.is_even else 0.0
+    if window.times is not None and not has_equal_steps(window.times):
+        # A slow signal cannot tell whether jitter is in the samples, so the stamps get their say.
+        stamps = np.abs(window.times[indices] - window.times[indices[0]])
+        order = max(order, _order_at(stamps, levelled, covariance))
+    elif not clock.is_even:
+        order = _order_at(clock.positions, levelled, covariance)
+    return order
+
+
+def _order_at(positions: Floats, levelled: Floats, covariance: Floats | None) -> float:
+    """At uneven `positions`. The noise has this `covariance` at each number of samples apart."""
+    distinct = np.diff(positions, prepend=-1) > 0  # repeats have no time between them
+    positions, levelled = positions[distinct], levelled[distinct]
     if len(positions) < 2:
         return 0.0
-    slots, order = grid_slots(positions), 0.0
-    if spectrum is None:
-        order = correlated_share(positions, levelled)
-        if slots is None:  # any fine grid will do
-            fine = ranked(np.diff(positions), len(positions) // 5)
-            slots = np.rint(positions / fine).clip(0, JUDGED).astype(int)
-    if slots is not None:
-        on_grid = np.bincount(slots[slots < JUDGED], levelled[slots < JUDGED])
-        order = max(order, order_on_a_grid(on_grid, covariance))
-    return order
+    order = correlated_share(positions, levelled) if covariance is None else 0.0
+    if (slots := grid_slots(positions)) is None:  # any fine grid will do
+        fine = ranked(np.diff(positions), len(positions) // 5)
+        slots = np.rint(positions / fine).clip(0, JUDGED).astype(int)
+        if covariance is not None:
+            apart = np.ceil(np.arange(JUDGED) * fine * (len(positions) - 1) / positions[-1])
+            covariance = covariance[apart.astype(int).clip(0, len(covariance) // 2)]
+    on_grid = np.bincount(slots[slots < JUDGED], levelled[slots < JUDGED])
+    return max(order, order_on_a_grid(on_grid, covariance))
 
 
 def _rests(split: Split, window: ScaledWindow) -> bool:
