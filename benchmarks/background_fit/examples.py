@@ -12,9 +12,9 @@ import numpy as np
 from blockshrink.arrays import moving_mean
 from blockshrink.bases.stft import spectra
 from blockshrink.noise.background.evidence import Evidence, gather_evidence
-from blockshrink.noise.background.judgement import band_features, blended_reading, log_odds_of_trust
+from blockshrink.noise.background.judgement import band_features, blended_reading
 from blockshrink.noise.background.spectrogram import Bands, bands_at, spectrogram
-from blockshrink.noise.network import probability
+from blockshrink.noise.network import Features, predict, probability
 
 STEP = 0.25
 LOG_FACTORS = np.arange(-7, 4 + STEP, STEP)
@@ -53,7 +53,7 @@ class Examples(NamedTuple):
     kind: np.ndarray
     clean: np.ndarray
     band_count: np.ndarray
-    features: np.ndarray
+    features: Features
     errors: np.ndarray
     true_factor: np.ndarray
     importance: np.ndarray
@@ -100,11 +100,14 @@ def shrinkage_errors(heard, reading):
     return (powers @ gain**2 - 2 * agreements @ gain + all_lost).clip(0) / power.size
 
 
-def examples(mixtures, *, told=0.0):
-    """In a share `told` of the noisy mixtures the true trust is given, as by other passages."""
+def examples(mixtures, trust_weights, *, told=0.0):
+    """The `Examples` of each mixture, with the trust that the file `trust_weights` gives it.
+
+    In a share `told` of the noisy mixtures the true trust is given, as by other passages.
+    """
     rng, rows = np.random.default_rng(0), []
     for heard in mixtures:
-        trust = float(probability(log_odds_of_trust(heard.evidence)))
+        trust = probability(predict("trust", heard.evidence.passage_clues, trust_weights)).item()
         if heard.kind == "silence":
             trust = rng.uniform(0.8, 1)
         elif not heard.clean and rng.random() < told:
@@ -118,10 +121,10 @@ def examples(mixtures, *, told=0.0):
                 kind=[heard.kind],
                 clean=[heard.clean],
                 band_count=[len(level)],
-                features=band_features(heard.evidence, trust).astype("f4"),
+                features=band_features(heard.evidence, trust),
                 errors=(shrinkage_errors(heard, reading) / variance).astype("f4"),
                 true_factor=heard.true_noise / level,
                 importance=0.7 * shares + 0.3 / len(shares),
             )
         )
-    return Examples(*map(np.concatenate, zip(*rows, strict=True)))
+    return rows

@@ -1,18 +1,20 @@
-"""Fit the weights by which sound's background is judged, in about five minutes.
+"""Fit the weights by which sound's background is judged, in about three minutes.
 
-    python fit.py VOICES MUSIC AMBIENCE
+    python fit.py CHECKOUTS
 
-The three folders hold WAV files: clean speech and animal calls, clean music, and backgrounds
-alone. docs/noise.md says which recordings gave today's weights. Each fourth file is kept out of
-the fit, and scores it.
+CHECKOUTS holds the repositories that recordings.tsv names, each as OWNER/NAME at the listed commit.
+Each fourth recording is kept out of the fit, and scores it. docs/noise.md says how the list relates
+to the weights in the package.
 """
 
 import argparse
+import csv
+import hashlib
 import sys
 from pathlib import Path
 
 import numpy as np
-from examples import LOG_FACTORS, STEP, examples, hear
+from examples import LOG_FACTORS, STEP, Examples, examples, hear
 from mixtures import mixture
 
 from blockshrink.noise import network
@@ -23,20 +25,25 @@ from blockshrink.noise.background.judgement import (
 )
 
 sys.path.append(str(Path(__file__).parents[1] / "noise_fit"))
-from perceptron import fit_perceptron, save
+from perceptron import fit_perceptron, joined, save
 
+RECORDINGS = Path(__file__).with_name("recordings.tsv")
+MIXTURES = 10_000
+"""For the corrections. Half as many more fit the trust, and 15% as many score both."""
 FIDELITY = 0.25
 """The price of assuming another noise than the true one. It decides where the error does not."""
 FINE = 8
 """How much steeper the cost is once a recording would be left no better than it was."""
-SHARED = slice(17, -1)
-"""The features of a band that are the clues of its passage."""
 JITTER = 0.4
 """Standard deviations of noise on the clues of a passage, so that no recording is memorised."""
 
 
-def jittered(clues, rng):
-    return clues + JITTER * clues.std(axis=0) * rng.standard_normal(clues.shape, "f4")
+def jittered(features, names):
+    """`features` with noise on the columns that have one of these `names`."""
+    values, chosen = features.values.copy(), np.isin(features.names, names)
+    noise = np.random.default_rng(0).standard_normal((len(values), chosen.sum()), "f4")
+    values[:, chosen] += JITTER * values[:, chosen].std(axis=0) * noise
+    return features._replace(values=values)
 
 
 def heard_mixtures(files, count, seed):
@@ -51,8 +58,8 @@ def fit_trust(mixtures):
         for each in mixtures
         if each.kind != "silence" and not (each.kind == "voice" and each.clean)
     ]
-    clues, trusts = map(np.array, zip(*known * 10, strict=True))
-    clues = jittered(clues, np.random.default_rng(0))
+    clues, trusts = zip(*known * 10, strict=True)
+    clues, trusts = jittered(joined(clues), clues[0].names), np.array(trusts)
 
     def gradient(rows, log_odds):
         return network.probability(log_odds) - trusts[rows, None]
@@ -78,9 +85,9 @@ def cost_slope(error, clean):
     return np.where(clean, 0.5 / (error + 0.002) + 3 / (error + 0.02), noisy)
 
 
-def fit_corrections(data, epochs=16):
-    features = data.features.copy()
-    features[:, SHARED] = jittered(features[:, SHARED], np.random.default_rng(0))
+def fit_corrections(data, passage_clues, epochs=16):
+    """`passage_clues` names the features that all bands of a mixture share."""
+    features = jittered(data.features, passage_clues)
     owners = data.owners()
     true_factor = data.true_factor.clip(1e-9, LARGEST_MARGIN)
     # A batch holds single bands, so the rest of each mixture counts with the error it last had.
@@ -105,14 +112,9 @@ def fit_corrections(data, epochs=16):
     return fit_perceptron(features, gradient, hidden=(32, 16), outputs=2, epochs=epochs)
 
 
-def errors_left(data):
-    """Each mixture's error with the weights that are in the package."""
-    log_factors = network.predict("corrections", data.features, CORRECTION_WEIGHTS)[:, 0]
-    return np.bincount(data.owners(), errors_at(log_factors, data.errors)[0])
-
-
-def report(data):
-    errors = errors_left(data)
+def report(data, correction_weights):
+    log_factors = network.predict("corrections", data.features, correction_weights)[:, 0]
+    errors = np.bincount(data.owners(), errors_at(log_factors, data.errors)[0])
     for kind in np.unique(data.kind):
         noisy, clean = (errors[(data.kind == kind) & (data.clean == each)] for each in (0, 1))
         if len(noisy):
@@ -123,22 +125,47 @@ def report(data):
             print(f"clean {kind}: over 1% lost in {harmed:.1%}, at most {clean.max():.1%}")
 
 
-def split(folders):
-    """The files to fit to, and the files to score with, each by kind."""
-    files = {kind: sorted(folder.glob("*.wav")) for kind, folder in folders.items()}
-    scored = {kind: paths[1::4] for kind, paths in files.items()}
-    return {kind: sorted({*paths} - {*scored[kind]}) for kind, paths in files.items()}, scored
+def listed_files(listing: Path, checkouts: Path) -> dict[str, list[Path]]:
+    """The recordings of each kind, in the list's order. Exits if any is missing or differs."""
+    files, faults = {"voice": [], "music": [], "ambience": []}, []
+    with listing.open(encoding="utf-8", newline="") as lines:
+        for row in csv.DictReader(lines, delimiter="\t"):
+            path = checkouts / row["repository"] / row["path"]
+            remedy = f"Check out {row['repository']} at {row['commit']}"
+            if not path.is_file():
+                faults.append(f"{path} is missing. {remedy}")
+            elif hashlib.sha256(path.read_bytes()).hexdigest() != row["sha256"]:
+                faults.append(f"{path} has another checksum than in {listing.name}. {remedy}")
+            files[row["kind"]].append(path)
+    if faults:
+        sys.exit("\n".join(faults))
+    return files
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    for kind in ("voice", "music", "ambience"):
-        parser.add_argument(kind, type=Path)
-    learned, scored = split(vars(parser.parse_args()))
-    save(TRUST_WEIGHTS, {"trust": fit_trust(heard_mixtures(learned, 5000, seed=0))})
-    data = examples(heard_mixtures(learned, 10_000, seed=1), told=0.15)
-    save(CORRECTION_WEIGHTS, {"corrections": fit_corrections(data)})
-    report(examples(heard_mixtures(scored, 1500, seed=2)))
+    parser.add_argument("checkouts", type=Path, help="folder of the listed repositories")
+    parser.add_argument("--list", type=Path, default=RECORDINGS, help="the recordings to use")
+    parser.add_argument(
+        "--out", type=Path, default=TRUST_WEIGHTS.parent, help="folder for the weights"
+    )
+    parser.add_argument("--mixtures", type=int, default=MIXTURES, help="for the corrections")
+    options = parser.parse_args()
+    files = listed_files(options.list, options.checkouts)
+    scored = {kind: paths[1::4] for kind, paths in files.items()}
+    learned = {kind: [each for each in files[kind] if each not in scored[kind]] for kind in files}
+    trust, corrections = (options.out / each.name for each in (TRUST_WEIGHTS, CORRECTION_WEIGHTS))
+
+    def data(files: dict[str, list[Path]], share: float, seed: int, told: float) -> Examples:
+        mixtures = heard_mixtures(files, round(share * options.mixtures), seed)
+        return Examples(*map(joined, zip(*examples(mixtures, trust, told=told), strict=True)))
+
+    fitted = fit_trust(heard_mixtures(learned, options.mixtures // 2, seed=0))
+    save(trust, {"trust": fitted})
+    passage_clues, *_ = fitted
+    fitted = fit_corrections(data(learned, 1, seed=1, told=0.15), passage_clues)
+    save(corrections, {"corrections": fitted})
+    report(data(scored, 0.15, seed=2, told=0), corrections)
 
 
 if __name__ == "__main__":

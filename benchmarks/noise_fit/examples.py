@@ -2,6 +2,7 @@
 
 import numpy as np
 from mixtures import dependent_mixture, mixture, signal_of
+from perceptron import joined
 from signals import log_uniform, wander
 
 from blockshrink.bases.variance import FREQUENCIES
@@ -80,7 +81,7 @@ def examples(seed):
         if each.profile is not None:
             profile = each.profile ** rng.uniform(0.75, 1) * np.exp(0.15 * wander(n, rng, 100))
             parts.append(spectrum_examples([each], profile / profile.mean()))
-    found = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+    found = {key: joined([part[key] for part in parts]) for key in parts[0]}
 
     dependent = [dependent_mixture(signal, rng) for signal, *_ in signals for _ in range(2)]
     values, kinds = zip(*(pair for pair in dependent if np.ptp(pair[0])), strict=True)

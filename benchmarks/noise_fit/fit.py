@@ -1,8 +1,11 @@
 """Fit the weights of the noise model, in about twenty minutes: python fit.py"""
 
+import argparse
+from pathlib import Path
+
 import numpy as np
 from examples import examples
-from perceptron import average, fit_perceptron, save
+from perceptron import average, fit_perceptron, joined, save
 
 from blockshrink.arrays import softmin
 from blockshrink.noise.dependence import KINDS
@@ -78,15 +81,23 @@ def fit(data, epochs=70):
         )
         for seed in range(MEMBERS)
     ]
-    networks = {
+    return {
         "spectrum": average(members),
         "dependence": fit_perceptron(
             data["law features"], law_gradient, hidden=(48, 32), outputs=len(KINDS), epochs=40
         ),
     }
-    save(WEIGHTS, networks)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--out", type=Path, default=WEIGHTS.parent, help="folder for the weights")
+    parser.add_argument("--seeds", type=int, default=SEEDS, help="each gives about 50 mixtures")
+    options = parser.parse_args()
+    parts = [examples(seed) for seed in range(options.seeds)]
+    data = {key: joined([part[key] for part in parts]) for key in parts[0]}
+    save(options.out / WEIGHTS.name, fit(data))
 
 
 if __name__ == "__main__":
-    parts = [examples(seed) for seed in range(SEEDS)]
-    fit({key: np.concatenate([part[key] for part in parts]) for key in parts[0]})
+    main()

@@ -5,6 +5,8 @@ from itertools import pairwise
 import numpy as np
 from scipy.linalg import block_diag
 
+from blockshrink.noise.network import Features
+
 BATCH = 256
 LEARNING_RATE = 3e-3
 WEIGHT_DECAY = 0.03
@@ -12,12 +14,20 @@ RIDGE = 0.02
 """Added to each direction's variance before whitening, so that rounding is not blown up."""
 
 
+def joined(parts: list) -> np.ndarray | Features:
+    """The rows of several arrays, or of several `Features`, one after another."""
+    if isinstance(parts[0], Features):
+        return Features(parts[0].names, np.concatenate([each.values for each in parts], dtype="f4"))
+    return np.concatenate(parts)
+
+
 def fit_perceptron(features, gradient, *, hidden, outputs, epochs, seed=0):
-    """The range of the features, and each layer's matrix with its biases as a last row.
+    """The names and range of the `Features`, and each layer's matrix with biases as a last row.
 
     `gradient(rows, predictions)` is that of the loss, for the examples numbered `rows`.
     """
     rng = np.random.default_rng(seed)
+    names, features = features
     limits = np.quantile(features, [0.0005, 0.9995], axis=0).astype("f4")
     features = features.clip(*limits)
     mean, scale = features.mean(axis=0), features.std(axis=0) + 1e-3
@@ -53,25 +63,32 @@ def fit_perceptron(features, gradient, *, hidden, outputs, epochs, seed=0):
 
     matrix = whitening @ layers[0][:-1]
     layers[0] = np.vstack((matrix, layers[0][-1] - mean @ matrix)).astype("f4")
-    return limits, layers
+    return names, limits, layers
 
 
 def average(networks):
     """One wider perceptron whose output is the mean of theirs, which errs less by chance."""
-    (limits, *_), members = zip(*networks, strict=True)
+    (names, *_), (limits, *_), members = zip(*networks, strict=True)
     first, middle, last = zip(*members, strict=True)
     biases = np.concatenate([layer[-1] for layer in middle])
-    return limits, [
-        np.hstack(first),
-        np.vstack((block_diag(*(layer[:-1] for layer in middle)), biases)),
-        np.vstack([*(layer[:-1] for layer in last), sum(layer[-1] for layer in last)]) / len(last),
-    ]
+    return (
+        names,
+        limits,
+        [
+            np.hstack(first),
+            np.vstack((block_diag(*(layer[:-1] for layer in middle)), biases)),
+            np.vstack([*(layer[:-1] for layer in last), sum(layer[-1] for layer in last)])
+            / len(last),
+        ],
+    )
 
 
 def save(path, networks):
     """Write what `fit_perceptron` gave for each name, as one structured array."""
     arrays = {}
-    for name, (limits, layers) in networks.items():
-        arrays |= {f"{name} range": limits} | {f"{name} {k}": m for k, m in enumerate(layers)}
-    fields = [(name, "<f4", array.shape) for name, array in arrays.items()]
+    for name, (inputs, limits, layers) in networks.items():
+        arrays |= {f"{name} inputs": np.array(inputs, bytes), f"{name} range": limits}
+        arrays |= {f"{name} {k}": matrix.astype("<f4") for k, matrix in enumerate(layers)}
+    fields = [(name, array.dtype, array.shape) for name, array in arrays.items()]
+    path.parent.mkdir(parents=True, exist_ok=True)
     np.save(path, np.array(tuple(arrays.values()), fields))

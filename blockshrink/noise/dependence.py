@@ -6,7 +6,7 @@ import numpy as np
 
 from blockshrink.arrays import Floats, Mask, median, moving_mean, ranked
 from blockshrink.bases.variance import Variance
-from blockshrink.noise.network import predict
+from blockshrink.noise.network import Features, named, predict
 from blockshrink.noise.views import tile_means, wavelet_octaves
 from blockshrink.rules.pilot import pilot
 
@@ -55,13 +55,13 @@ NO_DEPENDENCE = Dependence("none", gain=0.0, knee=0.0)
 class Laws(NamedTuple):
     """The best law of each power, 1 and 2, for several signals; and the evidence for it.
 
-    `gains` and `knees` are shaped (signals, 2), and `features` (signals, features).
+    `gains` and `knees` are shaped (signals, 2), and `features` has a row for each signal.
     `may_be_poisson` marks whole numbers whose variance is near their mean.
     """
 
     gains: Floats
     knees: Floats
-    features: Floats
+    features: Features
     may_be_poisson: Mask
 
 
@@ -135,30 +135,30 @@ def fit_laws(signals: Floats) -> Laws:
     level = np.log(level + 1e-18)
     # For whole numbers, the variance over the mean is 1 if they are Poisson's counts.
     dispersion = (np.log((variance + least / 2) * highest) - level).clip(-4, 4) * whole
-    parts = [
-        constant,
-        chance,
-        constant - misfit,
-        constant - misfits[..., 0],
-        np.log(knee.clip(1e-4)),
-        (offset[:, 1:] / 4).clip(-6),
-        np.arcsinh(level[:, 1:] - level[:, :-1]),
-        np.arcsinh(log_variance[:, 1:] - log_variance[:, :-1]),
-        colour.clip(-3, 6),
-        dispersion,
-        np.abs(dispersion).clip(0, 1),
-        whole,
-        (level[:, [0, 2]] + np.log(highest)).clip(-5, 12) * whole,
-        np.sqrt((signals < 0).mean(axis=1, keepdims=True)),
-        np.full((count, 1), np.log(tiles * size)),
-    ]
+    features = {
+        "misfit of a constant": constant,
+        "misfit by chance": chance,
+        "gain in fit by each law": constant - misfit,
+        "gain in fit without a knee": constant - misfits[..., 0],
+        "knees": np.log(knee.clip(1e-4)),
+        "proportional factor": (offset[:, 1:] / 4).clip(-6),
+        "level steps between groups": np.arcsinh(level[:, 1:] - level[:, :-1]),
+        "variance steps between groups": np.arcsinh(log_variance[:, 1:] - log_variance[:, :-1]),
+        "colours": colour.clip(-3, 6),
+        "dispersions": dispersion,
+        "distances from Poisson's dispersion": np.abs(dispersion).clip(0, 1),
+        "whole numbers": whole,
+        "low and middle counts": (level[:, [0, 2]] + np.log(highest)).clip(-5, 12) * whole,
+        "negative share": np.sqrt((signals < 0).mean(axis=1)),
+        "length": np.full(count, np.log(tiles * size)),
+    }
     gains = np.exp(offset) * np.column_stack((highest, np.ones(count)))
     knee[knee[:, 0] == KNEES[0], 0] = 0
     typical = np.sort(dispersion)[:, dispersion.shape[1] // 2]
     return Laws(
         gains=gains,
         knees=knee * highest,
-        features=np.concatenate(parts, axis=1, dtype=np.float32),
+        features=named(features, np.float32),
         may_be_poisson=whole[:, 0] & (np.abs(typical) < POISSON_MISFIT),
     )
 

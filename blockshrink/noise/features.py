@@ -11,6 +11,7 @@ import numpy as np
 from blockshrink.arrays import Floats, Mask
 from blockshrink.noise.floor import Floor
 from blockshrink.noise.model import SHORTEST
+from blockshrink.noise.network import Features, named
 from blockshrink.noise.views import OCTAVES, Views, band_tiles, tile_means, view
 from blockshrink.noise.white import white_floors
 
@@ -40,7 +41,7 @@ class Evidence(NamedTuple):
     Attributes
     ----------
     features
-        Shape (signals, features).
+        A row for each signal.
     white
         The white floor of each signal, no lower than the variance of its rounding.
     bands
@@ -49,7 +50,7 @@ class Evidence(NamedTuple):
         Whether the white floor explains nearly every tile, and is neither a season nor rounding.
     """
 
-    features: Floats
+    features: Features
     white: Floor
     bands: Floats
     is_plain: Mask
@@ -73,27 +74,23 @@ def measure(signals: Floats, steps: Floats, profiles: Floats | None = None) -> E
 
     bands, band_features = _bands(views, tiny)
     octaves = _octaves(views, tiny, reference)
-    parts = [
-        bands - reference,
-        band_features,
-        octaves.reshape(len(signals), -1),
-        _level_over_time(views, tiny),
-        _moves(signals, steps, tiny, reference),
-        np.log(np.column_stack((repeats.min(axis=1), repeats[:, 0])) + tiny[:, None]) - reference,
-        np.column_stack(
-            [
-                np.full(len(signals), np.log(min(views.length, 2**15))),
-                np.log(level),
-                np.sqrt(np.minimum(level, 1)),
-                np.log(white.level / level + 1e-2),
-                white.error,
-                white.share,
-            ]
-        ),
-    ]
-    features = np.concatenate(parts, axis=1, dtype=np.float32)
+    features = {
+        "band floors": bands - reference,
+        **band_features,
+        "octave floors and spreads": octaves,
+        **_level_over_time(views, tiny),
+        **_moves(signals, steps, tiny, reference),
+        "least change over any lag": np.log(repeats.min(axis=1) + tiny) - reference[:, 0],
+        "change over one sample": np.log(repeats[:, 0] + tiny) - reference[:, 0],
+        "length": np.full(len(signals), np.log(min(views.length, 2**15))),
+        "white floor": reference,
+        "white floor's deviation": np.sqrt(np.minimum(level, 1)),
+        "white floor before its bounds": np.log(white.level / level + 1e-2),
+        "white floor's error": white.error,
+        "white floor's share of tiles": white.share,
+    }
     return Evidence(
-        features=features,
+        features=named(features, np.float32),
         white=white._replace(level=level),
         bands=reference + _bounded(bands - reference, octaves[..., 0]),
         is_plain=(white.share > PLAIN_SHARE - white.error) & (white.level <= bound) & (steps == 0),
@@ -116,7 +113,7 @@ def _summary(tiles: Floats, tiny: Floats) -> Floats:
     return np.asarray(np.log(figures + tiny.reshape(-1, *[1] * (tiles.ndim - 1))))
 
 
-def _bands(views: Views, tiny: Floats) -> tuple[Floats, Floats]:
+def _bands(views: Views, tiny: Floats) -> tuple[Floats, dict[str, Floats]]:
     """The log level of each band, and how each spectrogram's tiles lie around that."""
     by_shape = {}
     for spectrogram in views.spectrograms:
@@ -139,10 +136,12 @@ def _bands(views: Views, tiny: Floats) -> tuple[Floats, Floats]:
     levels = np.concatenate((low[..., 0], equal_levels), axis=1)
 
     equal -= equal_levels[..., None, None]
-    # High bands are alike, and are summed up in threes.
-    pooled = equal[:, 6:].reshape(len(equal), 3, 3, -1).mean(axis=2)
-    parts = (low[..., 1:] - low[..., :1], equal[:, :6], pooled)
-    return levels, np.concatenate([part.reshape(len(part), -1) for part in parts], axis=1)
+    return levels, {
+        "low band spreads": low[..., 1:] - low[..., :1],
+        "middle band spreads": equal[:, :6],
+        # High bands are alike, and are summed up in threes.
+        "high band spreads": equal[:, 6:].reshape(len(equal), 3, 3, -1).mean(axis=2),
+    }
 
 
 def _octaves(views: Views, tiny: Floats, reference: Floats) -> Floats:
@@ -166,20 +165,21 @@ def _bounded(bands: Floats, octaves: Floats) -> Floats:
     return bands
 
 
-def _level_over_time(views: Views, tiny: Floats) -> Floats:
+def _level_over_time(views: Views, tiny: Floats) -> dict[str, Floats]:
     """How far and how slowly the top octaves swell, whether together, and with what spectrum."""
     logs = np.log(level_tiles(views.octaves) + tiny[:, None, None])
     logs -= logs.mean(axis=2, keepdims=True)
-    parts = []
+    features = {}
     for scale in LEVEL_SCALES:
         smoothed = tile_means(logs, scale)
         count = smoothed.shape[2]
-        parts.append(np.sort(smoothed)[..., [count // 10, count // 2, count - 1 - count // 10]])
+        ranks = [count // 10, count // 2, count - 1 - count // 10]
+        features[f"level quantiles over {scale} tiles"] = np.sort(smoothed)[..., ranks]
         spreads = np.sqrt((smoothed * smoothed).sum(axis=2) + 0.01 * count)
         together = (smoothed[:, 1:] * smoothed[:, :-1]).sum(axis=2)
-        parts.append(together / (spreads[:, 1:] * spreads[:, :-1]))
-    jitter = np.abs(np.diff(logs, append=logs[..., :1]))
-    parts.append(jitter.mean(axis=2))
+        together /= spreads[:, 1:] * spreads[:, :-1]
+        features[f"octave correlations over {scale} tiles"] = together
+    features["level jitter"] = np.abs(np.diff(logs, append=logs[..., :1])).mean(axis=2)
 
     # Noise that swells keeps its colour, where an event in the signal has one of its own.
     spectrogram = np.log(views.spectrograms[0] + tiny[:, None, None])
@@ -188,8 +188,8 @@ def _level_over_time(views: Views, tiny: Floats) -> Floats:
     loudness = loudness[:, np.arange(frames) * loudness.shape[1] // frames]
     loudness -= loudness.mean(axis=1, keepdims=True)
     loudness /= np.abs(loudness).sum(axis=1, keepdims=True) + 0.01 * frames
-    parts.append(tile_means((loudness[:, None] @ spectrogram)[:, 0], 2))
-    return np.concatenate([part.reshape(len(part), -1) for part in parts], axis=1)
+    features["spectrum of swells"] = tile_means((loudness[:, None] @ spectrogram)[:, 0], 2)
+    return features
 
 
 def _repeat_variances(signals: Floats, profiles: Floats | None) -> Floats:
@@ -203,16 +203,16 @@ def _repeat_variances(signals: Floats, profiles: Floats | None) -> Floats:
     return np.asarray(changes.var(axis=2) / 2)
 
 
-def _moves(signals: Floats, steps: Floats, tiny: Floats, reference: Floats) -> Floats:
+def _moves(signals: Floats, steps: Floats, tiny: Floats, reference: Floats) -> dict[str, Floats]:
     """How a signal moves from sample to sample, which shows rounding and switching."""
     n = signals.shape[1]
     moves = np.diff(signals)
     sizes = np.sort(np.abs(moves))[:, [n // 10, n // 3, 2 * n // 3, (n - 2) * 19 // 20]]
 
     moved = np.count_nonzero(moves, axis=1) + 1
-    turns = [
-        np.count_nonzero(moves[:, lag:] * moves[:, :-lag] < 0, axis=1) / moved for lag in (1, 2, 4)
-    ]
+    turns = {
+        lag: np.count_nonzero(moves[:, lag:] * moves[:, :-lag] < 0, axis=1) for lag in (1, 2, 4)
+    }
     # The sign of the latest move, carried through the runs between moves.
     latest = np.maximum.accumulate(np.where(moves != 0, np.arange(n - 1), 0), axis=1)
     heading = np.take_along_axis(moves, latest, axis=1) > 0
@@ -220,14 +220,14 @@ def _moves(signals: Floats, steps: Floats, tiny: Floats, reference: Floats) -> F
     singles = np.count_nonzero((np.abs(moves) < 1.5 * steps[:, None]) & (moves != 0), axis=1)
     levels = np.ptp(signals, axis=1) / np.maximum(steps, 1e-6)
     squares = signals * signals
-    shape = [
-        *turns,
-        reversals,
-        np.log(moved / n),
-        singles / moved,
-        np.log(levels.clip(1, 100)),
-        np.exp(np.log(steps**2 / 12 + SILENCE) - reference[:, 0]) * (steps > 0),
-        np.log((squares * squares).sum(axis=1) / n),
-        np.log(np.sqrt(squares).sum(axis=1) / n),
-    ]
-    return np.column_stack((np.log(sizes * sizes + tiny[:, None]) - reference, *shape))
+    return {
+        "move quantiles": np.log(sizes * sizes + tiny[:, None]) - reference,
+        **{f"turns at lag {lag}": count / moved for lag, count in turns.items()},
+        "reversals": reversals,
+        "share of samples that move": np.log(moved / n),
+        "share of moves by one step": singles / moved,
+        "rounding levels": np.log(levels.clip(1, 100)),
+        "rounding's share": np.exp(np.log(steps**2 / 12 + SILENCE) - reference[:, 0]) * (steps > 0),
+        "kurtosis": np.log((squares * squares).sum(axis=1) / n),
+        "mean magnitude": np.log(np.sqrt(squares).sum(axis=1) / n),
+    }

@@ -15,6 +15,7 @@ import numpy as np
 
 from blockshrink.arrays import Floats, median, moving_mean
 from blockshrink.noise.background.spectrogram import Bands
+from blockshrink.noise.network import Features, named
 
 PAUSE_SHARE = 0.2
 """The quietest fifth of the frames count as pauses, with any that are nearly as quiet."""
@@ -42,14 +43,14 @@ class Evidence(NamedTuple):
     floor, overall
         The power between partials and notes, and the mean over all frames; shape (bands,).
     band_clues, passage_clues
-        Shapes (bands, clues) and (clues,).
+        A row for each band, and a single row.
     """
 
     pauses: Floats
     floor: Floats
     overall: Floats
-    band_clues: Floats
-    passage_clues: Floats
+    band_clues: Features
+    passage_clues: Features
 
 
 def gather_evidence(power: Floats, bands: Bands) -> Evidence:
@@ -70,41 +71,42 @@ def gather_evidence(power: Floats, bands: Bands) -> Evidence:
     floor, middle_tile, lasting = _between_partials(power, bands)
     logs = np.log(energy)
     changes = np.abs(logs[2:] - logs[:-2])  # between frames that do not overlap
-    band_clues = np.column_stack(
-        (
+    band_clues = named(
+        {
             # Where the band lies, and how much it matters.
-            np.log(np.minimum(bands.centres + 0.5, 2 * PITCH_BINS)),
-            _log_ratio(level * bands.widths, level @ bands.widths),
-            _log_ratio(overall * bands.widths, overall @ bands.widths),
+            "frequency": np.log(np.minimum(bands.centres + 0.5, 2 * PITCH_BINS)),
+            "share of pauses": _log_ratio(level * bands.widths, level @ bands.widths),
+            "share of power": _log_ratio(overall * bands.widths, overall @ bands.widths),
             # A background is a plateau: the band often rests on it, and never falls far below.
-            _log_ratio(lowest, level),
-            _log_ratio(typical, level),
-            _log_ratio(overall, level),
-            _log_ratio(np.exp(in_foreground @ logs), level),
+            "lowest over pauses": _log_ratio(lowest, level),
+            "median over pauses": _log_ratio(typical, level),
+            "mean over pauses": _log_ratio(overall, level),
+            "foreground over pauses": _log_ratio(np.exp(in_foreground @ logs), level),
             # Its lines last, while the notes in a lull of the music are gone at other times.
-            _log_ratio(lasting, level),
-            _log_ratio(floor, level),
-            _log_ratio(middle_tile, floor),
+            "lasting over pauses": _log_ratio(lasting, level),
+            "floor over pauses": _log_ratio(floor, level),
+            "middle tile over floor": _log_ratio(middle_tile, floor),
             # Noise flickers from frame to frame by a known amount, and tones by less.
-            np.log(_pair_weights(in_pause, lag=2) @ changes + 0.1),
-            np.log(changes.mean(axis=0) + 0.1),
-            *(_log_ratio(other, floor) for other in _floors_nearby(floor, bands)),
-        )
+            "flicker in pauses": np.log(_pair_weights(in_pause, lag=2) @ changes + 0.1),
+            "flicker": np.log(changes.mean(axis=0) + 0.1),
+            **_floors_nearby(floor, bands),
+        }
     )
 
     partials = _partials(power, bands.curve(level + faint))
-    passage_clues = np.hstack(
-        (
-            np.log(len(power)),
-            np.log(busy - calm + 0.03),
-            _log_ratio(level @ bands.widths, overall @ bands.widths),
-            # Pitches in the pauses betray music. So do pitches held for longer than a syllable.
-            _pitch_persistence(partials, in_pause, lag=2),
-            _pitch_persistence(partials, in_foreground, lag=5),
-            _weights(np.sqrt(level * bands.widths)) @ band_clues,
-            _weights(np.sqrt(overall * bands.widths)) @ band_clues,
-        )
-    )
+    clues = {
+        "frames": np.log(len(power)),
+        "range of activity": np.log(busy - calm + 0.03),
+        "pauses over mean": _log_ratio(level @ bands.widths, overall @ bands.widths),
+        # Pitches in the pauses betray music. So do pitches held for longer than a syllable.
+        "pitch held in pauses": _pitch_persistence(partials, in_pause, lag=2),
+        "pitch held in foreground": _pitch_persistence(partials, in_foreground, lag=5),
+    }
+    for weight, spectrum in (("pauses", level), ("power", overall)):
+        means = _weights(np.sqrt(spectrum * bands.widths)) @ band_clues.values
+        for name, mean in zip(band_clues.names, means, strict=True):
+            clues[f"{name}, weighted by {weight}"] = mean
+    passage_clues = Features([*clues], np.array([[*clues.values()]]))
     return Evidence(pauses, floor, overall, band_clues, passage_clues)
 
 
@@ -121,8 +123,8 @@ def _between_partials(power: Floats, bands: Bands) -> tuple[Floats, Floats, Floa
     return 2 * low, middle, np.array([lasting[band].mean() for band in columns], float)
 
 
-def _floors_nearby(floor: Floats, bands: Bands) -> list[Floats]:
-    """What the other bands suggest for each band's floor, should the foreground hide it.
+def _floors_nearby(floor: Floats, bands: Bands) -> dict[str, Floats]:
+    """What the other bands suggest for a floor that the foreground hides, over that floor.
 
     These are the floors of its two neighbours, the lowest floor below it, and the most white and
     the most pink noise that fit under the floors of the decade above it.
@@ -131,13 +133,13 @@ def _floors_nearby(floor: Floats, bands: Bands) -> list[Floats]:
     ratio = frequency / frequency[:, None]
     decade_above = np.where((ratio >= 1) & (ratio < 10), floor, np.inf)
     padded = np.concatenate((floor[:1], floor, floor[-1:]))
-    return [
-        padded[:-2],
-        padded[2:],
-        np.minimum.accumulate(floor),
-        decade_above.min(axis=1),
-        (decade_above * ratio).min(axis=1),
-    ]
+    return {
+        "floor below": _log_ratio(padded[:-2], floor),
+        "floor above": _log_ratio(padded[2:], floor),
+        "lowest floor below": _log_ratio(np.minimum.accumulate(floor), floor),
+        "white floor above": _log_ratio(decade_above.min(axis=1), floor),
+        "pink floor above": _log_ratio((decade_above * ratio).min(axis=1), floor),
+    }
 
 
 def _partials(power: Floats, level: Floats) -> Floats:

@@ -16,7 +16,7 @@ import numpy as np
 from blockshrink.arrays import Floats
 from blockshrink.noise.background.evidence import Evidence
 from blockshrink.noise.background.spectrogram import Bands
-from blockshrink.noise.network import predict
+from blockshrink.noise.network import Features, predict
 
 TRUST_WEIGHTS = Path(__file__).with_name("trust.npy")
 CORRECTION_WEIGHTS = Path(__file__).with_name("corrections.npy")
@@ -25,7 +25,7 @@ LARGEST_MARGIN = 4
 
 
 def log_odds_of_trust(evidence: Evidence) -> float:
-    return float(predict("trust", evidence.passage_clues, TRUST_WEIGHTS)[0])
+    return float(predict("trust", evidence.passage_clues, TRUST_WEIGHTS)[0, 0])
 
 
 def noise_spectra(evidence: Evidence, trust: float, bands: Bands) -> tuple[Floats, Floats]:
@@ -49,7 +49,8 @@ def blended_reading(evidence: Evidence, trust: float, bands: Bands) -> Floats:
     return np.asarray(evidence.pauses**share * bands.curve(evidence.floor) ** (1 - share))
 
 
-def band_features(evidence: Evidence, trust: float) -> Floats:
-    """Each band's own clues, then those of the passage and its trust; shape (bands, features)."""
-    shared = np.tile([*evidence.passage_clues, trust], (len(evidence.band_clues), 1))
-    return np.hstack((evidence.band_clues, shared))
+def band_features(evidence: Evidence, trust: float) -> Features:
+    """A row for each band: its own clues, then those of the passage and its trust."""
+    own, passage = evidence.band_clues, evidence.passage_clues
+    shared = np.tile(np.append(passage.values, trust), (len(own.values), 1))
+    return Features([*own.names, *passage.names, "trust"], np.hstack((own.values, shared)))
