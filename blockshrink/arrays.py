@@ -13,6 +13,8 @@ Mask = NDArray[np.bool_]
 
 GOLDEN = (5**0.5 - 1) / 2
 """The golden ratio less 1. Its multiples, modulo 1, spread evenly and never fall into a period."""
+NORMAL_MAD, SQUARE_MEDIAN = 0.6745, 0.455
+"""The median size of a standard normal value, and of its square."""
 EXTREME = 1e280
 """Sums of larger values would overflow, and ratios of values below its inverse underflow."""
 CELL = 16

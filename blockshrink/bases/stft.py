@@ -1,5 +1,6 @@
 """The short-time Fourier transform, as a tight frame."""
 
+import math
 from functools import cache
 
 import numpy as np
@@ -30,7 +31,14 @@ def hann(size: int, dtype: DTypeLike = np.float64) -> Floats:
 
 def spectra(signal: Floats, size: int, hop: int) -> Floats:
     """Fourier coefficients of every whole frame under a Hann window, shaped (..., frames, bins)."""
-    return np.fft.rfft(sliding_windows(signal, size, hop) * hann(size, signal.dtype), norm="ortho")
+    return frame_spectra(sliding_windows(signal, size, hop))
+
+
+def frame_spectra(frames: Floats, size: int | None = None) -> Floats:
+    """The same of `frames` that lie anywhere, shaped (..., samples), and padded to `size`."""
+    width = frames.shape[-1]
+    window = hann(width, frames.dtype) * math.sqrt((size or width) / width)
+    return np.fft.rfft(frames * window, size, norm="ortho")
 
 
 def stft_expansion(size: int, block: tuple[int, int], padded: PaddedSignal) -> Expansion:

@@ -27,24 +27,42 @@ from blockshrink.threads import ordered_map
 
 EDGES = kinds.wavelet("haar", block=0, threshold=12, power=3)
 TONES = kinds.lines(threshold=9)
+JUMPS = kinds.jumps(edges=EDGES)
+TREND = kinds.trend(max_length=4096)
+WAVELET_BLOCKS = {
+    name: kinds.wavelet(name, block=1, threshold=7.5) for name in ("db2", "coif1", "sym8")
+}
+SHORT_BLOCKS = {2**octave: kinds.stft(2**octave, frames=3, threshold=4) for octave in range(4, 13)}
+LONG_BLOCKS = {size: kinds.stft(size, frames=9, threshold=2.2) for size in (512, 2048, 8192)}
 FRAMES = (
-    *(kinds.stft(2**octave, frames=3, threshold=4) for octave in range(4, 13)),
-    *(kinds.stft(size, frames=9, threshold=2.2) for size in (512, 2048, 8192)),
+    *SHORT_BLOCKS.values(),
+    *LONG_BLOCKS.values(),
     kinds.stft(256, frames=33, bins=3, threshold=1.45, power=1),
 )
 DEFAULT = (
     EDGES,
-    *(kinds.wavelet(name, block=1, threshold=7.5) for name in ("db2", "coif1", "sym8")),
+    *WAVELET_BLOCKS.values(),
     *FRAMES,
     TONES,
-    kinds.jumps(edges=EDGES),
-    kinds.trend(max_length=4096),
+    JUMPS,
+    TREND,
     UNCHANGED,
     kinds.wiener("sym4"),
     kinds.stretches(120, frame=32, drift=61),
     kinds.stretches(384, frame=256, drift=767),
 )
 """Short blocks with high thresholds suit sparse signals; long ones with low thresholds, dense."""
+LIVE = (
+    EDGES,
+    *(WAVELET_BLOCKS[name] for name in ("db2", "sym8")),
+    *(SHORT_BLOCKS[size] for size in (32, 128, 512)),
+    LONG_BLOCKS[512],
+    TONES,
+    JUMPS,
+    TREND,
+    UNCHANGED,
+)
+"""Those that are worth their time when each sample is in a dozen windows."""
 TRIED_BASES = ("haar", "db2", "sym4", "sym8", "fourier", "cosine", "stft")
 """What a named rule chooses from when the basis is left to it."""
 

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from blockshrink.arrays import GOLDEN, Floats, median
+from blockshrink.arrays import GOLDEN, SQUARE_MEDIAN, Floats, median
 from blockshrink.bases.clock import pseudo_residuals
 from blockshrink.noise.floor import ROUNDS, Floor
 from blockshrink.rules.sinusoids import UNTRACED, find_sinusoids
@@ -18,8 +18,8 @@ ORDERS = (1, 3, 6)
 """Low orders need few samples close together. High ones remove strong and fast signal better."""
 FEWEST = 12
 """Differences from which a level is still estimated."""
-TRIMMED_MEAN, SQUARE_MEDIAN = 0.973, 0.455
-"""Of a standard normal value's square: its mean where it is under `TRIM`, and its median."""
+TRIMMED_MEAN = 0.973
+"""The mean of a standard normal value's square, where that is under `TRIM`."""
 TRIM = 3.0**2
 MISLED = 2.0
 """Signal has raised a level if that is this many times the lowest."""

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from blockshrink.arrays import Floats, Integers, median, ranked
+from blockshrink.arrays import NORMAL_MAD, Floats, Integers, median, ranked
 from blockshrink.bases.variance import Variance
 from blockshrink.noise.features import LEVEL_OCTAVES, LEVEL_TILE, level_tiles
 from blockshrink.noise.views import wavelet_octaves
@@ -75,7 +75,7 @@ def loud_samples(profile: Floats) -> Integers:
 
 
 def _smoothed(logs: Floats) -> Floats:
-    scatter = max(median(np.abs(np.diff(logs))) / (0.6745 * 2**0.5), LEAST_SCATTER)
+    scatter = max(median(np.abs(np.diff(logs))) / (NORMAL_MAD * 2**0.5), LEAST_SCATTER)
     scores = (logs - logs.mean()) / scatter
     padded = np.pad(scores, NEIGHBOURS // 2, "reflect")
     around = np.sort(np.lib.stride_tricks.sliding_window_view(padded, NEIGHBOURS))[

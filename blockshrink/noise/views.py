@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blockshrink.arrays import Floats
-from blockshrink.bases.stft import hann
+from blockshrink.arrays import Floats, sliding_windows
+from blockshrink.bases.stft import frame_spectra, hann
 
 FRAMES = (32, 256, 4096)
 OCTAVES = 8
@@ -86,18 +86,17 @@ def band_tiles(spectrogram: Floats, *, bands: int, bins: int, frames: int) -> Fl
 def _spectrogram(signals: Floats, profiles: Floats | None, size: int) -> Floats:
     n = signals.shape[1]
     width = min(size, n)
-    window = hann(width, signals.dtype)
 
     def frames(rows: Floats) -> Floats:
-        every = np.lib.stride_tricks.sliding_window_view(rows, width, axis=1)
+        every = sliding_windows(rows, width)
         if n >= 8 * width:
             return every[:, :: width // 2]
         # With few frames the last samples matter, so the frames are spread to reach them.
         return every[:, np.linspace(0, n - width, round(2 * n / width) - 1).astype(int)]
 
-    power = np.abs(np.fft.rfft(frames(signals) * window, size)[..., :-1]) ** 2 / width
+    power = np.abs(frame_spectra(frames(signals), size)[..., :-1]) ** 2
     if profiles is not None:
-        power /= (frames(profiles) @ (window * window / width))[..., None]
+        power /= (frames(profiles) @ (hann(width, signals.dtype) ** 2 / width))[..., None]
     return np.asarray(power)
 
 

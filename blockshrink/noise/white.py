@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from blockshrink.arrays import Floats
+from blockshrink.arrays import SQUARE_MEDIAN, Floats
 from blockshrink.noise.floor import Floor, pooled, tile_floor
 from blockshrink.noise.views import (
     DETAIL_FREEDOM,
@@ -16,7 +16,7 @@ BAND_SAMPLES = 128
 """A band is worth a floor of its own from this many samples on."""
 HANN_FREEDOM = 0.9
 """Independent values per cell of a half-overlapped Hann spectrogram, neighbours being alike."""
-OUTLYING = 9 / 0.455
+OUTLYING = 9 / SQUARE_MEDIAN
 """A square this many times the median square lies three standard deviations out."""
 
 

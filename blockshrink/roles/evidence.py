@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blockshrink.arrays import Floats, Integers, median
+from blockshrink.arrays import NORMAL_MAD, Floats, Integers, median
 from blockshrink.noise.model import SHORTEST
 from blockshrink.noise.order import STANDARD_ERRORS
 
@@ -128,5 +128,4 @@ def scatter_over(values: Floats, uncertainties: Floats) -> float:
     expected = np.sqrt(variances[:-2] + 4 * variances[1:-1] + variances[2:])
     sizes = np.abs(np.diff(values[:count], 2)) / expected
     sizes = sizes[np.isfinite(sizes)]
-    median_of_normal = 0.6745
-    return median(sizes) / median_of_normal if len(sizes) else math.nan
+    return median(sizes) / NORMAL_MAD if len(sizes) else math.nan

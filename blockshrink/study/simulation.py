@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from blockshrink.arrays import Floats
+from blockshrink.arrays import NORMAL_MAD, Floats
 from blockshrink.bases.expansion import PaddedSignal
 from blockshrink.bases.variance import Variance
 from blockshrink.bases.wavelet import wavelet_coefficients
@@ -20,8 +20,6 @@ from blockshrink.study.signals import add_noise, clean_signal
 WAVELET, SNR = "sym8", 3.0
 SIZES = (512, 1024, 2048, 4096, 8192)
 PAPER_RULES = ("geometric", "visushrink", "ti", "blockjs")
-NORMAL_MAD = 0.6745
-"""The median of the absolute value of a standard normal variable."""
 TABLE_1 = {
     "doppler": (
         (2.25, 1.26, 0.87, 0.46, 0.31),

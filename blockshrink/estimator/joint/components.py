@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from blockshrink.arrays import Floats, group_sums, moving_mean
+from blockshrink.arrays import SQUARE_MEDIAN, Floats, group_sums, moving_mean
 from blockshrink.bases.variance import FREQUENCIES, Variance
 from blockshrink.blending.methods import Method
 from blockshrink.estimator.cells import cell_means
@@ -24,8 +24,6 @@ MOST_UNEQUAL = 30
 """Channels whose noise differs by more than this factor are not one series of measurements."""
 PLAIN_LOADING = 9.0
 """A loading is kept if its square, or the usual one in its component, is this many variances."""
-MEDIAN_SQUARE = 0.455
-"""The median of a squared standard normal variable."""
 BINS = 5
 """Neighbouring frequencies that are judged together, when the components are sought."""
 
@@ -168,7 +166,7 @@ def _sparse_loadings(loadings: Floats, deviations: Floats) -> tuple[Floats, Floa
     noise, which would give each of them a faint copy of the event.
     """
     squares = (loadings / deviations) ** 2
-    usual = np.sort(squares, axis=0)[len(squares) // 2] / MEDIAN_SQUARE
+    usual = np.sort(squares, axis=0)[len(squares) // 2] / SQUARE_MEDIAN
     shares = (removed_share(each, PLAIN_LOADING, power=2) for each in (squares, usual))
     gains = 1 - np.minimum(*shares)
     return loadings * gains, gains

@@ -15,7 +15,7 @@ import numpy as np
 
 from blockshrink.arrays import Floats, Integers
 from blockshrink.blending.candidates import UNCHANGED
-from blockshrink.blending.methods import Method, method_for
+from blockshrink.blending.methods import LIVE, Method, method_for
 from blockshrink.estimator.apply import apply
 from blockshrink.estimator.chunk import Chunk
 from blockshrink.estimator.fitting import FittedChannel
@@ -31,8 +31,6 @@ LONGEST_DELAY = 8192
 """Waiting for more rows than this gains next to nothing, so rows come out sooner than asked."""
 SHORTEST_WINDOW, USUAL_WINDOW = 256, 768
 """Samples in a window. A short delay needs many windows, and so gets short ones."""
-QUICK = ("haar", "db2", "sym8", "stft 32", "stft 128", "stft 512", "fourier", "jumps", "trend")
-"""The default's candidates that are worth their time when each sample is in a dozen windows."""
 FEW_MISSING = 0.05
 """If at most this share of a window is missing, straight lines do for holes of one sample."""
 LENGTH_BITS = 3
@@ -142,10 +140,7 @@ def denoise_live(
 
 def _method(settings: Settings) -> Method:
     method = method_for(settings)
-    if not is_automatic(settings):
-        return method
-    quick = (c for c in method.candidates if c.basis in QUICK or c is UNCHANGED)
-    return replace(method, candidates=tuple(quick))
+    return replace(method, candidates=LIVE) if is_automatic(settings) else method
 
 
 def _windows(recent: Recent, size: int) -> Iterator[_Window]:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blockshrink.arrays import Floats, Integers, median, ranked
+from blockshrink.arrays import SQUARE_MEDIAN, Floats, Integers, median, ranked
 from blockshrink.bases.clock import grid_slots, has_equal_steps, unevenness
 from blockshrink.blending.methods import Blended
 from blockshrink.estimator.chunk import Chunk
@@ -22,7 +22,6 @@ from blockshrink.estimator.joint.estimate import joint_share
 from blockshrink.estimator.scaling import TALLEST, ScaledWindow
 from blockshrink.estimator.settings import Settings
 from blockshrink.estimator.windows import WINDOW
-from blockshrink.noise.differences import SQUARE_MEDIAN
 from blockshrink.noise.model import NoiseModel
 from blockshrink.noise.order import correlated_share, order_on_a_grid
 

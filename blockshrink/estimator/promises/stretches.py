@@ -14,7 +14,7 @@ from functools import cache
 import numpy as np
 
 from blockshrink.arrays import CELL, Floats, Integers, group_sums
-from blockshrink.blending.methods import Blended
+from blockshrink.blending.methods import FRAMES, JUMPS, TONES, Blended
 from blockshrink.estimator.cells import cell_means
 from blockshrink.estimator.promises.events import in_noise_units, restore_events
 from blockshrink.estimator.promises.events.evidence import Row
@@ -28,7 +28,7 @@ FOLLOWS, FURTHEST_IF_FOLLOWED = 1.1, 1.3
 """Under a triangle on which the estimate spends this many degrees of freedom, it is this many."""
 RETURNED_NOISE = 0.3
 """The share of the noise along a triangle that comes back with its excess, as a rule."""
-NO_PEAKS = ("stft", "fourier", "jumps")
+NO_PEAKS = {candidate.basis for candidate in (*FRAMES, TONES, JUMPS)}
 """The freedom that these candidates spend goes into waves and edges, and shrinks no peak."""
 NOISE_FLOOR = 1e-4
 """White noise added to a spectrum, lest rounding pass for signal where that has no power."""
@@ -94,7 +94,7 @@ def _local_freedom(window: ScaledWindow, blended: Blended) -> Floats:
     freedom = blended.estimate.weighted_divergence.clip(0) / CELL
     if window.variance.profile is not None:
         freedom = freedom / cell_means(window.variance.profile)
-    waves = sum(share for label, share in blended.shares.items() if label.startswith(NO_PEAKS))
+    waves = sum(share for label, share in blended.shares.items() if label in NO_PEAKS)
     return np.asarray((freedom * (1 - waves)).astype(np.float32).repeat(CELL)[: len(window.signal)])
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from blockshrink.arrays import Floats, moving_mean
+from blockshrink.arrays import Floats, moving_mean, sliding_windows
 
 ORDER = 32
 FRAME_SECONDS = 0.02
@@ -41,7 +41,7 @@ def fit_predictor(values: Floats, rate: float) -> Predictor:
     count = -(-len(values) // frame)
     padded = np.zeros((count + 1) * frame)
     padded[frame // 2 : frame // 2 + len(values)] = values
-    windowed = sliding_window_view(padded, 2 * frame)[::frame] * np.hanning(2 * frame)
+    windowed = sliding_windows(padded, 2 * frame, frame) * np.hanning(2 * frame)
     # The window's ends are so faint that correlating in a circle makes no difference.
     spectra = np.fft.rfft(windowed)
     power = _without_transients(spectra.real**2 + spectra.imag**2)

@@ -9,13 +9,11 @@ import math
 
 import numpy as np
 
-from blockshrink.arrays import Floats, Mask, median, sliding_windows
+from blockshrink.arrays import NORMAL_MAD, Floats, Mask, median, sliding_windows
 from blockshrink.bases.variance import Variance
 from blockshrink.interference.spikes.narrow_runs import PLAIN_HEIGHT, SPIKE_HEIGHT
 from blockshrink.rules.pilot import pilot
 
-NORMAL_MEDIAN = 0.6745
-"""Half of a standard normal value's magnitudes lie below this."""
 SMALL_SPIKES = 0.001
 """Tails are only examined if this share of the samples are spikes that barely stand out."""
 TAIL, HEAVY_SHARE = 3.0, 0.012
@@ -50,7 +48,7 @@ def huber_nudges(values: Floats, filled: Floats, spikes: Mask, noise: Floats) ->
 
     estimate = pilot(observed, Variance(profile=(CAUTION * level) ** 2))
     sizes = np.abs(observed - estimate) / level
-    spread = median(sizes[~spikes]) / NORMAL_MEDIAN
+    spread = median(sizes[~spikes]) / NORMAL_MAD
     if spread < 1e-3:  # nothing was denoised
         return None
     nearby = np.maximum(_running_median(sizes), spread)

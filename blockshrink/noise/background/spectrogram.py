@@ -4,10 +4,9 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from blockshrink.arrays import Floats, Integers, group_sums
-from blockshrink.bases.stft import hann
+from blockshrink.arrays import Floats, Integers, group_sums, sliding_windows
+from blockshrink.bases.stft import frame_spectra
 from blockshrink.bases.variance import FREQUENCIES
 from blockshrink.noise.constant_runs import noisy_samples
 
@@ -94,8 +93,7 @@ def spectrogram(values: Floats, bands: Bands) -> tuple[Floats, float] | None:
     if not unit:
         return None
     samples = np.multiply(centred, 1 / unit, np.empty(len(values), np.float32))
-    frames = sliding_window_view(samples, bands.frame)[::hop][whole]
-    power = np.abs(np.fft.rfft(frames * hann(bands.frame, np.float32), norm="ortho"))
+    power = np.abs(frame_spectra(sliding_windows(samples, bands.frame, hop)[whole]))
     power *= power
     power += EMPTY * max(power.mean(), EMPTY)
     return power, unit
