@@ -12,8 +12,7 @@ from scipy.sparse import diags
 from skimage.restoration import cycle_spin, denoise_wavelet
 
 from blockshrink import denoise
-from blockshrink.study.lookalikes import LOOKALIKES
-from blockshrink.study.signals import DONOHO_JOHNSTONE, add_noise, clean_signal
+from blockshrink.study.signals import DONOHO_JOHNSTONE, LOOKALIKES, add_noise, clean_signal
 from blockshrink.study.simulation import PAPER_RULES, SIZES
 
 COPIES = 5

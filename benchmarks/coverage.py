@@ -9,8 +9,7 @@ import zlib
 import numpy as np
 
 from blockshrink import denoise
-from blockshrink.study.lookalikes import LOOKALIKES
-from blockshrink.study.signals import DONOHO_JOHNSTONE, add_noise, clean_signal
+from blockshrink.study.signals import DONOHO_JOHNSTONE, LOOKALIKES, add_noise, clean_signal
 from blockshrink.study.simulation import SIZES
 
 COPIES = 5

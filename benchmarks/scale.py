@@ -29,7 +29,7 @@ from workloads import (
 )
 
 from blockshrink import denoise
-from blockshrink.blending.choice import RULES
+from blockshrink.blending.methods import RULES
 from blockshrink.study.signals import NOISES, clean_signal
 
 SIZES = (5000, 10**6)

@@ -28,7 +28,7 @@ SLENDER = 100
 """An array this much longer than wide is a recording, even if its readings are steady."""
 
 
-class Evidence(NamedTuple):
+class AxisOrder(NamedTuple):
     """How an array behaves along one axis.
 
     `smooth` says that neighbours are alike, and `ordered` that the order matters in any way, as it
@@ -60,7 +60,7 @@ def choose_axis(array: Any) -> int:
     return best
 
 
-def _overrules(shorter: Evidence, longer: Evidence, length_ratio: float) -> bool:
+def _overrules(shorter: AxisOrder, longer: AxisOrder, length_ratio: float) -> bool:
     """Whether the shorter axis wins. The shorter it is, the more evidence it needs."""
     if not shorter.smooth:
         return False
@@ -69,11 +69,11 @@ def _overrules(shorter: Evidence, longer: Evidence, length_ratio: float) -> bool
     return length_ratio < SLENDER or longer.roughness > ROUGHER * shorter.roughness
 
 
-def _evidence(array: Floats, axis: int) -> Evidence:
+def _evidence(array: Floats, axis: int) -> AxisOrder:
     triples = _neighbours(array, axis)
     present = np.asarray(np.isfinite(triples).all(axis=0))
     if not triples[:, present].any():
-        return Evidence(smooth=False, ordered=False, roughness=0.0)
+        return AxisOrder(smooth=False, ordered=False, roughness=0.0)
     scale = float(np.abs(triples[:, present]).max())
     triples = np.where(present, triples, 0) / scale
 
@@ -82,7 +82,7 @@ def _evidence(array: Floats, axis: int) -> Evidence:
     correlations = np.array([_correlations(each, present) for each in (triples, ranks)])
     chance = STANDARD_ERRORS / math.sqrt(triples.shape[2])
     second_differences = np.diff(triples, 2, axis=0)[0, present]
-    return Evidence(
+    return AxisOrder(
         smooth=bool(correlations[:, 0].max() > chance),
         ordered=bool(np.abs(correlations).max() > chance),
         roughness=scale * math.sqrt(np.mean(second_differences**2)),

@@ -8,7 +8,7 @@ import numpy as np
 
 from blockshrink.arrays import Floats, Integers, Samples
 from blockshrink.errors import DataError
-from blockshrink.estimator.account.diagnostics import Diagnostics
+from blockshrink.estimator.account import Diagnostics
 from blockshrink.estimator.record import Channel
 from blockshrink.noise.model import NoiseModel
 

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from blockshrink.cli.running.job import run_task
-from blockshrink.cli.running.noise_sample import NoiseSource
-from blockshrink.cli.running.outcome import Request
-from blockshrink.cli.running.plan import Task
+from blockshrink.cli.noise_sample import NoiseSource
+from blockshrink.cli.outcome import Request
+from blockshrink.cli.plan import Task
+from blockshrink.cli.running import run_task
 from blockshrink.estimator.settings import Settings
 from blockshrink.formats.document import Reading
 from blockshrink.study.signals import add_noise, clean_signal

@@ -10,10 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from blockshrink.arrays import moving_mean
-from blockshrink.bases.stft import spectra
-from blockshrink.noise.background.evidence import Evidence, gather_evidence
-from blockshrink.noise.background.judgement import band_features, blended_reading
-from blockshrink.noise.background.spectrogram import Bands, bands_at, spectrogram
+from blockshrink.bases.fourier import spectra
+from blockshrink.noise.background import (
+    Bands,
+    PassageEvidence,
+    band_features,
+    bands_at,
+    blended_reading,
+    gather_evidence,
+    spectrogram,
+)
 from blockshrink.noise.network import Features, predict, probability
 
 STEP = 0.25
@@ -29,7 +35,7 @@ class Heard(NamedTuple):
     bands: Bands
     noisy: np.ndarray
     foreground: np.ndarray
-    evidence: Evidence
+    evidence: PassageEvidence
     true_noise: np.ndarray
 
     @property

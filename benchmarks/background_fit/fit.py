@@ -18,11 +18,7 @@ from examples import LOG_FACTORS, STEP, Examples, examples, hear
 from mixtures import mixture
 
 from blockshrink.noise import network
-from blockshrink.noise.background.judgement import (
-    CORRECTION_WEIGHTS,
-    LARGEST_MARGIN,
-    TRUST_WEIGHTS,
-)
+from blockshrink.noise.background import CORRECTION_WEIGHTS, LARGEST_MARGIN, TRUST_WEIGHTS
 
 sys.path.append(str(Path(__file__).parents[1] / "noise_fit"))
 from perceptron import fit_perceptron, joined, save

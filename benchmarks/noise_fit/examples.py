@@ -5,12 +5,11 @@ from mixtures import dependent_mixture, mixture, signal_of
 from perceptron import joined
 from signals import log_uniform, wander
 
-from blockshrink.bases.variance import FREQUENCIES
-from blockshrink.noise.dependence import KINDS, fit_laws
-from blockshrink.noise.features import BAND_EDGES, level_tiles, measure
-from blockshrink.noise.level import loud_samples
-from blockshrink.noise.rounding import rounding_step
-from blockshrink.noise.views import tile_means, wavelet_octaves
+from blockshrink.bases.expansion import FREQUENCIES
+from blockshrink.noise.discrete import rounding_step
+from blockshrink.noise.floor import tile_means, wavelet_octaves
+from blockshrink.noise.level import KINDS, fit_laws, loud_samples
+from blockshrink.noise.spectrum import BAND_EDGES, level_tiles, measure
 
 SIGNALS, MIXTURES_EACH = 12, 4
 BAND_STARTS = np.searchsorted(FREQUENCIES, BAND_EDGES[:-1])

@@ -8,10 +8,9 @@ from examples import examples
 from perceptron import average, fit_perceptron, joined, save
 
 from blockshrink.arrays import softmin
-from blockshrink.noise.dependence import KINDS
-from blockshrink.noise.features import BAND_EDGES, LOW_OCTAVES
-from blockshrink.noise.judgement import OUTPUTS
+from blockshrink.noise.level import KINDS
 from blockshrink.noise.network import WEIGHTS, probability
+from blockshrink.noise.spectrum import BAND_EDGES, LOW_OCTAVES, OUTPUTS
 
 SEEDS, MEMBERS = 7500, 2
 WIDTHS = np.diff(BAND_EDGES) / np.ptp(BAND_EDGES)

@@ -19,7 +19,7 @@ from signals import (
     wander,
 )
 
-from blockshrink.bases.variance import FREQUENCIES
+from blockshrink.bases.expansion import FREQUENCIES
 
 USUAL_ODDS = (0.05, 0.39, 0.36, 0.2)
 """Of no noise, white noise, colored noise and coarse rounding."""

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from blockshrink.bases.variance import Variance
-from blockshrink.rules.pilot import pilot
-from blockshrink.study.lookalikes import LOOKALIKES
+from blockshrink.bases.expansion import Variance
+from blockshrink.rules.sliding import pilot
+from blockshrink.study.signals import LOOKALIKES
 
 
 def log_uniform(rng, low, high, size=None):

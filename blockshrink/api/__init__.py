@@ -12,10 +12,10 @@ from blockshrink.api.arrays import bare, read_array
 from blockshrink.api.inputs import Arguments, Input, in_unit, library_of, magnitude, unit_of
 from blockshrink.api.result import Result
 from blockshrink.errors import require
-from blockshrink.estimator.account.diagnostics import Diagnostics
-from blockshrink.estimator.account.remarks import Subject, in_python
-from blockshrink.estimator.in_memory import denoise_in_memory
+from blockshrink.estimator.account import Diagnostics
+from blockshrink.estimator.remarks import Subject, in_python
 from blockshrink.estimator.settings import Settings
+from blockshrink.estimator.stream import denoise_in_memory
 from blockshrink.noise.model import NoiseModel
 from blockshrink.noise.sample import from_sample
 from blockshrink.signals import NOT_CHOSEN, Signal, channel_of, group_label, with_row_indices

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from blockshrink.arrays import Floats
-from blockshrink.estimator.account import remarks
-from blockshrink.estimator.account.diagnostics import Diagnostics
+from blockshrink.estimator import remarks
+from blockshrink.estimator.account import Diagnostics
 from blockshrink.text_layout import labelled, tabulated
 
 FIGURES = ("risk", *(field.name for field in fields(Diagnostics)))

@@ -27,8 +27,7 @@ from blockshrink.api.inputs import (
 from blockshrink.arrays import Floats
 from blockshrink.errors import DataError, SettingsError, require
 from blockshrink.formats.table.cells import WIDEST, Cells, Dialect, split_cells
-from blockshrink.formats.table.fields import Field, read_column
-from blockshrink.formats.table.header import name_and_unit_lines
+from blockshrink.formats.table.fields import Field, name_and_unit_lines, read_column
 from blockshrink.roles import Roles, find_roles
 from blockshrink.roles.columns import NUMBERS, TEXT, Column, Table, content
 from blockshrink.roles.dates import Stamps

@@ -9,8 +9,7 @@ from functools import partial
 
 from blockshrink.bases.expansion import OrthonormalCoefficients, PaddedSignal
 from blockshrink.bases.fourier import cosine_coefficients, fourier_coefficients
-from blockshrink.bases.taps import WAVELETS
-from blockshrink.bases.wavelet import wavelet_coefficients
+from blockshrink.bases.wavelets import WAVELETS, wavelet_coefficients
 
 ORTHONORMAL: dict[str, Callable[[PaddedSignal], OrthonormalCoefficients]] = {
     "fourier": fourier_coefficients,

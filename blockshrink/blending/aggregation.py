@@ -14,7 +14,7 @@ import numpy as np
 
 from blockshrink.arrays import CELL, Floats, group_sums, moving_mean, softmin, zero_padded
 from blockshrink.bases.expansion import PaddedSignal
-from blockshrink.bases.filters import Filter
+from blockshrink.bases.wavelets import Filter
 from blockshrink.rules.james_stein import Estimate
 
 NEIGHBOURHOODS = ((3, 0.13), (23, 0.056), (179, 0.032))

@@ -10,21 +10,15 @@ import numpy as np
 
 from blockshrink.arrays import Floats, cell_count, group_sums
 from blockshrink.bases import ORTHONORMAL
-from blockshrink.bases.expansion import Expansion, PaddedSignal
-from blockshrink.bases.filters import filter_pair
-from blockshrink.bases.fourier import frequency_expansion, line_expansion
-from blockshrink.bases.stft import stft_expansion
-from blockshrink.bases.undecimated import wavelet_expansion
-from blockshrink.bases.variance import Variance
-from blockshrink.bases.wavelet import depth
-from blockshrink.rules.blockwise import BlockRule, Tuning, shrink_blocks
-from blockshrink.rules.invariant import shrink_invariant
+from blockshrink.bases.expansion import Expansion, PaddedSignal, Variance
+from blockshrink.bases.fourier import frequency_expansion, line_expansion, stft_expansion
+from blockshrink.bases.wavelets import depth, filter_pair, wavelet_expansion
+from blockshrink.rules.blockwise import BlockRule, Tuning, shrink_blocks, shrink_invariant
 from blockshrink.rules.james_stein import Estimate
 from blockshrink.rules.jumps import shrink_between_jumps
 from blockshrink.rules.repeats import shrink_repeats
-from blockshrink.rules.sliding import shrink_sliding
-from blockshrink.rules.trend import shrink_trend
-from blockshrink.rules.wiener import shrink_like
+from blockshrink.rules.sliding import shrink_like, shrink_sliding
+from blockshrink.rules.smooth import shrink_trend
 
 Run = Callable[[PaddedSignal, Floats], Estimate]
 """From a noisy signal, or a batch of them, and its guide to an estimate."""

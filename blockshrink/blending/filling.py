@@ -12,8 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from blockshrink.arrays import Floats, Integers, moving_mean
-from blockshrink.bases.ends import between
-from blockshrink.bases.variance import Variance
+from blockshrink.bases.expansion import Variance, between
 from blockshrink.blending import candidates as kinds
 from blockshrink.blending.methods import Method
 

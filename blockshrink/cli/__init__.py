@@ -1,4 +1,4 @@
-"""The command line: `commands` holds the options, `running` the work, `display` the account."""
+"""The command line: build the program, run it, and turn its failures into exit statuses."""
 
 import io
 import sys
@@ -7,12 +7,18 @@ from typing import Annotated
 
 import typer
 
-from blockshrink.cli.messages import complain, explain
-from blockshrink.cli.running.interruption import handle_signals, run_clean_ups
+from blockshrink.cli.interruption import handle_signals, run_clean_ups
+from blockshrink.cli.terminal import complain, explain
 from blockshrink.errors import DataError, SettingsError
 
-COMMANDS = ("denoise", "compare", "generate", "simulate", "minimax")
-"""Each is a function in the module of the same name."""
+COMMANDS = {
+    "denoise": "denoise",
+    "compare": "studies",
+    "generate": "generate",
+    "simulate": "studies",
+    "minimax": "studies",
+}
+"""Each is a function, in the module that is named beside it."""
 FAILED, MISUSED = 1, 2
 
 
@@ -48,7 +54,7 @@ def build(arguments: list[str]) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     for name in named or COMMANDS:
-        app.command(name)(getattr(import_module(f"{__name__}.commands.{name}"), name))
+        app.command(name)(getattr(import_module(f"{__name__}.{COMMANDS[name]}"), name))
     return app
 
 

@@ -3,26 +3,35 @@
 Files, arrays and live input all come through `apply`.
 """
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
-from blockshrink.blending.methods import Method
+import numpy as np
+
+from blockshrink.arrays import CELL, Floats, Integers, Mask
+from blockshrink.blending.methods import Blended, Method
 from blockshrink.estimator.chunk import Chunk
-from blockshrink.estimator.finishing import finish, kept_whole, with_derivative
+from blockshrink.estimator.events import restore_stretches
 from blockshrink.estimator.fitting import FittedChannel
 from blockshrink.estimator.irregular import estimate_windows
 from blockshrink.estimator.joint import estimate_jointly
-from blockshrink.estimator.preparing import prepare
 from blockshrink.estimator.promises import (
+    UNFOUND,
     Verdict,
     judge,
-    restore_stretches,
     with_its_direction,
     within_bounds,
 )
-from blockshrink.estimator.promises.doubt import UNFOUND
+from blockshrink.estimator.record import Window
 from blockshrink.estimator.settings import Settings
-from blockshrink.estimator.windows import Span
+from blockshrink.estimator.standard_error import standard_errors
+from blockshrink.estimator.windows import ScaledWindow, Span, scale
+from blockshrink.noise.discrete import noisy_samples, reading_starts, without_stairs
+from blockshrink.noise.model import NoiseModel
 
 
 def apply(
@@ -39,7 +48,7 @@ def apply(
     cover the same indices of different channels. A window that proves to hold far less noise than
     was claimed is denoised again at that level, if it `may_retry`, and is otherwise kept whole.
     """
-    prepared = [prepare(fitted, span, settings) for fitted, span in work]
+    prepared = [_prepare(fitted, span, settings) for fitted, span in work]
     scaled = [each.scaled for each in prepared if each.scaled]
     inner = all(span.is_inner for _, span in work)
     estimates = estimate_windows(scaled, method, inner=inner, threads=threads)
@@ -62,12 +71,193 @@ def apply(
                 chunks.append(replace(again.in_units(verdict.level), spared=spared))
                 continue
         if verdict.doubt:
-            chunk = kept_whole(chunk, fitted, settings, doubt=verdict.doubt)
+            chunk = _kept_whole(chunk, fitted, settings, doubt=verdict.doubt)
         if method.blended:
             chunk = within_bounds(chunk, fitted.noise, settings)
         if settings.derivative:
-            chunk = with_derivative(chunk, each, None if verdict.doubt else blended, settings)
+            chunk = _with_derivative(chunk, each, None if verdict.doubt else blended, settings)
         if settings.derivative == 1 and method.blended and len(chunk.original):
             chunk = with_its_direction(chunk, each.window.times)
         chunks.append(chunk)
     return chunks
+
+
+# --------------------------------------------------------------------------------------------------
+# Before the estimate: read a window, and bring it into the form in which its noise is simplest.
+
+
+class Prepared(NamedTuple):
+    """A window of a channel at each step of its way to the estimator.
+
+    Attributes
+    ----------
+    window
+        The channel's samples without hum and spikes.
+    readings, starts
+        The same with one sample for each held reading, and the index in `window` at which each
+        starts; None if readings are not held. The stairs of a rounded slope are made ramps.
+    scaled
+        The readings, stabilised if the noise needs that, in units of the noise. None if there are
+        too few of them, or if they have no noise.
+    """
+
+    fitted: FittedChannel
+    window: Window
+    readings: Window
+    starts: Integers | None
+    scaled: ScaledWindow | None
+
+
+def _prepare(fitted: FittedChannel, span: Span, settings: Settings) -> Prepared:
+    window = fitted.without_interference.window(span.reads.start, span.reads.stop)
+    readings, starts = window, None
+    if fitted.noise.hold > 1 and len(window.values):
+        starts = reading_starts(window.values, fitted.noise.hold)
+        uncertainties = None if window.uncertainties is None else window.uncertainties[starts]
+        readings = Window(window.start, window.values[starts], None, uncertainties)
+    if fitted.noise.step and settings.strength:
+        readings = readings._replace(values=without_stairs(readings.values, fitted.noise.step))
+    scaled = stabilise_and_scale(readings, fitted.noise, settings.strength)
+    return Prepared(fitted, window, readings, starts, scaled)
+
+
+def stabilise_and_scale(window: Window, noise: NoiseModel, strength: float) -> ScaledWindow | None:
+    if stabiliser := noise.stabiliser:
+        window = window._replace(values=stabiliser.forward(window.values, stabiliser.knee))
+        noise = stabiliser.noise
+    return scale(window, noise, strength)
+
+
+# --------------------------------------------------------------------------------------------------
+# After the estimate: back to the channel's own units and samples, with what was asked for.
+
+
+def finish(prepared: Prepared, blended: Blended | None, settings: Settings) -> Chunk:
+    """The chunk for a whole window. `blended` is its estimate; None if it was not scaled."""
+    fitted, window, readings, starts, scaled = prepared
+    values, noise = readings.values, fitted.noise
+    chunk = Chunk(
+        start=window.start,
+        original=values,
+        without_interference=values,
+        denoised=values,
+        restored=values,
+    )
+    if scaled and blended:
+        chunk = _with_estimate(chunk, noise, scaled, blended, settings)
+    else:
+        chunk = replace(chunk, noisy=noisy_samples(values), treated=False)
+
+    n, original = len(window.values), window.values
+    if fitted.original.values is not fitted.without_interference.values:
+        original = np.asarray(fitted.original.values[window.start : window.start + n], float)
+    whole = chunk if starts is None else chunk.repeated(np.diff(starts, append=n))
+    whole = replace(whole, original=original, without_interference=window.values)
+    if not whole.treated:
+        return _kept_whole(whole, fitted, settings, doubt="")
+    return replace(
+        whole, restored=fitted.interference.put_back(window.start, original, whole.denoised)
+    )
+
+
+def _kept_whole(chunk: Chunk, fitted: FittedChannel, settings: Settings, *, doubt: str) -> Chunk:
+    """The chunk with no noise removed. Its error is then its noise, if that is known."""
+    values, noise = chunk.without_interference, fitted.noise
+    errors = None
+    if settings.needs_errors:
+        variance = chunk.variance * (1 / noise.margin + noise.missed)
+        size: Floats | float = noise.sigma * np.sqrt(variance)
+        if chunk.errors is not None:  # those of the estimate allow for noise that a signal hides
+            size = np.maximum(size, chunk.errors)
+        elif noise.doubtful and not noise.sigma:
+            size = noise.doubtful.sigma
+        errors = np.where(np.isfinite(values) & (size > 0), size, np.nan)
+    return replace(
+        chunk,
+        denoised=values,
+        restored=fitted.interference.put_back(chunk.start, chunk.original, values),
+        errors=errors,
+        treated=False,
+        doubt=doubt,
+        doubted=np.isfinite(values) if doubt else None,
+        weighted_divergence=chunk.variance,
+        shares={},
+    )
+
+
+def _with_estimate(
+    chunk: Chunk, noise: NoiseModel, scaled: ScaledWindow, blended: Blended, settings: Settings
+) -> Chunk:
+    values, estimate = chunk.without_interference, blended.estimate
+    noisy = np.isfinite(values) if scaled.noisy is None and noise.count else scaled.noisy
+    in_noise_units = estimate.removed if scaled.noisy is None else estimate.removed * scaled.noisy
+    removed = np.multiply(in_noise_units, scaled.unit, dtype=float)
+    unit: Floats | float = scaled.unit
+    if stabiliser := noise.stabiliser:
+        stabilised = stabiliser.forward(values, stabiliser.knee) - removed
+        # The mean of a logarithm lies below the logarithm of the mean, by half the variance.
+        unbiased = stabiliser.backward(stabilised) * (1 + removed.var() / 2)
+        denoised = np.where(removed != 0, unbiased, values)
+        unit = unit * np.nan_to_num(stabiliser.slope(stabilised), posinf=0)
+    else:
+        denoised = values - removed
+    if noise.count and noisy is not None:
+        _keep_counts(values, denoised, noisy)
+
+    errors = None
+    if settings.needs_errors:
+        relative = standard_errors(scaled, blended, noise, is_blend=settings.rule == "auto")
+        errors = np.multiply(relative, unit / min(settings.strength, 1), dtype=float)
+        if scaled.present is not None:
+            errors[~scaled.present] = np.nan
+    level, profile = (unit / settings.strength / noise.sigma) ** 2, scaled.variance.profile
+    mean_shares = np.mean([*blended.shares.values()], axis=-1)
+    return replace(
+        chunk,
+        denoised=denoised,
+        errors=errors,
+        noisy=scaled.noisy,
+        variance=level if profile is None else level * profile,
+        weighted_divergence=level * _per_noisy_sample(estimate.weighted_divergence, scaled),
+        shares=dict(zip(blended.shares, mean_shares.tolist(), strict=True)),
+        blocks=estimate.blocks,
+    )
+
+
+def _with_derivative(
+    chunk: Chunk, prepared: Prepared, blended: Blended | None, settings: Settings
+) -> Chunk:
+    """Held readings are differentiated as readings, and each result is then held in turn."""
+    from blockshrink.estimator.derivative import differentiate
+
+    fitted, window, readings, starts, scaled = prepared
+    rate = fitted.original.rate
+    derivative_of = partial(
+        differentiate, order=settings.derivative, rate=rate, stabiliser=fitted.noise.stabiliser
+    )
+    if starts is None:
+        derivative, errors = derivative_of(chunk, window, scaled, blended)
+        return replace(chunk, derivative=derivative, errors=errors)
+    n = len(window.values)
+    first, last = (0, (n - 1) / (rate or 1)) if window.times is None else window.times[[0, -1]]
+    readings = readings._replace(times=np.linspace(first, last, len(starts) + 1)[:-1])
+    found = derivative_of(chunk.at(starts), readings, scaled, blended)
+    derivative, errors = (np.repeat(each, np.diff(starts, append=n)) for each in found)
+    return replace(chunk, derivative=derivative, errors=errors)
+
+
+def _per_noisy_sample(per_cell: Floats, scaled: ScaledWindow) -> Floats:
+    """Share each cell's amount among its noisy samples."""
+    n = len(scaled.signal)
+    if scaled.noisy is None:
+        counts = np.minimum(n - np.arange(0, n, CELL), CELL)
+    else:
+        counts = np.add.reduceat(scaled.noisy, np.arange(0, n, CELL), dtype=int).clip(1)
+    return np.repeat((per_cell / counts).astype(np.float32), CELL)[:n]
+
+
+def _keep_counts(values: Floats, denoised: Floats, noisy: Mask) -> None:
+    """Raise negative estimates of counts to zero, and restore the total that was counted."""
+    if (counts := values[noisy]).min() >= 0:
+        kept = np.maximum(denoised[noisy], 0)
+        denoised[noisy] = kept * (counts.sum() / (kept.sum() or 1))

@@ -1,25 +1,35 @@
 """The derivative of a denoised window along its axis, and its standard errors.
 
-A derivative magnifies the fast ripples that denoising lets through, so it wants a smoother estimate
-than the signal does. It is taken from an adaptive Whittaker smoother. Differences of the denoised
-signal take over only where that fits the data clearly better: at steps, in fast oscillations and
-in repeats. They also serve where there is no noise, and for the hum and spikes that are kept.
+A derivative magnifies the fast ripples that denoising lets through, so it wants a smoother
+estimate than the signal does. It is taken from an adaptive Whittaker smoother. Differences of
+the denoised signal take over only where that fits the data clearly better: at steps, in fast
+oscillations and in repeats. They also serve where there is no noise, and for the hum and spikes
+that are kept.
 """
+
+from __future__ import annotations
+
+from typing import NamedTuple
 
 import numpy as np
 
-from blockshrink.arrays import CELL, Floats, Integers, median
+from blockshrink.arrays import CELL, Floats, Integers, median, moving_mean
 from blockshrink.bases.clock import first_of_each
-from blockshrink.bases.differences import Differences, finite_differences
-from blockshrink.bases.variance import Variance
+from blockshrink.bases.expansion import Variance
 from blockshrink.blending.methods import Blended
 from blockshrink.estimator.chunk import Chunk
-from blockshrink.estimator.irregular.points import clock_of, per_sample
+from blockshrink.estimator.irregular import clock_of, per_sample
 from blockshrink.estimator.record import Window
-from blockshrink.estimator.scaling import ScaledWindow
+from blockshrink.estimator.windows import ScaledWindow
 from blockshrink.noise.model import Stabiliser
-from blockshrink.rules.spline_ladder import NOISE_PRICE, totals_nearby
-from blockshrink.rules.whittaker import Fit, logistic, sample_variances, smooth_adaptively
+from blockshrink.rules.uneven import (
+    NOISE_PRICE,
+    SmoothFit,
+    logistic,
+    sample_variances,
+    smooth_adaptively,
+    totals_nearby,
+)
 
 NEIGHBOURHOODS = ((9, 20.0), (129, 30.0))
 """(reach in samples, margin): differences take over if they save this much risk within either."""
@@ -105,7 +115,7 @@ def _of_estimate(
     divergences = per_sample(blended.estimate.weighted_divergence.clip(0), variances)
     values, denoised = scaled.signal[present].astype(float), chunk.denoised[present]
     variance = Variance(scaled.variance.spectrum, variances[present])
-    sharp = Fit(values - blended.estimate.removed[present], divergences[present])
+    sharp = SmoothFit(values - blended.estimate.removed[present], divergences[present])
     smooth, slope = smooth_adaptively(positions, values, variance, derivative=order)
 
     unit: Floats | float = scaled.unit
@@ -129,14 +139,16 @@ def _of_estimate(
     share = _share_of_sharp(values, variance, smooth=smooth, sharp=sharp)
     if scaled.noisy is not None:
         share[~scaled.noisy[present]] = 1
-    mix = slope.mixed_with(Fit(differences, noise + (truncation / unit) ** 2), share)
+    mix = slope.mixed_with(SmoothFit(differences, noise + (truncation / unit) ** 2), share)
     # A sample far from all others has an unknown slope, but likely one of the signal's usual size.
     squares = mix.values**2
     unknown = np.maximum(squares, max(squares.mean(), LONELY * median(mix.variances)))
     return unit * mix.values, unit * np.sqrt(mix.variances.clip(0, unknown))
 
 
-def _share_of_sharp(values: Floats, variance: Variance, *, smooth: Fit, sharp: Fit) -> Floats:
+def _share_of_sharp(
+    values: Floats, variance: Variance, *, smooth: SmoothFit, sharp: SmoothFit
+) -> Floats:
     """Near 1 where the `sharp` fit of `values` has clearly the lower risk, and near 0 elsewhere."""
     saved = (values - smooth.values) ** 2 - (values - sharp.values) ** 2
     saved += NOISE_PRICE * (smooth.variances - sharp.variances)
@@ -145,3 +157,78 @@ def _share_of_sharp(values: Floats, variance: Variance, *, smooth: Fit, sharp: F
         saved /= np.mean(variance.spectrum**2)
     gains = [totals_nearby(saved, reach) - margin for reach, margin in NEIGHBOURHOODS]
     return logistic(np.max(gains, axis=0))
+
+
+# --------------------------------------------------------------------------------------------------
+# Derivatives by finite differences, at any strictly rising positions.
+
+
+AGREEMENT_SAMPLES = 7
+"""Over which the cubic terms from the left and from the right are compared."""
+
+
+class Differences(NamedTuple):
+    """A derivative at each sample, and what its error is made of; all of shape (n,).
+
+    Attributes
+    ----------
+    truncation
+        The likely size of the error that noise-free values would give.
+    noise_gain
+        The standard deviation that independent noise of unit variance would add.
+    """
+
+    derivative: Floats
+    truncation: Floats
+    noise_gain: Floats
+
+
+def finite_differences(positions: Floats, values: Floats, order: int) -> Differences:
+    """The first or second derivative of the polynomial through each sample and its neighbours.
+
+    That is a parabola, plus a cubic term as far as its estimates from both sides agree, so that a
+    step does not ring. With no more samples than `order`, the derivative is NaN.
+    """
+    n = len(values)
+    if n <= order:
+        return Differences(*np.full((3, n), np.nan))
+    steps = np.diff(positions)
+    slopes = np.diff(values) / steps
+    if n == 2:
+        return Differences(slopes.repeat(2), np.zeros(2), np.sqrt(2) / steps.repeat(2))
+
+    bends = np.diff(slopes) / (steps[1:] + steps[:-1])
+    cubic, disagreement = _cubic_terms(np.diff(bends) / (positions[3:] - positions[:-3]))
+
+    # Each sample's distance past the first, the middle and the last of its three points.
+    a, b, c = (positions - _with_ends(positions[k : n - 2 + k]) for k in range(3))
+    if order == 1:
+        derivative = _with_ends(slopes[:-1]) + _with_ends(bends) * (a + b)
+        of_cubic, numerators = a * b + b * c + a * c, (b + c, a + c, a + b)
+        truncation = np.abs(of_cubic * disagreement) / 4
+    else:
+        derivative, of_cubic = 2 * _with_ends(bends), 2 * (a + b + c)
+        numerators = (np.full(n, 2.0),) * 3
+        truncation = np.abs((a - c) * disagreement) / 4
+    denominators = (a - b) * (a - c), (a - b) * (b - c), (a - c) * (b - c)
+    gains = np.array(numerators) / denominators
+    return Differences(derivative + of_cubic * cubic, truncation, np.linalg.norm(gains, axis=0))
+
+
+def _cubic_terms(third_differences: Floats) -> tuple[Floats, Floats]:
+    """For each sample, the cubic coefficient that both sides support, and how far they differ."""
+    largest = float(np.abs(third_differences).max(initial=0))
+    if len(third_differences) < 2 or not largest:
+        zeros = np.zeros(len(third_differences) + 3)
+        return zeros, zeros
+    left, right = third_differences[:-1] / largest, third_differences[1:] / largest
+    # The two sides agree on a smooth signal, and are opposed at a step or in noise.
+    products = moving_mean(left * right, AGREEMENT_SAMPLES).clip(0)
+    squares = moving_mean(left * left + right * right, AGREEMENT_SAMPLES)
+    cubic = (left + right) * products / np.maximum(squares, np.finfo(float).tiny)
+    return _with_ends(largest * cubic, 2), _with_ends(largest * (right - left), 2)
+
+
+def _with_ends(inner: Floats, count: int = 1) -> Floats:
+    """The `count` samples at each end share the value of the nearest one that has its own."""
+    return np.concatenate((inner[:1].repeat(count), inner, inner[-1:].repeat(count)))

@@ -9,16 +9,13 @@ import numpy as np
 
 from blockshrink.arrays import EXTREME, Floats, root_mean_square
 from blockshrink.errors import DataError
-from blockshrink.estimator.excerpts import noise_excerpt
-from blockshrink.estimator.record import Channel
+from blockshrink.estimator.record import Channel, noise_excerpt
 from blockshrink.estimator.settings import Settings
 from blockshrink.estimator.windows import WINDOW
 from blockshrink.interference import Interference, find_interference
 from blockshrink.noise.background import is_audible, with_background
-from blockshrink.noise.draft import Source
-from blockshrink.noise.exact import unless_exact
-from blockshrink.noise.fit import fit_noise
-from blockshrink.noise.held import Readings, readings_of
+from blockshrink.noise.discrete import Readings, readings_of, unless_exact
+from blockshrink.noise.fit import NoisyExcerpt, fit_noise
 from blockshrink.noise.model import NONE, SHORTEST, NoiseModel
 from blockshrink.noise.order import has_order
 from blockshrink.noise.uneven import with_sampling
@@ -137,9 +134,9 @@ def _fit_together(
     ]
 
 
-def _source(channel: Channel, readings: Readings) -> Source:
+def _source(channel: Channel, readings: Readings) -> NoisyExcerpt:
     is_slow = channel.calendar_step() >= SLOW_STEP
-    return Source(readings.excerpt.values, is_sound=channel.is_sound, is_slow=is_slow)
+    return NoisyExcerpt(readings.excerpt.values, is_sound=channel.is_sound, is_slow=is_slow)
 
 
 def _with_noise(

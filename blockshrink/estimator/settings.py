@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from blockshrink.blending.choice import MethodChoice
+from blockshrink.blending.methods import MethodChoice
 from blockshrink.errors import require
 
 NOISES = ("auto", "white", "colored", "varying", "counts", "quantized")

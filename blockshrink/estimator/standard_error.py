@@ -13,9 +13,8 @@ import numpy as np
 
 from blockshrink.arrays import CELL, Floats, Mask, cell_count, group_sums, moving_mean
 from blockshrink.blending.methods import Blended
-from blockshrink.estimator.cells import cell_means, per_sample
-from blockshrink.estimator.joint.estimate import joint_share
-from blockshrink.estimator.scaling import TALLEST, ScaledWindow
+from blockshrink.estimator.joint import joint_share
+from blockshrink.estimator.windows import TALLEST, ScaledWindow, cell_means, per_sample
 from blockshrink.noise.model import NoiseModel
 
 NEAR, AROUND, WIDE = 3, 15, 257
@@ -34,7 +33,7 @@ FLOOR = 1e-4
 """No estimate is taken to let through less than this share of the noise."""
 
 
-class Weights(NamedTuple):
+class ErrorWeights(NamedTuple):
     """What each term counts for.
 
     Attributes
@@ -69,10 +68,10 @@ class Weights(NamedTuple):
     indirect: float
 
 
-BLEND = Weights(
+BLEND = ErrorWeights(
     dense=2, hidden=8, bends=0.3, choice=0.5, flanks=0.3, texture=0.6, lost=1.2, indirect=0.5
 )
-ONE_RULE = Weights(
+ONE_RULE = ErrorWeights(
     dense=1.6, hidden=3, bends=0.7, choice=0, flanks=0.8, texture=0.38, lost=1.3, indirect=0.5
 )
 

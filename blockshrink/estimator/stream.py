@@ -1,25 +1,27 @@
 """Denoise a whole record of any length, a window at a time."""
 
+from __future__ import annotations
+
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from blockshrink.blending.methods import Method, method_for
-from blockshrink.estimator.account.diagnostics import Diagnostics, diagnose
-from blockshrink.estimator.account.risk_sums import RiskSums
-from blockshrink.estimator.apply import apply
+from blockshrink.arrays import Floats, Samples
+from blockshrink.blending.methods import Method, method_for, narrow
+from blockshrink.estimator.account import Diagnostics, RiskSums, diagnose
+from blockshrink.estimator.apply import apply, stabilise_and_scale
 from blockshrink.estimator.chunk import Chunk
 from blockshrink.estimator.fitting import FittedChannel, fit_channels
 from blockshrink.estimator.joint import joint_advice, joint_groups
-from blockshrink.estimator.promises.doubt import FAINT, STEADY, with_like_signals
-from blockshrink.estimator.record import Channel
+from blockshrink.estimator.promises import FAINT, STEADY, with_like_signals
+from blockshrink.estimator.record import Channel, Window
 from blockshrink.estimator.settings import Settings
-from blockshrink.estimator.trial import narrowed
 from blockshrink.estimator.windows import BLOCKWISE_WINDOW, FADE, WINDOW, Span, cut_into_spans
-from blockshrink.memory import prepare_heap
-from blockshrink.threads import ParallelMap, cores, ordered_map
+from blockshrink.resources import ParallelMap, cores, ordered_map, prepare_heap
 
 WORTH_THREADS = 2**14
 """A record that is a single batch runs its candidates side by side from this many samples on."""
@@ -32,7 +34,7 @@ Write = Callable[[int, Chunk], None]
 """Takes a channel's number, counted from 0, and its next chunk."""
 
 
-class Batch(NamedTuple):
+class WindowBatch(NamedTuple):
     """Windows that go through `apply` together: each with its channel's number."""
 
     windows: list[tuple[int, Span]]
@@ -57,7 +59,7 @@ def denoise_record(
     total = sum(map(len, channels))
     threads_in_batch = jobs if WORTH_THREADS <= total <= WINDOW else 1
 
-    def run(batch: Batch) -> list[tuple[tuple[int, Span], Chunk]]:
+    def run(batch: WindowBatch) -> list[tuple[tuple[int, Span], Chunk]]:
         work = [(fitted[number], span) for number, span in batch.windows]
         chunks = apply(work, batch.method, settings, threads=threads_in_batch)
         return list(zip(batch.windows, chunks, strict=True))
@@ -95,7 +97,9 @@ def _fit(channels: Sequence[Channel], settings: Settings, jobs: int | None) -> l
     return [*ordered_map(lambda channel: fit_channels([channel], settings)[0], channels, jobs)]
 
 
-def _batches(fitted: list[FittedChannel], settings: Settings, jobs: int | None) -> Iterator[Batch]:
+def _batches(
+    fitted: list[FittedChannel], settings: Settings, jobs: int | None
+) -> Iterator[WindowBatch]:
     """Every window of the record. Short segments share a batch, which spreads its fixed cost."""
     method = method_for(settings)
     size = BLOCKWISE_WINDOW if method.orthonormal and not settings.joint else WINDOW
@@ -107,7 +111,7 @@ def _batches(fitted: list[FittedChannel], settings: Settings, jobs: int | None) 
             spans = cut_into_spans(segment, size)
             shared = len(spans) == 1 and not settings.joint
             if waiting and (not shared or waiting_samples + len(segment) > WINDOW):
-                yield Batch(waiting, method)
+                yield WindowBatch(waiting, method)
                 waiting, waiting_samples = [], 0
             if shared:
                 waiting.append((group[0], spans[0]))
@@ -121,9 +125,9 @@ def _batches(fitted: list[FittedChannel], settings: Settings, jobs: int | None) 
                         [fitted[n] for n in group], method, settings, indices, jobs
                     )
                 for span in section:
-                    yield Batch([(number, span) for number in group], chosen)
+                    yield WindowBatch([(number, span) for number in group], chosen)
     if waiting:
-        yield Batch(waiting, method)
+        yield WindowBatch(waiting, method)
 
 
 def _narrowed_for(
@@ -133,7 +137,7 @@ def _narrowed_for(
     needed = {
         candidate
         for fitted in group
-        for candidate in narrowed(method, fitted, settings.strength, indices, jobs).candidates
+        for candidate in _narrowed(method, fitted, settings.strength, indices, jobs).candidates
     }
     return replace(method, candidates=tuple(each for each in method.candidates if each in needed))
 
@@ -143,3 +147,130 @@ def _sections(spans: list[Span]) -> Iterator[list[Span]]:
     count = min(-(-len(spans) * len(spans[0].reads) // SECTION), len(spans))
     for part in np.array_split(np.arange(len(spans)), max(count, 1)):
         yield spans[part[0] : part[-1] + 1]
+
+
+# --------------------------------------------------------------------------------------------------
+# Denoise a record whose output fits in memory.
+
+
+class Denoised(NamedTuple):
+    """One channel's output, and its standard errors if they were asked for; shape (n,)."""
+
+    values: Floats
+    errors: Floats | None
+    diagnostics: Diagnostics
+
+
+def denoise_in_memory(
+    channels: Sequence[Channel], settings: Settings, *, jobs: int | None = None
+) -> list[Denoised]:
+    values = [np.empty(len(channel)) for channel in channels]
+    errors = [np.empty(len(channel)) if settings.errors else None for channel in channels]
+
+    def write(number: int, chunk: Chunk) -> None:
+        place = slice(chunk.start, chunk.start + len(chunk.values))
+        values[number][place] = chunk.values
+        if (own_errors := errors[number]) is not None:
+            own_errors[place] = chunk.errors
+
+    # Matrix products here are small; a second layer of threads only gets in the way.
+    with _native_threads().limit(limits=1):
+        diagnostics = denoise_record(channels, settings, write, jobs=jobs)
+    return [Denoised(*parts) for parts in zip(values, errors, diagnostics, strict=True)]
+
+
+@cache
+def _native_threads() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+# --------------------------------------------------------------------------------------------------
+# Try all candidates on an excerpt of a long channel, to learn which of them it needs.
+
+
+PART = 8192
+"""Samples in each of the parts of which the excerpt is made."""
+MOST_PARTS = 8
+PARTS_PER_READ = 16
+RANKS = (0.5, 0.85)
+"""The quantiles of busyness at which parts are taken.
+
+Most of the error is made where the signal is, so calm parts tell little.
+"""
+PHASE = 8
+"""Consecutive parts that make a phase: enough to average over syllables and notes."""
+LAGS = (1, 4, 16, 64, 256, 1024)
+"""A part is described by how far the signal moves, on average, over each of these lags."""
+STRIDE = 13
+"""Only one sample in so many enters that average. A prime seldom falls in step with a signal."""
+UNLIKE = 1.6
+"""Two phases differ if the signal moves this many times further in one, over any of `LAGS`."""
+
+
+def _narrowed(
+    method: Method, fitted: FittedChannel, strength: float, section: range, jobs: int | None
+) -> Method:
+    """The method with only those candidates that make a difference to a `section` of a channel."""
+    if len(method.candidates) == 1 or not fitted.noise.sigma * strength:
+        return method
+    channel = fitted.without_interference
+    starts = _trial_starts(channel.values, section)
+    parts = [channel.window(start, start + PART) for start in starts]
+    uncertainties = [part.uncertainties for part in parts if part.uncertainties is not None]
+    excerpt = Window(
+        start=starts[len(starts) // 2],
+        values=np.concatenate([part.values for part in parts]),
+        uncertainties=np.concatenate(uncertainties) if uncertainties else None,
+    )
+    scaled = stabilise_and_scale(excerpt, fitted.noise, strength)
+    if scaled is None:
+        return method
+    padded = method.pad(scaled.signal, scaled.variance, inner=True)
+    return narrow(method, method.estimates(padded, jobs), padded, len(section))
+
+
+def _trial_starts(samples: Samples, section: range) -> list[int]:
+    """Where the parts start: a typical, a busy and the sharpest one, and one per unlike phase."""
+    starts = range(section.start, section.stop - PART + 1, PART)
+    described = np.array([_describe(part) for part in _parts(samples, starts)])
+    sharpness, moves = described[:, 0], described[:, 1:]
+    busyness = moves.sum(axis=1)
+    ranked = [int(index) for index in np.argsort(busyness) if busyness[index]]
+    chosen = {int(sharpness.argmax()), *(ranked[int(len(ranked) * k)] for k in RANKS if ranked)}
+
+    # Add the phase that is least like any that has been seen, for as long as it is unlike them.
+    phases = np.array_split(np.arange(len(starts)), max(len(starts) // PHASE, 1))
+    log_moves = np.log([np.maximum(moves[phase].mean(axis=0), 1e-300) for phase in phases])
+    differences = np.abs(log_moves[:, None] - log_moves).max(axis=2)
+    while len(chosen) < MOST_PARTS:
+        seen = [not chosen.isdisjoint(phase.tolist()) for phase in phases]
+        novelty = differences[seen].min(axis=0)
+        if novelty.max() < math.log(UNLIKE):
+            break
+        phase = phases[novelty.argmax()]
+        chosen.add(int(phase[np.argsort(busyness[phase])[len(phase) // 2]]))
+    return [starts[index] for index in sorted(chosen)]
+
+
+def _parts(samples: Samples, starts: range) -> Iterator[Floats]:
+    """The consecutive parts at `starts`. Each read of a file is slow, so one serves several."""
+    for first in range(0, len(starts), PARTS_PER_READ):
+        together = starts[first : first + PARTS_PER_READ]
+        yield from samples[together[0] : together[-1] + PART].reshape(-1, PART)
+
+
+def _describe(part: Floats) -> Floats:
+    """The largest step between neighbours, and then the mean absolute move over each of `LAGS`.
+
+    A part that is mostly missing gets zeros.
+    """
+    present = np.isfinite(part)
+    values = part if present.all() else part[present]
+    if len(values) <= LAGS[-1]:
+        return np.zeros(1 + len(LAGS))
+    stop = len(values) - LAGS[-1]
+    later = np.array([values[lag : stop + lag : STRIDE] for lag in LAGS])
+    moves = np.abs(later - values[:stop:STRIDE]).mean(axis=1)
+    return np.concatenate(([np.abs(values[1:] - values[:-1]).max()], moves))

@@ -9,29 +9,34 @@ from blockshrink.errors import DataError
 from blockshrink.formats.document import Document, Reading, Writing
 
 
-class Reader(NamedTuple):
-    """A format's module, which is imported when needed, and a pattern for how its files begin."""
+class Format(NamedTuple):
+    """A kind of file.
+
+    Attributes
+    ----------
+    module
+        Has `read(path, reading, scratch) -> Document`, and is imported when needed.
+    magic
+        A pattern for how its files begin. A file that matches none is taken for text.
+    extensions
+        Those by which it is found in a folder, and chosen for an output.
+    """
 
     module: str
     magic: bytes | None
+    extensions: str
+    is_sound: bool = False
 
 
-READERS = {
-    "csv": Reader("table", None),
-    "npy": Reader("npy", rb"\x93NUMPY"),
-    "wav": Reader("audio.wav", rb"(RIF[FX]|RF64|BW64)....WAVE"),
-    "aiff": Reader("audio.aiff", rb"FORM....AIF[FC]"),
-    "flac": Reader("audio.flac", rb"fLaC"),
+FORMATS = {
+    "csv": Format("table", None, "csv tsv txt dat asc prn tab xy dpt lvm xye las mpt"),
+    "npy": Format("npy", rb"\x93NUMPY", "npy"),
+    "wav": Format("wav", rb"(RIF[FX]|RF64|BW64)....WAVE", "wav wave rf64 bwf", is_sound=True),
+    "aiff": Format("aiff", rb"FORM....AIF[FC]", "aif aiff aifc", is_sound=True),
+    "flac": Format("flac", rb"fLaC", "flac", is_sound=True),
 }
-SOUND = ("wav", "aiff", "flac")
-EXTENSIONS = {
-    **dict.fromkeys((".csv", ".tsv", ".txt", ".dat", ".asc", ".prn", ".tab", ".xy"), "csv"),
-    **dict.fromkeys((".dpt", ".lvm", ".xye", ".las", ".mpt"), "csv"),
-    **dict.fromkeys((".wav", ".wave", ".rf64", ".bwf"), "wav"),
-    **dict.fromkeys((".aif", ".aiff", ".aifc"), "aiff"),
-    ".npy": "npy",
-    ".flac": "flac",
-}
+SOUND = tuple(name for name, each in FORMATS.items() if each.is_sound)
+EXTENSIONS = {f".{end}": name for name, each in FORMATS.items() for end in each.extensions.split()}
 FOREIGN = {
     rb"PK\x03\x04": "a spreadsheet, .npz or ZIP archive. Save the signal as CSV or NPY",
     rb"\xd0\xcf\x11\xe0": "an Excel workbook. Save the sheet as CSV",
@@ -56,14 +61,14 @@ def read(path: Path, reading: Reading, scratch: Path) -> Document:
             start = behind_tag if behind_tag == b"fLaC" else start + behind_tag
     if not start:
         raise DataError("it is empty. Check the step that wrote it")
-    kind = next((name for name, reader in READERS.items() if _begins(start, reader.magic)), "csv")
+    kind = next((name for name, each in FORMATS.items() if _begins(start, each.magic)), "csv")
     if reading.format not in (None, kind, "csv"):
         raise DataError(f"it is not {reading.format}, going by its first bytes. Drop --format")
     if kind == "csv" and not reading.format:
         for magic, what in FOREIGN.items():
             if _begins(start, magic):
                 raise DataError(f"it is {what}")
-    module = import_module(f"{__name__}.{READERS[reading.format or kind].module}")
+    module = import_module(f"{__name__}.{FORMATS[reading.format or kind].module}")
     document: Document = module.read(path, reading, scratch)
     return document
 

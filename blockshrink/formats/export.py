@@ -10,10 +10,10 @@ import numpy as np
 
 from blockshrink.arrays import Floats
 from blockshrink.errors import DataError
-from blockshrink.formats import SOUND, codings, writes_samples
+from blockshrink.formats import SOUND, writes_samples
 from blockshrink.formats.document import Document, Writing
-from blockshrink.formats.grid import Grid, GridWriter, Lane, clipping_notes
-from blockshrink.formats.npy_header import write_header
+from blockshrink.formats.grid import Grid, GridWriter, Lane, clipping_notes, pcm, plain
+from blockshrink.formats.npy import write_header
 from blockshrink.roles.names import derivative_name
 from blockshrink.signals import BLOCK, Signal
 
@@ -54,7 +54,7 @@ class ConvertingWriter:
             for column, lane in zip(columns, lanes, strict=True)
         ]
         bits = _integer_bits(kind, self._encoding) if kind in SOUND else None
-        self.integer_coding = codings.pcm(4, bits, "=") if bits else None
+        self.integer_coding = pcm(4, bits, "=") if bits else None
 
     def put(self, signal: Signal, start: int, clean: Floats, errors: Floats | None) -> None:
         if number := self._numbers.get(signal):
@@ -107,7 +107,7 @@ def _spooled(columns: list[Signal], spool: Path) -> list[Lane]:
         for column in columns:
             file.writelines(block.data for _, block in _blocks([column]))
     bounds = list(accumulate((len(column.samples) for column in columns), initial=0))
-    grid = Grid(spool, 0, codings.plain(np.dtype(float)), (bounds[-1],))
+    grid = Grid(spool, 0, plain(np.dtype(float)), (bounds[-1],))
     return [Lane(grid, (), range(start, stop)) for start, stop in pairwise(bounds)]
 
 
@@ -179,11 +179,11 @@ def _export_sound(
 ) -> list[str]:
     import soundfile
 
-    from blockshrink.formats.audio.chunks import ChunkFile, patch
-    from blockshrink.formats.audio.compressed import cause_of
+    from blockshrink.formats.compressed import cause_of
+    from blockshrink.formats.sound import ChunkFile, patch
 
     bits = _integer_bits(kind, encoding)
-    coding = codings.pcm(4, bits, "=") if bits else codings.plain(np.dtype(np.float32))
+    coding = pcm(4, bits, "=") if bits else plain(np.dtype(np.float32))
     is_large = 4 * len(columns) * len(columns[0].samples) > RIFF_LIMIT
     container = "RF64" if is_large and kind == "wav" else kind.upper()
     subtype, clipped = f"PCM_{bits}" if bits else "FLOAT", 0

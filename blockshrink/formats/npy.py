@@ -1,21 +1,25 @@
 """NumPy's .npy files. Each line of the array along one axis is a signal."""
 
+from __future__ import annotations
+
 import math
 import shutil
+import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from tokenize import TokenError
+from typing import Any, BinaryIO, Literal, NamedTuple
 
 import numpy as np
+from numpy.lib import format as npy
 
 from blockshrink.arrays import Floats
 from blockshrink.direction import choose_axis, line_name
 from blockshrink.errors import DataError
-from blockshrink.formats import codings, writes_samples
+from blockshrink.formats import writes_samples
 from blockshrink.formats.document import Document, Reading, Writing
-from blockshrink.formats.grid import Grid, GridWriter, Lane
-from blockshrink.formats.npy_header import Header, read_header, write_header
+from blockshrink.formats.grid import Grid, GridWriter, Lane, plain
 from blockshrink.markers import without_markers
 from blockshrink.signals import BLOCK, Signal, choose
 
@@ -26,7 +30,7 @@ NOISE_IN_STEPS = 1000
 
 
 def read(path: Path, reading: Reading, scratch: Path) -> Document:
-    header = read_header(path)
+    header = _read_header(path)
     is_matrix = len(header.shape) == 2 and header.dtype.kind in "fiu"
     if reading.by and not is_matrix:
         raise DataError("--by groups the rows of a table, and this array is none. Drop it")
@@ -100,7 +104,7 @@ def _lanes(path: Path, header: Header, along: int, first: int) -> dict[str, Lane
         shape, dtype = (*shape, 2), np.dtype(f"{dtype.str[0]}f{dtype.itemsize // 2}")
 
     by_place = {}
-    for lane in Grid(path, header.offset, codings.plain(dtype), shape, axis).lanes(first):
+    for lane in Grid(path, header.offset, plain(dtype), shape, axis).lanes(first):
         index, part = lane.index[:others], lane.index[others:]
         by_place[index[::-1] if header.fortran_order else index, part] = lane
     return {line_name(*place, along): by_place[place] for place in sorted(by_place)}
@@ -158,3 +162,53 @@ def _stored_blocks(path: Path, header: Header) -> Iterator[Floats]:
     for done in range(0, count, BLOCK):
         offset = header.offset + done * header.dtype.itemsize
         yield np.fromfile(path, header.dtype, min(BLOCK, count - done), offset=offset)
+
+
+# --------------------------------------------------------------------------------------------------
+# The header of a .npy file.
+
+
+class Header(NamedTuple):
+    """The array starts `offset` bytes into the file."""
+
+    shape: tuple[int, ...]
+    fortran_order: bool
+    dtype: np.dtype[Any]
+    offset: int
+
+    @property
+    def end(self) -> int:
+        return self.offset + math.prod(self.shape) * self.dtype.itemsize
+
+
+def _read_header(path: Path) -> Header:
+    """The header of a file that holds a whole array of numbers. Any other is refused."""
+    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):  # about old headers
+        try:
+            is_old = npy.read_magic(file) == (1, 0)
+            parse = npy.read_array_header_1_0 if is_old else npy.read_array_header_2_0
+            header = Header(*parse(file), offset=file.tell())
+        except (ValueError, TypeError, SyntaxError, TokenError) as error:
+            raise DataError("its NPY header is damaged. Save the array again") from error
+    if header.dtype.hasobject:
+        raise DataError(
+            "the array holds Python objects, which are never loaded. Save a plain array of numbers"
+        )
+    if header.dtype.kind not in "fiubc":
+        raise DataError(f"the array holds type {header.dtype}. Save a plain array of numbers")
+    if not header.shape or min(header.shape) < 1:
+        raise DataError(f"the array has shape {header.shape}, so no signal. Save one with samples")
+    if header.end > (size := path.stat().st_size):
+        raise DataError(
+            f"it is cut short: the header claims {header.end - header.offset:,} bytes of data, "
+            f"and there are {size - header.offset:,}. Copy or save it again"
+        )
+    return header
+
+
+def write_header(file: BinaryIO, shape: tuple[int, ...], fortran_order: bool = False) -> Header:
+    """Begin an array of float64."""
+    dtype = np.dtype(float)
+    fields = {"descr": dtype.str, "fortran_order": fortran_order, "shape": shape}
+    npy.write_array_header_1_0(file, fields)
+    return Header(shape, fortran_order, dtype, file.tell())

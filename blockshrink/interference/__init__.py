@@ -8,12 +8,10 @@ from itertools import pairwise
 import numpy as np
 
 from blockshrink.arrays import Floats, Integers, Samples
-from blockshrink.interference.hum.clock import Timing, timing_of
-from blockshrink.interference.hum.fit import fit_hum
-from blockshrink.interference.hum.model import HumModel, WithoutHum
-from blockshrink.interference.hum.sections import find_hum, model_hum
+from blockshrink.interference.hum import HumModel, WithoutHum, find_hum, fit_hum, model_hum
+from blockshrink.interference.hum_search import Timing, timing_of
 from blockshrink.interference.patches import Patched
-from blockshrink.interference.spikes.repair import repair_spikes
+from blockshrink.interference.spikes import repair_spikes
 
 SLOWEST_SOUND = 8000
 """A sound file with fewer samples per second holds a measurement, such as an ECG."""
@@ -118,7 +116,7 @@ def find_interference(
             rest, segments, asked=remove_spikes, times=times, uncertainties=uncertainties
         )
     else:
-        from blockshrink.interference.clicks.repair import locate_clicks, repair_clicks
+        from blockshrink.interference.clicks import locate_clicks, repair_clicks
 
         if remove_spikes:
             repair = repair_clicks(rest, segments, rate)

@@ -1,9 +1,12 @@
-"""A signal in which some samples are replaced, without a copy of the others."""
+"""Work on a long signal in spans, and replace some of its samples without copying the rest."""
+
+from __future__ import annotations
 
 import math
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -89,3 +92,26 @@ class Patched:
             amounts = nudges.amounts[low - nudges.start : high - nudges.start].astype(float)
             samples[low - start : high - start] += nudges.unit * amounts
         return samples
+
+
+# --------------------------------------------------------------------------------------------------
+# Cut a long signal into spans that are worked on one at a time.
+
+
+def blocks(segments: Sequence[range], *, size: int, margin: int) -> Iterator[tuple[range, range]]:
+    """Cut each segment evenly into blocks of at most `size`; yield each, and it with margins."""
+    for segment in segments:
+        count = max(-(-len(segment) // size), 1)
+        ends = (segment.start + len(segment) * number // count for number in range(count + 1))
+        for start, stop in pairwise(ends):
+            yield range(start, stop), overlap(range(start - margin, stop + margin), segment)
+
+
+def overlap(*spans: range) -> range:
+    return range(max(span.start for span in spans), min(span.stop for span in spans))
+
+
+def spread_over(spans: Sequence[range], count: int) -> list[range]:
+    """At most `count` of the `spans`, evenly spaced among them."""
+    count = min(count, len(spans))
+    return [spans[(2 * number + 1) * len(spans) // (2 * count)] for number in range(count)]

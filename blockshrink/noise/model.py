@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from blockshrink.arrays import Floats, Integers, Mask
-from blockshrink.bases.variance import Variance
+from blockshrink.bases.expansion import Variance
 
 SHORTEST = 16
 """Fewer samples than this say too little about what is signal and what is noise."""

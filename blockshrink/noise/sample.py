@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from blockshrink.arrays import Floats, moving_mean
-from blockshrink.bases.stft import spectra
-from blockshrink.bases.variance import FREQUENCIES
+from blockshrink.bases.expansion import FREQUENCIES
+from blockshrink.bases.fourier import spectra
 from blockshrink.errors import DataError
-from blockshrink.noise.constant_runs import noisy_samples
+from blockshrink.noise.discrete import noisy_samples
 from blockshrink.noise.model import NoiseModel
 
 SHORTEST = 32

@@ -4,7 +4,7 @@ Text tables, arrays, live rows and DataFrames each hand `find_roles` their `colu
 
 1. `matrix`: whether the signals run along the rows instead.
 2. `axes`, `keys`: which columns could be the axis, and which part the rows into groups.
-3. `arrangement`, `order`: which of those hold up, and the order and the breaks that they give.
+3. `arrangement`: which of those hold up, and the order and the breaks that they give.
 4. `kinds`, `uncertainties`, `measurements`: which of the other columns are measurements.
 
 `stacks` adapts this to arrays of any size. `names`, `dates` and `evidence` say what a name, a
@@ -19,15 +19,7 @@ import numpy as np
 from blockshrink.errors import DataError
 from blockshrink.roles import kinds
 from blockshrink.roles.arrangement import Panel, arrange
-from blockshrink.roles.columns import (
-    DATES,
-    EMPTY,
-    NUMBERS,
-    Column,
-    Table,
-    Uses,
-    with_markers,
-)
+from blockshrink.roles.columns import DATES, EMPTY, NUMBERS, Column, Table, Uses, with_markers
 from blockshrink.roles.keys import GAPS
 from blockshrink.roles.matrix import Matrix, find_matrix, turned
 from blockshrink.roles.measurements import panel_signals

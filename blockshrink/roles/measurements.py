@@ -3,6 +3,8 @@
 A column changes only on positive evidence that it is an ordered series of measurements.
 """
 
+from __future__ import annotations
+
 import re
 from itertools import pairwise
 
@@ -12,13 +14,12 @@ from blockshrink.arrays import Floats, median
 from blockshrink.errors import DataError
 from blockshrink.noise.model import SHORTEST
 from blockshrink.noise.order import has_order, neighbour_correlation
-from blockshrink.roles import kinds, uncertainties
-from blockshrink.roles.arrangement import Panel
+from blockshrink.roles import kinds, names
+from blockshrink.roles.arrangement import Panel, Series
 from blockshrink.roles.columns import NUMBERS, TEXT, Column, Uses
-from blockshrink.roles.evidence import JUDGED, MIXED, gain_of_parting, judged
+from blockshrink.roles.evidence import JUDGED, MIXED, MOSTLY, gain_of_parting, judged, scatter_over
 from blockshrink.roles.matrix import parts_of_curves
-from blockshrink.roles.names import rates_one_of
-from blockshrink.roles.order import Series
+from blockshrink.roles.names import rates_one_of, split_unit
 from blockshrink.signals import NOT_CHOSEN, Signal, Wishes
 
 NO_ORDER = "no order in its rows or values; --column denoises it anyway"
@@ -40,10 +41,10 @@ Reasons = dict[Column, str]
 def panel_signals(panel: Panel, uses: Uses, wishes: Wishes) -> list[Signal]:
     """A signal for each series of each measurement, and one for each other column of numbers."""
     numeric = [column for column in panel.columns if column.holds == NUMBERS]
-    owners = uncertainties.named_uncertainties(numeric)
+    owners = _named_uncertainties(numeric)
     reasons = _declared_roles(panel, uses)
     if any(column not in reasons and column not in owners for column in numeric):
-        reasons = dict.fromkeys(owners, uncertainties.UNCERTAINTY) | reasons
+        reasons = dict.fromkeys(owners, UNCERTAINTY) | reasons
     if uses.chosen:
         reasons = {c: reasons.get(c, NOT_CHOSEN) for c in numeric if c not in uses.chosen}
     else:
@@ -69,7 +70,7 @@ def panel_signals(panel: Panel, uses: Uses, wishes: Wishes) -> list[Signal]:
 def _declared_roles(panel: Panel, uses: Uses) -> Reasons:
     known = dict.fromkeys(panel.along.columns if panel.along else uses.times, kinds.AXIS)
     known |= {key.column: kinds.KEY for key in panel.keys}
-    return known | dict.fromkeys(uses.uncertainty, uncertainties.UNCERTAINTY)
+    return known | dict.fromkeys(uses.uncertainty, UNCERTAINTY)
 
 
 def _evident_roles(panel: Panel, columns: list[Column]) -> Reasons:
@@ -92,8 +93,8 @@ def _evident_roles(panel: Panel, columns: list[Column]) -> Reasons:
     if len(panel.columns) <= WIDEST_WITH_UNNAMED_ERRORS:
         for before, column in pairwise(columns):
             free = not (column.name or before in reasons or column in reasons)
-            if free and uncertainties.describes_scatter(*map(panel.arranged, (column, before))):
-                reasons[column] = uncertainties.PERHAPS
+            if free and describes_scatter(*map(panel.arranged, (column, before))):
+                reasons[column] = PERHAPS
     return reasons
 
 
@@ -157,7 +158,7 @@ def _stated_uncertainties(
     for column, owner in owners.items():
         if not owner or owner not in is_measured or column in is_measured:
             continue
-        if uncertainties.is_usable(column, owner, panel.arranged(column), panel.arranged(owner)):
+        if _is_usable(column, owner, panel.arranged(column), panel.arranged(owner)):
             stated.setdefault(owner, column)
     for column in (each for each in panel.columns if each in uses.uncertainty):
         if not np.any(column.head > 0):
@@ -199,7 +200,7 @@ def _signal(column: Column, series: Series, stated: Column | None, uses: Uses) -
         if not uses.chosen:  # one group may be a switch, while the others are measurements
             left_alone = kinds.discrete_role(present)
     if stated and np.any((given := series.of(stated.values)[: len(samples)]) > 0):
-        spread = uncertainties.completed(given)
+        spread = completed(given)
     return Signal(
         column.label,
         column.number,
@@ -221,3 +222,61 @@ def _without_empty_end(column: Column) -> Floats:
     if not np.isnan(column.numbers[-1]):
         return column.values
     return column.values[: len(column.numbers) - int(np.isnan(column.numbers[::-1]).argmin())]
+
+
+# --------------------------------------------------------------------------------------------------
+# Columns of uncertainties, and the measurements that they belong to.
+
+
+UNCERTAINTY = "an uncertainty"
+PERHAPS = "perhaps an uncertainty; say so with --uncertainty, or denoise it with --column"
+LEAST_SCATTER = 0.7
+"""Values that scatter less than this, in stated uncertainties, have a smaller random error."""
+SAME_SIZE = 2
+"""An unnamed column within this factor of the scatter in the column before it may describe that."""
+FOLLOWS, SIMILAR_SIZE = 0.5, 8
+"""If it correlates this well with the size of the values, this factor is enough."""
+
+
+def _named_uncertainties(columns: list[Column]) -> dict[Column, Column | None]:
+    """The columns of numbers whose names call them uncertainties, each with its owner if known."""
+    by_words = {names.words(column.name): column for column in reversed(columns)}
+    found: dict[Column, Column | None] = {}
+    for before, column in zip([None, *columns], columns, strict=False):
+        owner = None
+        for words in names.uncertainty_of(column.name):
+            follows_owner = before and f"{names.words(before.name)} ".startswith(f"{words} ")
+            owner = owner or (before if follows_owner else by_words.get(words))
+        if not owner and names.is_bare_uncertainty(column.name):
+            owner = before
+        if (owner or names.is_uncertainty(column.name)) and np.mean(column.head >= 0) >= MOSTLY:
+            found[column] = owner
+    return found
+
+
+def _is_usable(uncertainty: Column, owner: Column, stated: Floats, values: Floats) -> bool:
+    """Whether it is the noise of each value, and not a tolerance or a percentage."""
+    ours, theirs = (c.unit or split_unit(c.name)[1] for c in (uncertainty, owner))
+    same_unit = ours == theirs or not ((ours and theirs) or "%" in ours)
+    mostly_given = np.mean(stated[np.isfinite(values)] > 0) >= MOSTLY
+    return bool(same_unit and mostly_given and scatter_over(values, stated) >= LEAST_SCATTER)
+
+
+def describes_scatter(stated: Floats, values: Floats) -> bool:
+    """Whether unnamed numbers are of the size of the noise in `values`, and smaller than those."""
+    head = judged(stated)
+    if len(head) < SHORTEST or head.min() < 0 or not head.any():
+        return False
+    smaller = median(head) < median(np.abs(judged(values))) / 2
+    both = (stated > 0) & (np.abs(values) > 0)
+    if not smaller or np.count_nonzero(both) < SHORTEST:
+        return False
+    follows = abs(np.corrcoef(np.log([stated[both], np.abs(values[both])]))[0, 1]) >= FOLLOWS
+    factor = SIMILAR_SIZE if follows else SAME_SIZE
+    return 1 / factor < scatter_over(values, stated) < factor
+
+
+def completed(stated: Floats) -> Floats:
+    """Uncertainties that are all above zero: the usual one stands in where none is given."""
+    given = np.isfinite(stated) & (stated > 0)
+    return stated if given.all() else np.where(given, stated, median(stated[given]))

@@ -10,9 +10,9 @@ import numpy as np
 from blockshrink.arrays import Floats
 from blockshrink.markers import without_markers
 from blockshrink.roles import Roles, find_roles, kinds
+from blockshrink.roles.arrangement import SHORTEST_SWEEP, Series, order_along
 from blockshrink.roles.columns import Column, Table
 from blockshrink.roles.evidence import JUDGED, judged, trend
-from blockshrink.roles.order import SHORTEST_SWEEP, Series, order_along
 from blockshrink.signals import Axis, Signal, Wishes, choose
 
 TABLE_LIKE = 16

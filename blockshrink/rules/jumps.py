@@ -2,9 +2,12 @@
 
 A wavelet spends a coefficient on a jump at every scale. Once the jump is located, it costs two.
 
-The signals of a batch are laid end to end. A *cut* is the index of a piece's first sample. The cuts
-at which a signal starts or ends are fixed, and the others are jumps, which may move or be dropped.
+The signals of a batch are laid end to end. A *cut* is the index of a piece's first sample. The
+cuts at which a signal starts or ends are fixed, and the others are jumps, which may move or be
+dropped.
 """
+
+from __future__ import annotations
 
 from typing import NamedTuple
 
@@ -12,7 +15,6 @@ import numpy as np
 
 from blockshrink.arrays import Floats, Integers, Mask, group_sums, softmin, zero_padded
 from blockshrink.bases.expansion import PaddedSignal
-from blockshrink.bases.pieces import DEGREE, piece_polynomials
 from blockshrink.rules.james_stein import Estimate
 
 MIN_STEP = 0.1
@@ -30,7 +32,7 @@ ROUNDS = 2
 """How many times jumps are moved or dropped, and the pieces fitted again."""
 
 
-class Fit(NamedTuple):
+class PieceFit(NamedTuple):
     """The posterior of the polynomials on consecutive pieces.
 
     `polynomials` is shaped (degrees, samples). The `means` and `variances` of their coefficients
@@ -116,7 +118,7 @@ def _steps(guide: Floats, noise: Floats, measured: Mask) -> Mask:
     return np.asarray(stands_out & first & (beside(0) >= np.maximum(beside(1), beside(2))))
 
 
-def _fit(padded: PaddedSignal, signal: Floats, noise: Floats, cuts: Integers) -> Fit:
+def _fit(padded: PaddedSignal, signal: Floats, noise: Floats, cuts: Integers) -> PieceFit:
     """Fit each piece with polynomials of every degree, and average these by their evidence."""
     lengths = np.diff(cuts, append=len(signal))
     polynomials, scales = piece_polynomials(lengths, signal.dtype)
@@ -133,10 +135,12 @@ def _fit(padded: PaddedSignal, signal: Floats, noise: Floats, cuts: Integers) ->
     gain = np.cumsum(softmin(cost)[::-1], axis=0)[::-1].clip(0, 1)
     means = gain * coefficients * scales
     variances = gain * (variance + (1 - gain) * coefficients**2) * scales**2
-    return Fit(polynomials, means.astype(signal.dtype), variances.astype(signal.dtype), lengths)
+    return PieceFit(
+        polynomials, means.astype(signal.dtype), variances.astype(signal.dtype), lengths
+    )
 
 
-def _judge(fit: Fit, signal: Floats, noise: Floats, cuts: Integers, pieces: Integers) -> Jumps:
+def _judge(fit: PieceFit, signal: Floats, noise: Floats, cuts: Integers, pieces: Integers) -> Jumps:
     """Weigh the jump at the start of each of `pieces`, and the places that it could move to."""
     starts = cuts[pieces, None]
     room_before, room_after = fit.lengths[pieces - 1, None], fit.lengths[pieces, None]
@@ -152,3 +156,42 @@ def _judge(fit: Fit, signal: Floats, noise: Floats, cuts: Integers, pieces: Inte
     cost = np.cumsum(if_jumped[:, ::-1], axis=1)[:, ::-1]
     allowed = (-room_before < 2 * OFFSETS) & (room_after > 2 * OFFSETS)
     return Jumps(heights, scores, softmin(np.where(allowed, cost, np.inf), axis=1), near)
+
+
+# --------------------------------------------------------------------------------------------------
+# Orthogonal polynomials on each of the pieces between a signal's jumps.
+
+
+DEGREE = 10
+"""Enough for a decay or a cycle or two; anything busier is left to the other bases."""
+
+
+def piece_polynomials(lengths: Integers, dtype: np.dtype[np.floating]) -> tuple[Floats, Floats]:
+    """Gram (discrete Chebyshev) polynomials on consecutive pieces of the given lengths.
+
+    Returns
+    -------
+    values
+        The polynomial of each degree on all the pieces, shaped (DEGREE + 1, samples).
+    scales
+        The factor that gives each polynomial unit norm on each piece, shaped (DEGREE + 1, pieces).
+        A piece has only as many polynomials as samples; the factor of the others is 0.
+    """
+    # With each piece laid on -2 < x < 2, the monic polynomials are all of about the same size.
+    # They follow from P[d + 1] = x P[d] - link[d] P[d - 1].
+    degrees = np.arange(1, DEGREE + 1)[:, None]
+    links = 4 * degrees**2 / (4 * degrees**2 - 1) * np.maximum(1 - (degrees / lengths) ** 2, 0)
+    squared_norms = np.cumprod(np.vstack((lengths, links)), axis=0)
+    scales = np.where(squared_norms > 0, squared_norms, np.inf) ** -0.5
+
+    middles = np.cumsum(lengths) - (lengths + 1) / 2
+    values = np.empty((DEGREE + 1, lengths.sum()), dtype)
+    values[0] = 1
+    values[1] = np.arange(values.shape[1], dtype=float) - middles.repeat(lengths)
+    values[1] *= (4 / lengths).astype(dtype).repeat(lengths)
+    for degree, link in enumerate(links[:-1].astype(dtype), start=1):
+        earlier = link.repeat(lengths)
+        earlier *= values[degree - 1]
+        np.multiply(values[1], values[degree], out=values[degree + 1])
+        values[degree + 1] -= earlier
+    return values, scales

@@ -7,13 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from blockshrink.arrays import Floats
-from blockshrink.blending.choice import RULES
-from blockshrink.blending.methods import TRIED_BASES
+from blockshrink.blending.methods import RULES, TRIED_BASES
 from blockshrink.errors import SettingsError
 from blockshrink.estimator.fitting import fit_channels
-from blockshrink.estimator.in_memory import denoise_in_memory
 from blockshrink.estimator.record import Channel
 from blockshrink.estimator.settings import Settings
+from blockshrink.estimator.stream import denoise_in_memory
 from blockshrink.signals import Signal
 
 JUDGED = 2**16

@@ -1,9 +1,11 @@
 """The paper's theorems in numbers: risk at the least favourable signal, over the minimax risk.
 
-The model is y_i = theta_i + noise / sqrt(n). Each class but the Euclidean ball has the form
-sum of c_i theta_i^(2 r) <= B, which is quadratically convex: its linear minimax risk is that of its
+The model is y_i = theta_i + noise / sqrt(n). Each class but the Euclidean ball has the form sum
+of c_i theta_i^(2 r) <= B, which is quadratically convex: its linear minimax risk is that of its
 hardest rectangle (Donoho, Liu and MacGibbon 1990), whose corner is the signal used here.
 """
+
+from __future__ import annotations
 
 import math
 from collections.abc import Callable
@@ -12,8 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from blockshrink.arrays import Floats
-from blockshrink.rules.partitions import paper_base, paper_ends
-from blockshrink.study.exact_risk import james_stein_risk
+from blockshrink.rules.blockwise import paper_base, paper_ends
 
 NODES = 32
 """Sums over more indices than this are taken at this many midpoints."""
@@ -155,3 +156,36 @@ def _least_favourable(log_c: Floats, counts: Floats, r: float, log_bound: float)
         used = np.logaddexp.reduce(np.log(counts) + log_c + r * log_s)
         low, high = (log_mu, high) if used < log_bound else (low, log_mu)
     return np.asarray(np.exp(log_s))
+
+
+# --------------------------------------------------------------------------------------------------
+# The risk of the positive-part James-Stein estimator, by integration instead of simulation.
+
+
+ACROSS_POINTS, ALONG_POINTS = 300, 61
+"""The size of the grid, across the signal's direction and along it."""
+REACH = 7.0
+"""Standard deviations covered on each side."""
+
+
+def james_stein_risk(size: float, energy: float) -> float:
+    """Expected squared error in a block of `size` coefficients, at unit noise.
+
+    `energy` is the squared length of the block's true coefficients. The noisy block is the sum of a
+    normal term along the signal and an independent term across it, whose length is chi distributed.
+    The loss is summed over a grid of both.
+    """
+    if size <= 2:
+        return size
+    mode, signal = math.sqrt(size - 2), math.sqrt(energy)
+    # The chi density, about its mode and up to a factor.
+    edges = np.linspace(max(-mode, -REACH), REACH, ACROSS_POINTS + 1)
+    excess = (edges[1:] + edges[:-1]) / 2
+    across_weights = np.exp((size - 2) * np.log1p(excess / mode) - mode * excess - excess**2 / 2)
+    noise = np.linspace(-REACH, REACH, ALONG_POINTS)[:, None]
+    weights = np.exp(-(noise**2) / 2) * across_weights
+
+    along, across = signal + noise, (mode + excess) ** 2
+    gain = np.maximum(1 - (size - 2) / (along**2 + across), 0)
+    loss = (gain * along - signal) ** 2 + gain**2 * across
+    return float(np.sum(weights * loss) / weights.sum())

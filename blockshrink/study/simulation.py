@@ -6,14 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from blockshrink.arrays import NORMAL_MAD, Floats
-from blockshrink.bases.expansion import PaddedSignal
-from blockshrink.bases.variance import Variance
-from blockshrink.bases.wavelet import wavelet_coefficients
+from blockshrink.bases.expansion import PaddedSignal, Variance
+from blockshrink.bases.wavelets import wavelet_coefficients
 from blockshrink.blending import candidates
 from blockshrink.blending.methods import method_for
-from blockshrink.estimator.in_memory import denoise_in_memory
 from blockshrink.estimator.record import Channel
 from blockshrink.estimator.settings import Settings
+from blockshrink.estimator.stream import denoise_in_memory
 from blockshrink.rules.blockwise import Tuning, truncated
 from blockshrink.study.signals import add_noise, clean_signal
 

@@ -9,10 +9,10 @@ import pytest
 from support import gaussian, left, request, table_text, treat, wave
 
 import blockshrink
-from blockshrink.cli.running.live.session import LiveSession
-from blockshrink.cli.running.noise_sample import NoiseSource
+from blockshrink.cli.live import LiveSession
+from blockshrink.cli.noise_sample import NoiseSource
 from blockshrink.formats.document import Reading
-from blockshrink.formats.table.live.lines import LONGEST_LINE, LineCutter
+from blockshrink.formats.table.live_rows import LONGEST_LINE, LineCutter
 from blockshrink.noise.sample import from_sample
 
 N = 900

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from support import COMMAND, ENVIRONMENT, listing, report, request, run, table_text, wave, write
 
-from blockshrink.cli.running.job import run_task
-from blockshrink.cli.running.plan import Task
+from blockshrink.cli.plan import Task
+from blockshrink.cli.running import run_task
 
 resource = pytest.importorskip("resource")
 TEXT = table_text(wave())

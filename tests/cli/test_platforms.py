@@ -10,9 +10,9 @@ from support import COMMAND, ENVIRONMENT, run, table_text, wave, write
 
 from blockshrink.cli import build
 from blockshrink.cli import run as run_here
-from blockshrink.cli.display.figures import check_figure
-from blockshrink.cli.running.inputs import find_inputs
-from blockshrink.cli.running.workers import process_map
+from blockshrink.cli.delivery import check_figure
+from blockshrink.cli.plan import find_inputs
+from blockshrink.cli.workers import process_map
 from blockshrink.errors import SettingsError
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from support import ENVIRONMENT, ROOT, gaussian, run, table_text, wave, write
 
-from blockshrink.cli.display.plot_data import CLOSE_UP, SPECTRA, PlotRecorder
+from blockshrink.cli.plot_data import CLOSE_UP, SPECTRA, PlotRecorder
 from blockshrink.estimator.chunk import Chunk
 from blockshrink.signals import Axis, Signal
 

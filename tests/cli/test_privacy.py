@@ -57,7 +57,7 @@ def test_what_a_group_may_read_goes_to_that_group(other_group):
 
 
 def test_a_group_that_cannot_be_kept_reads_nothing(other_group, monkeypatch):
-    from blockshrink.cli.running.privacy import Audience, create_draft
+    from blockshrink.cli.delivery import Audience, create_draft
 
     def refuse(*_):
         raise PermissionError

@@ -9,17 +9,17 @@ from support import pair, report, run
 
 from blockshrink.study.signals import NAMES, NOISES
 
-READERS = {
+FORMATS = {
     "csv": lambda name: np.loadtxt(name, delimiter=",", skiprows=1)[:, 1],
     "npy": np.load,
     "wav": lambda name: soundfile.read(name)[0],
 }
 
 
-@pytest.mark.parametrize("kind", READERS)
+@pytest.mark.parametrize("kind", FORMATS)
 def test_generate_writes_a_noisy_signal_and_its_truth(kind):
     run("generate", "Bumps", "-n", 3000, "--snr", 7, "-o", f"in.{kind}", "--truth", f"true.{kind}")
-    noisy, truth = (READERS[kind](f"{name}.{kind}") for name in ("in", "true"))
+    noisy, truth = (FORMATS[kind](f"{name}.{kind}") for name in ("in", "true"))
     assert len(noisy) == 3000 and truth.std() / np.std(noisy - truth) == pytest.approx(7, rel=0.05)
 
 

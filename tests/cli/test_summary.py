@@ -11,10 +11,10 @@ import pytest
 from support import ENVIRONMENT, ROOT, gaussian, report, run, table_text, treat, wave, write
 
 from blockshrink import denoise
-from blockshrink.cli.display import summary
-from blockshrink.cli.display.axis_label import AxisLabel
-from blockshrink.cli.display.report_line import signal_line
-from blockshrink.estimator.account.remarks import in_python
+from blockshrink.cli import summary
+from blockshrink.cli.plot_data import AxisLabel
+from blockshrink.cli.report import signal_line
+from blockshrink.estimator.remarks import in_python
 from blockshrink.noise.model import NONE, DoubtfulNoise
 from blockshrink.text_layout import columns_of
 

@@ -5,10 +5,8 @@ import pytest
 from support import gaussian, left, pair
 
 from blockshrink import denoise
-from blockshrink.bases.variance import FREQUENCIES
-from blockshrink.noise.background import with_background
-from blockshrink.noise.background.passages import find_passages
-from blockshrink.noise.background.spectrogram import bands_at, spectrogram
+from blockshrink.bases.expansion import FREQUENCIES
+from blockshrink.noise.background import bands_at, find_passages, spectrogram, with_background
 from blockshrink.noise.model import NONE
 from blockshrink.noise.sample import from_sample
 

@@ -8,14 +8,12 @@ from support import gaussian
 
 from blockshrink.arrays import moving_mean
 from blockshrink.bases import ORTHONORMAL
-from blockshrink.bases.expansion import PaddedSignal
-from blockshrink.bases.pieces import piece_polynomials
-from blockshrink.bases.stft import stft_expansion
-from blockshrink.bases.stretches import match_stretches
-from blockshrink.bases.taps import WAVELETS, filter_taps
-from blockshrink.bases.undecimated import wavelet_expansion
-from blockshrink.bases.variance import FREQUENCIES, Variance
-from blockshrink.rules.pilot import pad
+from blockshrink.bases.expansion import FREQUENCIES, PaddedSignal, Variance
+from blockshrink.bases.fourier import stft_expansion
+from blockshrink.bases.wavelets import WAVELETS, filter_taps, wavelet_expansion
+from blockshrink.rules.jumps import piece_polynomials
+from blockshrink.rules.repeats import match_stretches
+from blockshrink.rules.sliding import pad
 
 EXPANSIONS = {
     "haar": lambda padded_signal: wavelet_expansion("haar", 0, 7, padded_signal),

@@ -4,11 +4,16 @@ import numpy as np
 import pytest
 from support import pair
 
-from blockshrink.bases.ends import close_loop, mirrored, onward, repeated
-from blockshrink.bases.variance import FREQUENCIES, Variance
-from blockshrink.blending.choice import MethodChoice
-from blockshrink.blending.methods import method_for
-from blockshrink.rules.pilot import pilot
+from blockshrink.bases.expansion import (
+    FREQUENCIES,
+    Variance,
+    close_loop,
+    mirrored,
+    onward,
+    repeated,
+)
+from blockshrink.blending.methods import MethodChoice, method_for
+from blockshrink.rules.sliding import pilot
 
 LENGTHS = (16, 17, 30, 50, 50, 64, 100, 113, 127, 128, 400, 450, 450, 512, 1900, 2000)
 NAMES = ("steps", "heartbeat", "peaks", "ringing", "tones")

@@ -5,13 +5,12 @@ import pytest
 from support import gaussian, left, pair
 
 from blockshrink.arrays import CELL
-from blockshrink.bases.filters import Filter
-from blockshrink.bases.variance import FREQUENCIES, Variance
+from blockshrink.bases.expansion import FREQUENCIES, Variance
+from blockshrink.bases.wavelets import Filter
 from blockshrink.blending import aggregation, candidates
-from blockshrink.blending.choice import MethodChoice
-from blockshrink.blending.methods import method_for
+from blockshrink.blending.methods import MethodChoice, method_for
 from blockshrink.rules.james_stein import Estimate
-from blockshrink.rules.pilot import pad, pilot
+from blockshrink.rules.sliding import pad, pilot
 
 
 def estimate(signal, variance=None, **choice):

@@ -7,7 +7,7 @@ import pytest
 from support import gaussian, left, pair, wave
 
 from blockshrink import DataError, SettingsError, denoise
-from blockshrink.blending.choice import RULES
+from blockshrink.blending.methods import RULES
 
 METHODS = [
     *({"basis": "sym8", "rule": rule} for rule in RULES),

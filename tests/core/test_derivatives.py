@@ -6,7 +6,7 @@ from scipy import signal as filters
 from support import gaussian, run, table_text, write
 
 from blockshrink import denoise
-from blockshrink.bases.differences import finite_differences
+from blockshrink.estimator.derivative import finite_differences
 
 TIMES = np.arange(2000) / 200
 SCATTERED = np.sort(np.random.default_rng(1).uniform(0, 10, 2000))

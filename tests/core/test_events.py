@@ -5,11 +5,10 @@ import pytest
 from support import gaussian, pair
 
 from blockshrink import denoise
-from blockshrink.bases.variance import FREQUENCIES, Variance
+from blockshrink.bases.expansion import FREQUENCIES, Variance
 from blockshrink.blending.methods import Blended
-from blockshrink.estimator.promises.events import restore_events
-from blockshrink.estimator.promises.events.evidence import Row
-from blockshrink.estimator.scaling import ScaledWindow
+from blockshrink.estimator.events import JoinedWindows, restore_events
+from blockshrink.estimator.windows import ScaledWindow
 from blockshrink.rules.james_stein import Estimate
 
 T = np.arange(4096)
@@ -84,7 +83,7 @@ def with_events(*pairs):
     windows, estimates = map(list, zip(*pairs, strict=True))
     spectrum = windows[0].variance.spectrum
     covariance = None if spectrum is None else np.fft.irfft(spectrum)
-    row = Row([len(window.signal) for window in windows])
+    row = JoinedWindows([len(window.signal) for window in windows])
     return zip(windows, restore_events(row, windows, estimates, covariance), strict=True)
 
 

@@ -14,8 +14,8 @@ from astropy.utils.masked import Masked
 from support import gaussian, left, request, treat, wave
 
 from blockshrink import DataError, SettingsError, denoise
-from blockshrink.cli.running.live.session import LiveSession
-from blockshrink.cli.running.plan import Task
+from blockshrink.cli.live import LiveSession
+from blockshrink.cli.plan import Task
 
 N = 400
 ROW = np.arange(N)

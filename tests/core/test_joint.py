@@ -6,8 +6,7 @@ from support import gaussian, left, pair
 
 from blockshrink import denoise
 from blockshrink.estimator.fitting import fit_channels
-from blockshrink.estimator.joint import joint_groups
-from blockshrink.estimator.joint.groups import MOST_SAMPLES
+from blockshrink.estimator.joint import MOST_SAMPLES, joint_groups
 from blockshrink.estimator.record import Channel
 from blockshrink.estimator.settings import Settings
 from blockshrink.estimator.windows import WINDOW

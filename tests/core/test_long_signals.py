@@ -6,7 +6,7 @@ from support import gaussian, left, pair
 
 from blockshrink import denoise
 from blockshrink.arrays import CELL
-from blockshrink.blending.selection import POOLED_CELLS, _distance_measure
+from blockshrink.blending.methods import POOLED_CELLS, _distance_measure
 from blockshrink.estimator.windows import BLOCKWISE_WINDOW, WINDOW
 from blockshrink.rules.james_stein import Estimate
 

@@ -6,10 +6,8 @@ from scipy import signal as filters
 from support import gaussian, left, pair
 
 from blockshrink import DataError, denoise
-from blockshrink.noise.floor import Floor, pooled, tile_floor
-from blockshrink.noise.held import hold_period
-from blockshrink.noise.rounding import rounding_step
-from blockshrink.noise.views import view
+from blockshrink.noise.discrete import hold_period, rounding_step
+from blockshrink.noise.floor import Floor, pooled, tile_floor, view
 
 
 def filtered(taps, n, seed=0):

@@ -21,8 +21,8 @@ import pytest
 from support import gaussian, pair
 
 from blockshrink import denoise
-from blockshrink.noise import dependence, judgement, network
-from blockshrink.noise.background import judgement as background
+from blockshrink.noise import background, level, network, spectrum
+from blockshrink.noise.background import CORRECTION_WEIGHTS, TRUST_WEIGHTS
 
 PINS = Path(__file__).with_name("pins.json")
 SIGMA = 10 / 3
@@ -59,8 +59,8 @@ def fingerprint(case, predict):
     name, n, noise, options = CASES[case]
     noisy = pair(name, n, noise=noise)[1]
     with (
-        patch.object(dependence, "predict", predict),
-        patch.object(judgement, "predict", predict),
+        patch.object(level, "predict", predict),
+        patch.object(spectrum, "predict", predict),
         patch.object(background, "predict", predict),
     ):
         result = denoise(noisy, **options)
@@ -74,7 +74,7 @@ def projected(features):
 
 
 def weights_checksum():
-    paths = (network.WEIGHTS, background.TRUST_WEIGHTS, background.CORRECTION_WEIGHTS)
+    paths = (network.WEIGHTS, TRUST_WEIGHTS, CORRECTION_WEIGHTS)
     return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
 
 

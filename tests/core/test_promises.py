@@ -9,8 +9,7 @@ import pytest
 from support import left, run
 
 from blockshrink import denoise
-from blockshrink.study.lookalikes import LOOKALIKES
-from blockshrink.study.signals import DONOHO_JOHNSTONE, add_noise, clean_signal
+from blockshrink.study.signals import DONOHO_JOHNSTONE, LOOKALIKES, add_noise, clean_signal
 
 SHAPES = (*DONOHO_JOHNSTONE, *LOOKALIKES)
 NOISES = ("white", "colored", "varying", "counts", "quantized")

@@ -6,7 +6,7 @@ from support import gaussian, pair
 
 from blockshrink import denoise
 from blockshrink.rules.james_stein import oracle_risk, removed_share
-from blockshrink.study.exact_risk import james_stein_risk
+from blockshrink.study.minimax import james_stein_risk
 
 FIXED_RULES = ["geometric", "aligned", "levels", "single", "blockjs", "visushrink", "sliding", "ti"]
 

@@ -9,7 +9,7 @@ import pywt
 from support import pair
 
 from blockshrink import denoise
-from blockshrink.rules import partitions
+from blockshrink.rules import blockwise
 
 N, SIGMA = 1024, 10 / 3
 LEVELS = [16, 32, 64, 128, 256, 512, 1024]
@@ -77,7 +77,7 @@ def sureshrink(y):
 @pytest.mark.parametrize("base", [None, 1.05, 1.3, 2, 3.7])
 def test_blocks_follow_steps_1_and_2(n, base):
     base = base or 1 + 1 / math.log(n)
-    assert partitions.paper_ends(n, base) == paper_ends(n, base)
+    assert blockwise.paper_ends(n, base) == paper_ends(n, base)
 
 
 @pytest.mark.parametrize(

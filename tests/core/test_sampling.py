@@ -6,9 +6,9 @@ from support import gaussian, left, pair, report, run, table_text, write
 
 from blockshrink import denoise
 from blockshrink.bases.clock import pseudo_residuals, read_clock
-from blockshrink.estimator.in_memory import denoise_in_memory
 from blockshrink.estimator.record import Channel
 from blockshrink.estimator.settings import Settings
+from blockshrink.estimator.stream import denoise_in_memory
 from blockshrink.noise.order import correlated_share
 
 

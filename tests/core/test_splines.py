@@ -5,8 +5,7 @@ import pytest
 from scipy.interpolate import BSpline
 from support import gaussian
 
-from blockshrink.bases.banded import solve_banded
-from blockshrink.bases.splines import DEGREE, fit_spline, place_knots
+from blockshrink.bases.splines import DEGREE, fit_spline, place_knots, solve_banded
 
 
 @pytest.mark.parametrize("width", [1, 4])

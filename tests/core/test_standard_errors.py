@@ -5,7 +5,7 @@ import pytest
 from support import gaussian, pair
 
 from blockshrink import denoise
-from blockshrink.estimator.cells import per_sample
+from blockshrink.estimator.windows import per_sample
 
 
 def covered(name, noise="white", n=2048, **options):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support import gaussian
 
-from blockshrink.formats.table.numerals import fixed, scientific
+from blockshrink.formats.table.writer import fixed, scientific
 
 
 @pytest.mark.parametrize("decimals", [0, 1, 4, 9])

@@ -9,7 +9,7 @@ from support import gaussian, wave
 from table_support import opened, rewritten
 
 from blockshrink.formats.document import Writing
-from blockshrink.formats.table.splice import insertions, splice
+from blockshrink.formats.table.writer import insertions, splice
 
 N = 60
 NEW = 1e-3 * np.cos(np.arange(N) / 7)

@@ -9,7 +9,7 @@ from support import gaussian, table_text, treat, wave
 
 from blockshrink import denoise
 from blockshrink.formats.document import Reading
-from blockshrink.formats.table.reader import read_sheet
+from blockshrink.formats.table import read_sheet
 
 N = 400
 ROWS = [(f"{at / 100:.2f}", f"{value:.4f}") for at, value in enumerate(wave(N))]

@@ -8,9 +8,8 @@ from scipy.signal import lfilter
 from support import gaussian, report, run
 
 from blockshrink.interference import find_interference
-from blockshrink.interference.clicks import repair
-from blockshrink.interference.clicks.prediction import levinson
-from blockshrink.study.lookalikes import heartbeat, melody
+from blockshrink.interference.clicks import levinson
+from blockshrink.study.signals import heartbeat, melody
 
 RATE, N = 16_000, 48_000
 AT = np.arange(1500, N - 2000, 2300) + np.random.default_rng(0).integers(0, 900, 20)
@@ -90,7 +89,7 @@ def test_scale_and_missing_samples_do_not_matter(scale):
 def test_blocks_join_without_losing_a_click(monkeypatch):
     noisy = music()
     noisy[[N // 2 - 1, N // 4]] += 0.5
-    monkeypatch.setattr(repair, "BLOCK", N // 4)
+    monkeypatch.setattr("blockshrink.interference.clicks.BLOCK", N // 4)
     found = found_in(noisy)
     assert found.spikes.indices == (N // 4, N // 2 - 1)
     assert np.abs(found.rest[:] - music()).max() < 0.05

@@ -7,9 +7,16 @@ from support import gaussian, report, run, write
 from blockshrink import denoise
 from blockshrink.errors import DataError
 from blockshrink.interference import find_interference
-from blockshrink.interference.hum.harmonics import analyse, frames_at, hann_weights, synthesise
-from blockshrink.interference.hum.slow_curves import VARIANCES, cosines, fit_curves
-from blockshrink.study.lookalikes import heartbeat
+from blockshrink.interference.hum import (
+    VARIANCES,
+    analyse,
+    cosines,
+    fit_curves,
+    frames_at,
+    hann_weights,
+    synthesise,
+)
+from blockshrink.study.signals import heartbeat
 
 N = 6000
 TRUTH = 40 * heartbeat(N, np.random.default_rng(0))

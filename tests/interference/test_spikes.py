@@ -6,9 +6,8 @@ from support import gaussian, left, report, run, table_text, write
 
 from blockshrink import denoise
 from blockshrink.interference import find_interference
-from blockshrink.interference.spikes import repair
-from blockshrink.interference.spikes.bridging import bridged
-from blockshrink.study.lookalikes import LOOKALIKES
+from blockshrink.interference.spikes import bridged
+from blockshrink.study.signals import LOOKALIKES
 
 N = 3000
 INDEX = np.arange(N)
@@ -244,7 +243,7 @@ def test_blocks_join_without_a_trace(monkeypatch):
     noisy = SLOW + gaussian(N)
     noisy[[999, 1000, 1999, 2500]] += 40
     whole = found_in(noisy, ("spikes",)).spikes
-    monkeypatch.setattr(repair, "BLOCK", 1000)
+    monkeypatch.setattr("blockshrink.interference.spikes.BLOCK", 1000)
     assert found_in(noisy, ("spikes",)).spikes == whole
 
     rest = found_in(SLOW + heavy_tails(np.random.default_rng(10)), ("spikes",)).rest

@@ -1,0 +1,302 @@
+"""`blockshrink denoise`."""
+
+import codecs
+import math
+import os
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from blockshrink.blending.methods import BASES, BASIS_HELP, RULES
+from blockshrink.cli import options
+from blockshrink.cli.files import STDIN, STREAM
+from blockshrink.cli.noise_sample import NoiseSource, parse_range
+from blockshrink.cli.options import one_of, option, some_of
+from blockshrink.cli.outcome import Request
+from blockshrink.cli.plan import Destinations, plan_tasks
+from blockshrink.cli.running import run_tasks
+from blockshrink.errors import DataError, SettingsError, require
+from blockshrink.estimator.settings import REMOVABLE, Settings
+from blockshrink.formats import EXTENSIONS
+from blockshrink.formats.document import Reading
+
+DELAY = 128
+"""The default of `--delay`, in rows."""
+
+
+def denoise(
+    context: typer.Context,
+    inputs: Annotated[
+        list[str] | None,
+        typer.Argument(help="Files, folders or quoted globs. None, or -, reads stdin."),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        option(
+            "Output",
+            "Default: stdout. Its extension sets the format.",
+            "--output",
+            "-o",
+            metavar="FILE",
+        ),
+    ] = None,
+    out_dir: Annotated[Path | None, option("Output", "Where a batch goes.", metavar="DIR")] = None,
+    append: Annotated[
+        bool, option("Output", "Add new columns beside the old.", "--append")
+    ] = False,
+    residual: Annotated[
+        Path | None,
+        option("Output", "Write what was removed; a folder in a batch.", metavar="FILE"),
+    ] = None,
+    errors: Annotated[
+        Path | None,
+        option(
+            "Output", "Write each sample's standard error; a folder in a batch.", metavar="FILE"
+        ),
+    ] = None,
+    derivative: Annotated[
+        int,
+        option(
+            "Output",
+            "Write the first or second derivative instead.",
+            metavar="N",
+            min=0,
+            max=2,
+            show_default=False,
+        ),
+    ] = 0,
+    report: options.Report = None,
+    plot: Annotated[
+        Path | None,
+        option(
+            "Output", "Draw a PNG, SVG or PDF; {} stands for each input's name.", metavar="FILE"
+        ),
+    ] = None,
+    force: Annotated[
+        bool, option("Output", "Allow replacing the input, or other files.", "--force")
+    ] = False,
+    skip_existing: Annotated[
+        bool, option("Output", "Resume: skip inputs whose output exists.", "--skip-existing")
+    ] = False,
+    strength: Annotated[
+        float, option("Method", "Multiplies the noise level; 0 changes nothing.", metavar="S")
+    ] = 1.0,
+    basis: Annotated[
+        str, option("Method", f"{BASIS_HELP}.", metavar="NAME", complete=one_of(BASES))
+    ] = "auto",
+    rule: Annotated[
+        str, option("Method", f"{', '.join(RULES)}.", metavar="NAME", complete=one_of(RULES))
+    ] = "auto",
+    base: Annotated[
+        float | None,
+        option("Method", "Growth of geometric blocks; default 1 + 1/ln n.", metavar="B"),
+    ] = None,
+    block_length: Annotated[
+        int | None, option("Method", "For the rules blockjs and sliding.", metavar="L")
+    ] = None,
+    boundary: options.Boundary = "reflect",
+    joint: Annotated[
+        bool, option("Method", "Denoise a file's signals together.", "--joint")
+    ] = False,
+    remove: Annotated[
+        list[str] | None,
+        option(
+            "Noise",
+            "Also remove hum, spikes or hum,spikes.",
+            metavar="WHAT",
+            complete=some_of(REMOVABLE),
+        ),
+    ] = None,
+    hum_frequency: Annotated[
+        float | None, option("Noise", "The hum's fundamental; default: 50 or 60.", metavar="HZ")
+    ] = None,
+    sigma: options.Sigma = None,
+    noise: options.NoiseModel = "auto",
+    noise_from: Annotated[
+        Path | None, option("Noise", "A recording of the noise alone.", metavar="FILE")
+    ] = None,
+    noise_range: Annotated[
+        str | None, option("Noise", "A stretch of noise alone: 0:500 or 0s:1.5s.", metavar="A:B")
+    ] = None,
+    column: options.Columns = None,
+    by: options.GroupBy = None,
+    uncertainty: options.Uncertainty = None,
+    axis: options.TimeAxis = None,
+    rate: Annotated[
+        float | None, option("Input", "Samples per second, if the file does not say.", metavar="HZ")
+    ] = None,
+    missing: options.Missing = None,
+    kind: options.Format = None,
+    delimiter: options.Delimiter = None,
+    decimal: options.Decimal = None,
+    skip_rows: options.SkipRows = 0,
+    encoding: options.Encoding = None,
+    live: Annotated[
+        bool, option("Run", "Write a table's rows while they still arrive.", "--live")
+    ] = False,
+    delay: Annotated[
+        int | None,
+        option("Run", f"Rows that --live may lag by; default {DELAY}.", metavar="N", min=0),
+    ] = None,
+    jobs: options.Jobs = None,
+    quiet: Annotated[bool, option("Run", "Print errors only.", "--quiet", "-q")] = False,
+    verbose: Annotated[
+        bool, option("Run", "Also describe the method, and list the blocks.", "--verbose", "-v")
+    ] = False,
+) -> None:
+    """Remove the noise from files or a pipe, and say what was removed.
+
+    \b
+    blockshrink denoise in.csv -o out.csv
+    blockshrink denoise take.wav -o clean.wav --plot clean.png
+    blockshrink denoise 'runs/**/*.npy' --out-dir clean
+    sensor | blockshrink denoise --live | plotter
+    """
+    if not inputs and os.isatty(STDIN):
+        context.fail("Name a file to denoise, or pipe one in.")
+    if quiet and verbose:
+        raise SettingsError("-q and -v contradict each other. Drop one")
+    if (noise_from or noise_range) and (sigma is not None or noise != "auto"):
+        raise SettingsError("a noise sample sets the level and the model. Drop --sigma and --noise")
+    if residual and derivative:
+        raise SettingsError("a derivative has no residual. Drop --residual or --derivative")
+    if rate is not None and not 0 < rate < math.inf:
+        raise SettingsError(f"--rate must be above 0 and finite, not {rate:g}")
+    settings = Settings(
+        basis=basis,
+        rule=rule,
+        base=base,
+        block_length=block_length,
+        boundary=boundary,
+        strength=strength,
+        sigma=sigma,
+        noise=noise,
+        remove=tuple(dict.fromkeys(options.listed(remove))),
+        hum_frequency=hum_frequency,
+        joint=joint,
+        derivative=derivative,
+        errors=errors is not None,
+    )
+    reading = options.reading(
+        columns=column,
+        by=by,
+        uncertainty=uncertainty,
+        axis=axis,
+        missing=missing,
+        kind=kind,
+        delimiter=delimiter,
+        decimal=decimal,
+        skip_rows=skip_rows,
+        encoding=encoding,
+    )
+    reading = replace(reading, rate=rate)
+    source = NoiseSource(parse_range(noise_range) if noise_range else None, rate=rate)
+
+    where = Destinations(
+        output=output,
+        out_dir=out_dir,
+        residual=residual,
+        errors=errors,
+        report=report,
+        plot=plot,
+        force=force,
+        skip_existing=skip_existing,
+    )
+    if delay is not None and not live:
+        raise SettingsError("--delay says how far --live may lag. Give --live too")
+    delay = DELAY if delay is None else delay
+    if live:
+        has_own_range = noise_range is not None and noise_from is None
+        _check_live(inputs or [], where, reading, settings, delay=delay, has_range=has_own_range)
+    plan = plan_tasks(inputs or [str(STREAM)], where, [noise_from] if noise_from else [])
+    if noise_from:
+        source = _learned(source, noise_from, options.for_companion(reading))
+    draws_in_terminal = not quiet and not out_dir and sys.stderr.isatty()
+    request = Request(
+        settings=settings,
+        reading=reading,
+        noise=source,
+        append=append,
+        plotted=False,
+        traced=draws_in_terminal,
+        verbose=verbose,
+    )
+    others: dict[str, object] = {
+        "append": append or None,
+        "delay": delay if live else None,
+        "noise-range": noise_range,
+        "noise-from": noise_from.name if noise_from else None,
+    }
+    recorded = options.recorded(settings, reading, others)
+    if live:
+        from blockshrink.cli.live import run_live
+
+        raise typer.Exit(run_live(plan, request, where, recorded, delay=delay, quiet=quiet))
+    if not run_tasks(plan, request, where, recorded, jobs, quiet):
+        raise typer.Exit(1)
+
+
+def _learned(source: NoiseSource, path: Path, reading: Reading) -> NoiseSource:
+    """The noise in the file at `path`. One sample may serve all groups, and then has no keys."""
+    try:
+        return source.learned_from(path, reading)
+    except DataError:
+        if not reading.by:
+            raise
+        return source.learned_from(path, replace(reading, by=()))
+
+
+# --------------------------------------------------------------------------------------------------
+# What `--live` cannot be combined with, and why.
+
+
+LEAST_FOR_DERIVATIVES = 32
+"""With this delay, enough rows follow a header to tell which of its columns to rename."""
+
+
+def _check_live(
+    inputs: list[str],
+    where: Destinations,
+    reading: Reading,
+    settings: Settings,
+    *,
+    delay: int,
+    has_range: bool,
+) -> None:
+    """Raise `SettingsError` for what needs a whole file, or another kind than a table of rows.
+
+    `has_range` says whether `--noise-range` refers to the input itself.
+    """
+    for_files = {
+        "--out-dir": where.out_dir,
+        "--skip-existing": where.skip_existing,
+        "--force": where.force,
+        "--plot": where.plot,
+        "--residual": where.residual,
+        "--errors": where.errors,
+        "--noise-range without --noise-from": has_range,
+        "--axis": reading.axis,
+    }
+    for name, value in for_files.items():
+        require(not value, f"{name} is for whole files, and not for --live. Drop one")
+    require(
+        len(inputs) <= 1 and not any(Path(name).is_dir() for name in inputs),
+        "--live reads one input. Pipe it in, or name one file, pipe or device",
+    )
+    require(reading.format in (None, "csv"), "--live reads text tables only. Drop it, or --format")
+    extension = where.output.suffix.lower() if where.output else ""
+    require(
+        EXTENSIONS.get(extension, "csv") == "csv",
+        f"--live writes the table as it came, and not as {extension}. Give -o a name like out.csv",
+    )
+    require(
+        not codecs.lookup(reading.encoding or "ascii").name.startswith(("utf-16", "utf-32")),
+        f"--live does not read {reading.encoding}. Send UTF-8",
+    )
+    require(
+        not settings.derivative or delay >= LEAST_FOR_DERIVATIVES,
+        f"a derivative needs the rows that follow. Give --delay {LEAST_FOR_DERIVATIVES} or more",
+    )

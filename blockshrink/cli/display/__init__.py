@@ -1,1 +1,0 @@
-"""What people see: the summary, progress and pictures."""

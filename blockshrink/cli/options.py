@@ -1,0 +1,219 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from blockshrink.blending.methods import BOUNDARIES
+from blockshrink.errors import SettingsError, require
+from blockshrink.estimator.settings import NOISES, Settings
+from blockshrink.formats import FORMATS
+from blockshrink.formats.document import Reading
+
+DELIMITER_NAMES = {
+    "tab": "\t",
+    "\\t": "\t",
+    "space": " ",
+    "spaces": " ",
+    "comma": ",",
+    "semicolon": ";",
+}
+
+
+def option(
+    panel: str | None,
+    text: str,
+    *names: str,
+    metavar: str | None = None,
+    complete: Callable[[str], list[str]] | None = None,
+    **more: Any,
+) -> Any:
+    """An option, with its help `text` under the heading `panel`.
+
+    Without `names`, it is named after its parameter. `complete` serves shell completion.
+    """
+    return typer.Option(
+        *names, help=text, rich_help_panel=panel, metavar=metavar, autocompletion=complete, **more
+    )
+
+
+def one_of(choices: Iterable[str]) -> Callable[[str], list[str]]:
+    """Completes an option that takes one of the `choices`."""
+
+    def complete(incomplete: str) -> list[str]:
+        return [choice for choice in choices if choice.startswith(incomplete)]
+
+    return complete
+
+
+Boundary = Annotated[
+    str,
+    option(
+        "Method",
+        "reflect, or periodic if the end runs on into the start.",
+        metavar="KIND",
+        complete=one_of(BOUNDARIES),
+    ),
+]
+Sigma = Annotated[float | None, option("Noise", "Its standard deviation, if known.", metavar="S")]
+NoiseModel = Annotated[
+    str,
+    option(
+        "Noise",
+        "auto, white, colored, varying, counts or quantized.",
+        metavar="MODEL",
+        complete=one_of(NOISES),
+    ),
+]
+Columns = Annotated[
+    list[str] | None,
+    option("Input", "Name, or number from 1; repeatable.", "--column", "-c", metavar="COLUMN"),
+]
+GroupBy = Annotated[
+    list[str] | None,
+    option(
+        "Input", "Rows with the same value form one signal; repeatable.", "--by", metavar="COLUMN"
+    ),
+]
+Uncertainty = Annotated[
+    str | None, option("Input", "Holds each sample's standard deviation.", metavar="COLUMN")
+]
+TimeAxis = Annotated[
+    int | None, option("Input", "The axis that time runs along, if it is misjudged.", metavar="N")
+]
+Missing = Annotated[
+    list[str] | None, option("Input", "A value that means no reading; repeatable.", metavar="VALUE")
+]
+Format = Annotated[
+    str | None,
+    option(
+        "Input",
+        "csv, npy, wav, aiff or flac.",
+        "--format",
+        metavar="NAME",
+        complete=one_of(FORMATS),
+    ),
+]
+Delimiter = Annotated[str | None, option("Input", "One character, tab or space.", metavar="MARK")]
+Decimal = Annotated[str | None, option("Input", "The decimal mark: . or ,", metavar="MARK")]
+SkipRows = Annotated[int, option("Input", "Lines to pass through unread.", metavar="N", min=0)]
+Encoding = Annotated[str | None, option("Input", "Such as utf-8 or cp1251.", metavar="NAME")]
+Report = Annotated[
+    Path | None, option("Output", "Write the figures as JSON Lines.", metavar="FILE")
+]
+Seed = Annotated[int, option(None, "The same seed gives the same noise.", metavar="N", min=0)]
+Jobs = Annotated[
+    int | None, option("Run", "Cores to use; default: all.", "--jobs", "-j", metavar="N", min=1)
+]
+
+
+def reading(
+    *,
+    by: list[str] | None,
+    uncertainty: str | None,
+    columns: list[str] | None,
+    axis: int | None,
+    missing: list[str] | None,
+    kind: str | None,
+    delimiter: str | None,
+    decimal: str | None,
+    skip_rows: int,
+    encoding: str | None,
+) -> Reading:
+    """The input options, checked."""
+    delimiter = DELIMITER_NAMES.get((delimiter or "").lower(), delimiter)
+    if delimiter is not None and (
+        len(delimiter.encode()) != 1 or delimiter.isalnum() or delimiter in '"\r\n_'
+    ):
+        raise SettingsError(f"{delimiter!r} is no delimiter. Give one mark, tab or space")
+    if decimal not in (None, ".", ","):
+        raise SettingsError(f"{decimal!r} is no decimal mark. Give . or ,")
+    try:
+        b"1234".decode(encoding or "ascii", "replace")  # also fails for codecs that give no text
+    except LookupError as error:
+        raise SettingsError(f"there is no encoding {encoding!r}. Try utf-8 or cp1252") from error
+    return Reading(
+        columns=tuple(columns or ()),
+        by=tuple(by or ()),
+        uncertainty=uncertainty,
+        axis=axis,
+        missing=tuple(missing or ()),
+        format=format_name(kind),
+        delimiter=delimiter,
+        decimal=decimal,
+        skip_rows=skip_rows,
+        encoding=encoding,
+    )
+
+
+def recorded(settings: Settings, reading: Reading, others: dict[str, object]) -> dict[str, object]:
+    """The options that shape the output and differ from their defaults, as a report holds them.
+
+    In `others`, which are keyed by the option's name, the default is None.
+    """
+    given = {name: value for name, value in others.items() if value is not None}
+    for choices in (settings, reading):
+        for field in fields(choices):
+            value = getattr(choices, field.name)
+            if value != field.default and field.name != "errors":  # which only adds a file
+                name = "column" if field.name == "columns" else field.name.replace("_", "-")
+                given[name] = sorted(value) if isinstance(value, tuple) else value
+    return given
+
+
+def for_companion(reading: Reading) -> Reading:
+    """How to read a truth or a noise sample, which need not have the input's format or columns."""
+    return replace(reading, columns=(), uncertainty=None, format=None, only_noise=True)
+
+
+def format_name(kind: str | None) -> str | None:
+    """The value of `--format`, checked."""
+    if kind and kind.lower() not in FORMATS:
+        raise SettingsError(f"there is no format {kind!r}. Use {', '.join(FORMATS)}")
+    return kind and kind.lower()
+
+
+def listed(values: list[str] | None) -> list[str]:
+    """The items of an option that may be repeated, or given with commas."""
+    return [item.strip().lower() for value in values or () for item in value.split(",")]
+
+
+def sizes(values: list[str] | None, least: int, most: int) -> list[int]:
+    """Sample sizes, which may be written like 1e6."""
+    fault = f"each size must be a number from {least:,} to {most:,}"
+    try:
+        found = [int(float(item)) for item in listed(values)]
+    except (ValueError, OverflowError) as error:
+        raise SettingsError(fault) from error
+    require(all(least <= size <= most for size in found), fault)
+    return found
+
+
+# --------------------------------------------------------------------------------------------------
+# What a shell offers when Tab is pressed after an option.
+
+
+def some_of(choices: Iterable[str]) -> Callable[[str], list[str]]:
+    """Completes the last item of an option that takes several of the `choices`, with commas."""
+
+    def complete(incomplete: str) -> list[str]:
+        *given, last = incomplete.split(",")
+        offered = (choice for choice in one_of(choices)(last) if choice not in given)
+        return [",".join([*given, choice]) for choice in offered]
+
+    return complete
+
+
+def signal_names(incomplete: str) -> list[str]:
+    from blockshrink.study.signals import NAMES  # slow to import, so only when it is asked for
+
+    return some_of(NAMES)(incomplete)
+
+
+def noise_kinds(incomplete: str) -> list[str]:
+    from blockshrink.study.signals import NOISES
+
+    return one_of(NOISES)(incomplete)

@@ -1,0 +1,370 @@
+"""Run the tasks of `denoise`: a batch of files, one file, and the signals in it."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from blockshrink.arrays import Floats
+from blockshrink.cli.delivery import (
+    Audience,
+    Draft,
+    audience_of,
+    deliver,
+    drafted,
+    refuse_binary_on_terminal,
+    remove_leftovers,
+)
+from blockshrink.cli.files import opened, scratch_folder, shown
+from blockshrink.cli.outcome import PLOTTED, Outcome, Progress, Request, Treated
+from blockshrink.cli.plan import Destinations, Plan, Task
+from blockshrink.cli.plot_data import PlotRecorder, axis_label, values_at
+from blockshrink.cli.report import Journal, Line, differences, run_report
+from blockshrink.cli.terminal import complain, explain, progress_bar
+from blockshrink.cli.workers import forked_map, process_map
+from blockshrink.errors import DataError
+from blockshrink.estimator.account import Diagnostics, blocks_by_level
+from blockshrink.estimator.chunk import Chunk
+from blockshrink.estimator.remarks import DETAILED
+from blockshrink.estimator.stream import denoise_record
+from blockshrink.estimator.windows import BLOCKWISE_WINDOW
+from blockshrink.formats import EXTENSIONS, needs_floats
+from blockshrink.formats.document import Document, Writer, Writing, withhold_readings
+from blockshrink.formats.grid import as_stored
+from blockshrink.resources import cores, ordered_map
+from blockshrink.signals import Signal, channel_of, with_row_indices
+
+
+class Work(NamedTuple):
+    """All that a process needs to run a task. `jobs` is its share of the cores."""
+
+    task: Task
+    request: Request
+    jobs: int
+    journal: Journal | None
+
+    def run(
+        self,
+        progress: Progress | None = None,
+        *,
+        may_hint: bool = False,
+        when_drafted: Callable[[Outcome], None] = lambda outcome: None,
+    ) -> Outcome:
+        return run_task(
+            self.task,
+            self.request,
+            self.jobs,
+            progress,
+            record=self.journal.append if self.journal else lambda outcome: None,
+            may_hint=may_hint,
+            when_drafted=when_drafted,
+        )
+
+
+def run_tasks(
+    plan: Plan, request: Request, where: Destinations, options: Line, jobs: int | None, quiet: bool
+) -> bool:
+    """Whether every task succeeded. `options` are those that the report records."""
+    jobs = jobs or cores()
+    workers = max(min(jobs, len(plan.tasks)), 1)
+    pictured = replace(request, plotted=True) if where.overview else request
+    replaces_its_input = not where.out_dir and any(task.is_in_place for task in plan.tasks)
+    outcomes = []
+    with run_report(plan, where, options) as report:
+        for warning in differences(plan.done_before, report.lines if report else None, options):
+            complain(warning)
+        journal = report.journal if report else None
+        work = [
+            Work(task, pictured if number < PLOTTED else request, jobs // workers, journal)
+            for number, task in enumerate(plan.tasks)
+        ]
+
+        def write_the_rest(outcome: Outcome) -> None:
+            """The run's own outputs can fail too, and an input is replaced only after them."""
+            if replaces_its_input:
+                _plot_overview(where.overview, [outcome])
+            if replaces_its_input and report:
+                report.add(outcome)
+                report.finish()
+
+        with _running(work, workers, quiet, write_the_rest) as results:
+            for outcome in results:
+                outcomes.append(outcome)
+                if report:
+                    report.add(outcome)
+
+    if not quiet:
+        from blockshrink.cli import summary
+
+        summary.show(outcomes, plan, where.out_dir)
+    failures = [outcome for outcome in outcomes if outcome.error]
+    for outcome in failures:
+        complain(f"{shown(outcome.task.source)}: {outcome.error}")
+    if not replaces_its_input:
+        _plot_overview(where.overview, outcomes)
+    return not failures
+
+
+@contextmanager
+def _running(
+    work: list[Work], workers: int, quiet: bool, when_drafted: Callable[[Outcome], None]
+) -> Iterator[Iterator[Outcome]]:
+    """The outcomes in order, under a progress bar that follows the files, or one file's samples."""
+
+    def counted(outcomes: Iterator[Outcome]) -> Iterator[Outcome]:
+        for outcome in outcomes:
+            yield outcome
+            progress(1 / len(work))
+
+    def sweep() -> None:
+        remove_leftovers(path for each in work for path in each.task.outputs)
+
+    with progress_bar("Denoising", quiet) as progress:
+        if len(work) == 1:
+            yield iter([work[0].run(progress, may_hint=not quiet, when_drafted=when_drafted)])
+        else:
+            with process_map(Work.run, work, workers, sweep) as outcomes:
+                yield counted(outcomes)
+
+
+def _plot_overview(target: Path | None, outcomes: list[Outcome]) -> None:
+    if not (target and any(outcome.signals for outcome in outcomes)):
+        return
+    audience = audience_of(outcome.task.source for outcome in outcomes)
+    with ExitStack() as stack:
+        deliver(_draft_plot(target, outcomes, audience, stack))
+
+
+# --------------------------------------------------------------------------------------------------
+# Denoise one file.
+
+
+NO_SIGNALS = "no column looks like a measurement, so none changed. Name one with --column"
+
+
+def run_task(
+    task: Task,
+    request: Request,
+    jobs: int,
+    progress: Progress | None = None,
+    record: Callable[[Outcome], None] = lambda outcome: None,
+    *,
+    may_hint: bool = False,
+    when_drafted: Callable[[Outcome], None] = lambda outcome: None,
+) -> Outcome:
+    """Write all of a task's outputs, or none. A bad file gives an outcome with an `error`.
+
+    `when_drafted` is called with the outcome before the outputs appear, and `record` in the same
+    step in which they do. `may_hint` allows a word on stderr about a pipe that stays open.
+    """
+    audience = audience_of([task.source])
+    try:
+        with ExitStack() as stack:
+            document = stack.enter_context(opened(task.source, request.reading, may_hint=may_hint))
+            drafts, writers = [], []
+            for target, writing in _writings(task, request):
+                kind = _format_of(target, task, document)
+                refuse_binary_on_terminal(target, kind)
+                if task.in_batch:
+                    target.parent.mkdir(parents=True, exist_ok=True)
+                drafts.append(stack.enter_context(drafted(target, audience)))
+                writers.append(_writer(document, kind, drafts[-1].path, writing, request, stack))
+                withhold_readings(document, writers[-1], writing)
+            outcome = _denoised(document, task, request, writers, jobs, progress)
+            if task.plot:
+                task.plot.parent.mkdir(parents=True, exist_ok=True)
+                drafts += _draft_plot(task.plot, [outcome], audience, stack)
+            when_drafted(outcome)
+            deliver(drafts, lambda: record(outcome))
+    except (DataError, OSError, MemoryError) as error:
+        return Outcome(task, error=explain(error, str(task.source)))
+    return outcome
+
+
+def _draft_plot(
+    target: Path, outcomes: list[Outcome], audience: Audience, stack: ExitStack
+) -> list[Draft]:
+    """The draft of a picture, which lasts as long as `stack`. None if there is nothing to draw."""
+    from blockshrink.cli.plot import plot_signals
+
+    draft = stack.enter_context(drafted(target, audience))
+    plot_signals(draft.path, outcomes)
+    return [draft] if draft.path.exists() and draft.path.stat().st_size else []
+
+
+def _writings(task: Task, request: Request) -> list[tuple[Path, Writing]]:
+    """Each output that holds samples, with what goes into it. The denoised file is first."""
+    derivative = request.settings.derivative
+    main = Writing("replace", derivative)
+    if request.append:
+        main = Writing("append", derivative, with_errors=task.errors is not None)
+    writings = [(task.target, main)]
+    if task.residual:
+        writings.append((task.residual, Writing("residual")))
+    if task.errors:
+        writings.append((task.errors, Writing("errors", derivative)))
+    return writings
+
+
+def _format_of(target: Path, task: Task, document: Document) -> str:
+    """The input's format, unless the target has another extension that names one."""
+    extension = target.suffix.lower()
+    if extension == task.source.suffix.lower():
+        return document.format
+    return EXTENSIONS.get(extension, document.format)
+
+
+def _writer(
+    document: Document, kind: str, path: Path, writing: Writing, request: Request, stack: ExitStack
+) -> Writer:
+    if kind == document.format and not needs_floats(document, writing):
+        return document.writer(path, writing)
+    from blockshrink.formats.export import ConvertingWriter
+
+    spool = stack.enter_context(scratch_folder()) / "converted"
+    return ConvertingWriter(document, kind, request.rate, path, writing, spool)
+
+
+def _denoised(
+    document: Document,
+    task: Task,
+    request: Request,
+    writers: list[Writer],
+    jobs: int,
+    progress: Progress | None,
+) -> Outcome:
+    """Pass the signals through the estimator, and finish the writers."""
+    signals = list(_treat_signals(document, task, request, writers, jobs, progress))
+    notes, *side_notes = [writer.finish() for writer in writers]
+    for path, its_notes in zip(task.data_outputs[1:], side_notes, strict=True):
+        notes += [f"{path}: {note}" for note in its_notes if note not in notes]
+    if not signals:
+        notes.append(NO_SIGNALS)
+    left_alone = [(each.name, each.left_alone) for each in document.columns if each.left_alone]
+    return Outcome(
+        task,
+        description=document.description,
+        signals=signals,
+        left_alone=left_alone + document.text_columns,
+        notes=notes,
+    )
+
+
+# --------------------------------------------------------------------------------------------------
+# Pass the signals of one open file through the estimator, and on to its writers.
+
+
+WORTH_FORKING = 400_000
+"""From this many samples on, worker processes repay their start."""
+
+
+@dataclass
+class ChunkRecorder:
+    """What is remembered of a signal's chunks, for the summary and the picture.
+
+    `head` gathers the start of the denoised signal, whose blocks `-v` lists; None without `-v`.
+    """
+
+    recorder: PlotRecorder | None
+    head: list[Floats] | None
+
+    def add(self, chunk: Chunk) -> None:
+        if self.recorder:
+            self.recorder.add(chunk)
+        if self.head is not None and chunk.start < BLOCKWISE_WINDOW:
+            self.head.append(chunk.restored)
+
+
+def _treat_signals(
+    document: Document,
+    task: Task,
+    request: Request,
+    writers: list[Writer],
+    jobs: int,
+    progress: Progress | None,
+) -> list[Treated]:
+    """Denoise every signal of `document` into each of the `writers`."""
+    signals, rate = document.signals, document.rate or request.rate
+    channels = [
+        channel_of(
+            signal,
+            rate=rate,
+            is_sound=document.rate is not None,
+            uncertainties_are_exact=request.reading.uncertainty is not None,
+            known_noise=request.noise.noise_of(signal, rate),
+            as_stored=as_stored(writers[0]),
+        )
+        for signal in signals
+    ]
+    total = sum(map(len, channels))
+
+    pictured = request.plotted or task.plot is not None
+    drawn = pictured or (request.traced and len(signals) <= DETAILED)
+    watches = [ChunkRecorder(recorder=None, head=[] if request.verbose else None) for _ in signals]
+    for signal, watch in zip(signals[:PLOTTED] if drawn else [], watches, strict=False):
+        watch.recorder = PlotRecorder(
+            signal, sound_rate=document.rate, details=pictured, with_band=request.settings.errors
+        )
+
+    def write(number: int, chunk: Chunk) -> None:
+        for writer in writers:
+            writer.put(signals[number], chunk.start, chunk.values, chunk.errors)
+        watches[number].add(chunk)
+        if progress:
+            progress(len(chunk.values) / total)
+
+    # A worker of a batch starts no workers of its own, and joint results are too large to send.
+    forks = (
+        sys.platform == "linux"
+        and total >= WORTH_FORKING
+        and not (task.in_batch or request.settings.joint)
+    )
+    parallel_map = forked_map if forks else ordered_map
+    diagnostics = denoise_record(
+        channels, request.settings, write, jobs=jobs, parallel_map=parallel_map
+    )
+    return [
+        _treated(signal, found, watch, request, rate)
+        for signal, found, watch in zip(signals, diagnostics, watches, strict=True)
+    ]
+
+
+def _treated(
+    signal: Signal, found: Diagnostics, watch: ChunkRecorder, request: Request, rate: float | None
+) -> Treated:
+    """The estimator's account of a signal, joined with what its file says about it."""
+    spikes = found.spikes.indices if found.spikes else ()
+    notes = signal.notes + request.noise.notes_on(signal, rate)
+    blocks = found.blocks if watch.head else None
+    if watch.head and not blocks and found.residual:
+        # Sums of large single-precision samples would overflow.
+        clean = np.concatenate(watch.head).astype(float)
+        noisy = signal.samples[:BLOCKWISE_WINDOW].astype(float)
+        with np.errstate(over="ignore", invalid="ignore"):  # huge energies are not listed
+            blocks = blocks_by_level(noisy, clean, found.sigma, found.spectrum)
+    found = replace(found, warnings=notes + found.warnings, blocks=blocks, spectrum=None)
+
+    if signal.rows is not None:  # as they will be listed
+        spikes = tuple(sorted(spikes, key=signal.rows.__getitem__))
+    spike_positions = None
+    if spikes and signal.axis:
+        spike_positions = values_at(signal.axis.positions, np.array(spikes)).tolist()
+    elif spikes and rate:
+        spike_positions = [index / rate for index in spikes]
+    return Treated(
+        name=signal.name,
+        column=signal.column,
+        unit=signal.unit,
+        diagnostics=with_row_indices(found, signal),
+        plot_data=watch.recorder.finish(rate=rate, spikes=spikes) if watch.recorder else None,
+        group=signal.group,
+        axis=axis_label(signal, rate),
+        spike_positions=spike_positions,
+        verbose=request.verbose,
+    )

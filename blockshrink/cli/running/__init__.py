@@ -1,1 +1,0 @@
-"""Running a batch: finding the inputs, planning the outputs, and writing files safely."""

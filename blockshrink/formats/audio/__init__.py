@@ -1,1 +1,0 @@
-"""WAV, AIFF and FLAC."""
