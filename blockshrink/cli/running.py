@@ -306,16 +306,16 @@ def _treat_signals(
 
     pictured = request.plotted or task.plot is not None
     drawn = pictured or (request.traced and len(signals) <= DETAILED)
-    watches = [ChunkRecorder(recorder=None, head=[] if request.verbose else None) for _ in signals]
-    for signal, watch in zip(signals[:PLOTTED] if drawn else [], watches, strict=False):
-        watch.recorder = PlotRecorder(
+    records = [ChunkRecorder(recorder=None, head=[] if request.verbose else None) for _ in signals]
+    for signal, recorded in zip(signals[:PLOTTED] if drawn else [], records, strict=False):
+        recorded.recorder = PlotRecorder(
             signal, sound_rate=document.rate, details=pictured, with_band=request.settings.errors
         )
 
     def write(number: int, chunk: Chunk) -> None:
         for writer in writers:
             writer.put(signals[number], chunk.start, chunk.values, chunk.errors)
-        watches[number].add(chunk)
+        records[number].add(chunk)
         if progress:
             progress(len(chunk.values) / total)
 
@@ -330,21 +330,25 @@ def _treat_signals(
         channels, request.settings, write, jobs=jobs, parallel_map=parallel_map
     )
     return [
-        _treated(signal, found, watch, request, rate)
-        for signal, found, watch in zip(signals, diagnostics, watches, strict=True)
+        _treated(signal, found, recorded, request, rate)
+        for signal, found, recorded in zip(signals, diagnostics, records, strict=True)
     ]
 
 
 def _treated(
-    signal: Signal, found: Diagnostics, watch: ChunkRecorder, request: Request, rate: float | None
+    signal: Signal,
+    found: Diagnostics,
+    recorded: ChunkRecorder,
+    request: Request,
+    rate: float | None,
 ) -> Treated:
     """The estimator's account of a signal, joined with what its file says about it."""
     spikes = found.spikes.indices if found.spikes else ()
     notes = signal.notes + request.noise.notes_on(signal, rate)
-    blocks = found.blocks if watch.head else None
-    if watch.head and not blocks and found.residual:
+    blocks = found.blocks if recorded.head else None
+    if recorded.head and not blocks and found.residual:
         # Sums of large single-precision samples would overflow.
-        clean = np.concatenate(watch.head).astype(float)
+        clean = np.concatenate(recorded.head).astype(float)
         noisy = signal.samples[:BLOCKWISE_WINDOW].astype(float)
         with np.errstate(over="ignore", invalid="ignore"):  # huge energies are not listed
             blocks = blocks_by_level(noisy, clean, found.sigma, found.spectrum)
@@ -362,7 +366,7 @@ def _treated(
         column=signal.column,
         unit=signal.unit,
         diagnostics=with_row_indices(found, signal),
-        plot_data=watch.recorder.finish(rate=rate, spikes=spikes) if watch.recorder else None,
+        plot_data=recorded.recorder.finish(rate=rate, spikes=spikes) if recorded.recorder else None,
         group=signal.group,
         axis=axis_label(signal, rate),
         spike_positions=spike_positions,

@@ -277,7 +277,7 @@ LONGEST_STEP = 512
 FEW = 4
 SAMPLES_PER_FIND = 1000
 """More finds at one scale than `FEW`, and one in each so many samples, are not one-off events.
-They are heavy tails of the noise, or a habit of the candidate that left them."""
+They are heavy tails of the noise, or a systematic error of a candidate."""
 STANDS_OUT = 1.15
 """An event then has to exceed those by this factor."""
 
@@ -432,8 +432,8 @@ def _find_lost(
         signed, losses = (np.einsum("fs,fs->f", to_score, each) for each in (frames, removed))
         scores = np.abs(signed) * (row.lengths[windows] >= 2 * stride)
         losses, bars = losses * np.sign(signed), dictionary.bars[firsts]
-        # A candidate's habit belongs to one scale. Heavy tails, which the blend removes too, make
-        # false events at the wider scales as well.
+        # A candidate's systematic errors show at one scale only. Heavy tails, which the blend
+        # removes too, make false events at the wider scales as well.
         tails = np.maximum(tails, row.crowding(windows, losses / bars))
         bars = bars * np.maximum(row.crowding(windows, scores / bars), tails)[windows]
         worth_it = losses > _least_loss(scores)

@@ -227,7 +227,7 @@ def _back_to_window(
 # On a grid
 #     Unevenly spaced points are moved to an even grid, on which tones and repeats show.
 #
-# The ways are blended by their local risk, like the candidates of an even signal.
+# The three are blended by their local risk, like the candidates of an even signal.
 
 
 IN_ORDER_ONLY = {"haar", "db2", "sym4", "jumps"}
@@ -237,9 +237,9 @@ BOTH_WAYS = {"stft 32", "stft 256", UNCHANGED.basis}
 
 
 class PointEstimate(NamedTuple):
-    """What one way removed from each point, and the covariance of the rest with the point's noise.
+    """What was removed from each point, and the covariance of the rest with the point's noise.
 
-    Both have shape (points,). `shares` gives each label's weight within this way, per cell or as
+    Both have shape (points,). `shares` gives each label's weight within it, per cell or as
     one number.
     """
 
@@ -254,7 +254,7 @@ class Smoothed(NamedTuple):
     Sinusoids are part of the smoother's estimate, and are left off the grid.
     """
 
-    way: PointEstimate
+    estimate: PointEstimate
     grid: Regridded | None
     of_sinusoids: Floats
 
@@ -275,13 +275,15 @@ def _estimate_scattered(
 
     results = []
     for points, smooth in zip(signals, smoothed, strict=True):
-        rivals = [smooth.way] if automatic else []
+        rivals = [smooth.estimate] if automatic else []
         if smooth.grid:
             on_grid = next(of_grids)
             added, divergences = smooth.grid.corrections(on_grid.estimate)
             shares = {label: share.mean() for label, share in on_grid.shares.items()}
             rivals.append(
-                PointEstimate(smooth.way.removed - added, divergences + smooth.of_sinusoids, shares)
+                PointEstimate(
+                    smooth.estimate.removed - added, divergences + smooth.of_sinusoids, shares
+                )
             )
         in_order = next(of_even if points.clock.is_even else of_uneven)
         results.append(_blended(points, in_order, rivals) if rivals else in_order)
@@ -311,7 +313,7 @@ def _smoothed(points: Points, *, seek_sinusoids: bool) -> Smoothed:
         rest, of_sinusoids = rest - sinusoids.values, sinusoids.leverages * variances
     (smooth,) = smooth_adaptively(positions, rest, points.variance)
     return Smoothed(
-        way=PointEstimate(
+        estimate=PointEstimate(
             rest - smooth.values, smooth.variances + of_sinusoids, {"splines": np.ones(1)}
         ),
         grid=None if is_even else _regrid(points, rest, weights, smooth.values),
@@ -323,19 +325,19 @@ def _blended(points: Points, in_order: Blended, rivals: list[PointEstimate]) -> 
     values, dtype = points.values, points.values.dtype
     variances = sample_variances(points.variance, len(values))
     divergences = per_sample(in_order.estimate.weighted_divergence, variances)
-    ways = [PointEstimate(in_order.estimate.removed, divergences, in_order.shares), *rivals]
+    parts = [PointEstimate(in_order.estimate.removed, divergences, in_order.shares), *rivals]
 
     # Judged in units of each point's own noise, the precise points decide.
     deviations = np.sqrt(variances)
-    standardised = [_as_estimate(way, dtype, deviations) for way in ways]
+    standardised = [_as_estimate(estimate, dtype, deviations) for estimate in parts]
     padded = PaddedSignal(values, len(values), Variance(points.variance.spectrum))
     mix, weights = blend(standardised, padded)
 
-    estimates = [_as_estimate(way, dtype) for way in ways]
+    estimates = [_as_estimate(estimate, dtype) for estimate in parts]
     divergence = (weights * [each.weighted_divergence for each in estimates]).sum(axis=0)
     shares: dict[str, Floats] = {}
-    for way, weight in zip(ways, weights, strict=True):
-        for label, share in way.shares.items():
+    for estimate, weight in zip(parts, weights, strict=True):
+        for label, share in estimate.shares.items():
             shares[label] = shares.get(label, 0) + share * weight
     removed = (mix.removed * deviations).astype(dtype)
     return Blended(
@@ -346,9 +348,9 @@ def _blended(points: Points, in_order: Blended, rivals: list[PointEstimate]) -> 
     )
 
 
-def _as_estimate(way: PointEstimate, dtype: np.dtype, unit: Floats | float = 1) -> Estimate:
-    divergence = group_sums(way.divergences / unit**2)
-    return Estimate((way.removed / unit).astype(dtype), divergence.astype(dtype))
+def _as_estimate(estimate: PointEstimate, dtype: np.dtype, unit: Floats | float = 1) -> Estimate:
+    divergence = group_sums(estimate.divergences / unit**2)
+    return Estimate((estimate.removed / unit).astype(dtype), divergence.astype(dtype))
 
 
 # --------------------------------------------------------------------------------------------------

@@ -149,20 +149,22 @@ def _hum_of(
     is_sound: bool,
 ) -> tuple[Hum | None, HumModel | None]:
     """The account of a signal's hum, and the model to subtract, if there is to be one."""
-    look = find_hum(values, segments, timing, asked=asked, frequency=frequency)
-    if look is None:
+    section = find_hum(values, segments, timing, asked=asked, frequency=frequency)
+    if section is None:
         return None, None
     if is_sound and not asked:
-        glimpsed = fit_hum(look.frames(), rounds=2)
-        if glimpsed is None or look.is_all_hum(glimpsed.wave_at(look.seconds)):
+        quick_fit = fit_hum(section.frames(), rounds=2)
+        if quick_fit is None or section.is_all_hum(quick_fit.wave_at(section.seconds)):
             return None, None
-        return Hum(glimpsed.frequency, glimpsed.rms, removed=False), None
+        return Hum(quick_fit.frequency, quick_fit.rms, removed=False), None
 
-    model = model_hum(values, segments, timing, look.sighting.nominal)
+    model = model_hum(values, segments, timing, section.lines.nominal)
     if model is None:
         return None, None
     if not asked:
-        wave = model.wave(look.span.start, look.span.stop)[look.indices - look.span.start]
-        if look.is_all_hum(wave):
+        wave = model.wave(section.span.start, section.span.stop)[
+            section.indices - section.span.start
+        ]
+        if section.is_all_hum(wave):
             return None, None
     return Hum(model.frequency(), model.rms(len(values)), removed=asked), model

@@ -23,7 +23,7 @@ from blockshrink.interference.hum_search import (
     SectionClock,
     Timing,
     alias,
-    sight,
+    find_lines,
 )
 from blockshrink.interference.patches import blocks, overlap, spread_over
 from blockshrink.noise.discrete import constant_runs, hold_period, reading_starts
@@ -38,13 +38,13 @@ FADE = 1 / 24
 """The share of a section by which it reaches into each neighbour, to be cross-faded."""
 FEWEST_CYCLES, FEWEST_SAMPLES = 8, 48
 """In less than this, hum cannot be told from the signal."""
-GLANCES, LOOKS = 2, 16
+SEARCHED_UNASKED, SEARCHED_IF_ASKED = 2, 16
 """The sections that are searched, without and with a request to remove hum."""
-WORTH_A_GLANCE, GLANCE_SAMPLES = 256, 2**17
+FEWEST_UNASKED, MOST_UNASKED = 256, 2**17
 """The fewest and the most samples of a section that are searched without that request."""
 ROUNDS = 5
 """The most rounds of a fit. It takes them only for hum that dwarfs the noise."""
-SURVEY_EVERY = 8
+FULL_FIT_EVERY = 8
 """One section in so many tries every harmonic. The next ones try those that it found."""
 MOST_SPLITS = 2
 """A section is split where its hum jumps, and so are the halves, to this depth."""
@@ -65,15 +65,15 @@ class Section(NamedTuple):
     values: Floats
     seconds: Floats
     clock: SectionClock
-    sighting: HumLines
+    lines: HumLines
     flat: Integers
 
     def is_plain(self) -> bool:
-        is_resolved = self.clock.rate >= 2 * self.sighting.nominal
-        return self.sighting.is_plain() and is_resolved and not self.clock.is_assumed
+        is_resolved = self.clock.rate >= 2 * self.lines.nominal
+        return self.lines.is_plain() and is_resolved and not self.clock.is_assumed
 
     def frames(self, expected: Collection[int] = ()) -> HumFrames:
-        return HumFrames(self.values, self.seconds, self.clock, self.sighting.frequency, expected)
+        return HumFrames(self.values, self.seconds, self.clock, self.lines.frequency, expected)
 
     def roughness_left(self, hum: FittedHum | None) -> float:
         """The mean size of the differences that `hum` leaves. They show it best."""
@@ -100,25 +100,27 @@ def find_hum(
     asked: bool,
     frequency: float | None,
 ) -> Section | None:
-    """The clearest sight of hum at `frequency`, or else at 50 or 60 Hz; None if there is none.
+    """The section with the clearest hum at `frequency`, or else at 50 or 60 Hz, if any.
 
-    Unless its removal was `asked` for, only glances are taken, and it must be plain in them.
+    Unless its removal was `asked` for, only a few short ones are searched, and it must be plain.
     """
     nominals = (frequency,) if frequency else MAINS
     if not asked:
-        segments = [segment for segment in segments if len(segment) >= WORTH_A_GLANCE]
-    spans = [own for own, _ in _sections(segments, timing, min(nominals), aliased=asked)]
-    looks = (
-        look
-        for span in spread_over(spans, LOOKS if asked else GLANCES)
-        for look in _looks(values, span if asked else span[:GLANCE_SAMPLES], timing, nominals)
-        if (look.sighting.is_likely() if asked else look.is_plain())
+        segments = [segment for segment in segments if len(segment) >= FEWEST_UNASKED]
+    spans = [own for own, _ in _section_ranges(segments, timing, min(nominals), aliased=asked)]
+    sections = (
+        section
+        for span in spread_over(spans, SEARCHED_IF_ASKED if asked else SEARCHED_UNASKED)
+        for section in _by_each_clock(
+            values, span if asked else span[:MOST_UNASKED], timing, nominals
+        )
+        if (section.lines.is_likely() if asked else section.is_plain())
     )
     best = None
-    for look in looks:
-        if best is None or look.sighting.strength > best.sighting.strength:
-            best = look
-        if best.sighting.strength > STRONG:
+    for section in sections:
+        if best is None or section.lines.strength > best.lines.strength:
+            best = section
+        if best.lines.strength > STRONG:
             break
     return best
 
@@ -129,35 +131,37 @@ def model_hum(
     """Fit hum near `nominal` Hz to every section; None if none has any."""
 
     def parts_of(
-        section: tuple[range, range], span: range, survey: FittedHum | None, splits: int
+        ranges: tuple[range, range], span: range, earlier: FittedHum | None, splits: int
     ) -> Iterator[SectionHum]:
-        """The hum in a `span` of it. A `survey` of an earlier one tells how much work it needs."""
-        look = _truest(_looks(values, span, timing, (nominal,)))
-        if look is None:
+        """The hum in a `span` of it. The fit to an `earlier` one tells how much work it needs."""
+        section = _with_true_clock(_by_each_clock(values, span, timing, (nominal,)))
+        if section is None:
             return
-        frames = look.frames({*survey.orders.tolist(), *look.sighting.harmonics} if survey else ())
+        frames = section.frames(
+            {*earlier.orders.tolist(), *section.lines.harmonics} if earlier else ()
+        )
         if splits and (jump := _find_jump(frames)) is not None:
-            at = int(look.indices[jump])
+            at = int(section.indices[jump])
             for half in (range(span.start, at), range(at, span.stop)):
-                yield from parts_of(section, half, None, splits - 1)
-        elif hum := fit_hum(frames, rounds=1 if survey and not survey.needs_rounds else ROUNDS):
-            own, wider = section
+                yield from parts_of(ranges, half, None, splits - 1)
+        elif hum := fit_hum(frames, rounds=1 if earlier and not earlier.needs_rounds else ROUNDS):
+            own, wider = ranges
             # A cross-fade would change the samples of one reading by different amounts.
-            yield SectionHum(own, own if look.clock.is_held else wider, span, hum, look.flat)
+            yield SectionHum(own, own if section.clock.is_held else wider, span, hum, section.flat)
 
     parts: list[SectionHum] = []
-    survey = None
-    for number, section in enumerate(_sections(segments, timing, nominal, aliased=True)):
-        if number % SURVEY_EVERY == 0:
-            survey = None
-        found = list(parts_of(section, section[1], survey, MOST_SPLITS))
+    earlier = None
+    for number, ranges in enumerate(_section_ranges(segments, timing, nominal, aliased=True)):
+        if number % FULL_FIT_EVERY == 0:
+            earlier = None
+        found = list(parts_of(ranges, ranges[1], earlier, MOST_SPLITS))
         # After a jump or a pause, the hum may be another.
-        survey = (survey or found[0].hum) if len(found) == 1 else None
+        earlier = (earlier or found[0].hum) if len(found) == 1 else None
         parts += found
     return HumModel(parts) if parts else None
 
 
-def _sections(
+def _section_ranges(
     segments: Sequence[range], timing: Timing, nominal: float, *, aliased: bool
 ) -> Iterator[tuple[range, range]]:
     """Each section that could show hum, and the same with its overlaps."""
@@ -173,10 +177,10 @@ def _sections(
         yield from blocks([segment], size=size, margin=int(size * FADE))
 
 
-def _looks(
+def _by_each_clock(
     values: Samples, span: range, timing: Timing, nominals: Sequence[float]
 ) -> list[Section]:
-    """A look at `span` by each clock that may be the true one; none if it holds too little."""
+    """The section `span` by each clock that may be the true one; none if it holds too little."""
     samples = np.asarray(values[span.start : span.stop], float)
     present = np.isfinite(samples)
     period, starts = _held_readings(samples, present)
@@ -192,7 +196,7 @@ def _looks(
     samples = samples[known]
     if len(samples) < FEWEST_SAMPLES or not 0 < samples.max() / 4 - samples.min() / 4 < 1e300:
         return []
-    looks, indices = [], np.arange(span.start, span.stop)[known]
+    sections, indices = [], np.arange(span.start, span.stop)[known]
     clocks = timing.clocks(span)
     if starts is not None:
         clocks = [clock.held(starts + span.start, span, period) for clock in clocks[:1]]
@@ -202,11 +206,11 @@ def _looks(
         covered = min(cycles, len(samples) / clock.rate * min(nominals))
         # A vast hole would only make empty frames.
         if covered > FEWEST_CYCLES - 1 and cycles < 4 * len(span):
-            sighting = sight(samples, seconds, clock, nominals)
-            looks.append(
-                Section(span, indices, samples, seconds, clock, sighting, flat + span.start)
+            lines = find_lines(samples, seconds, clock, nominals)
+            sections.append(
+                Section(span, indices, samples, seconds, clock, lines, flat + span.start)
             )
-    return looks
+    return sections
 
 
 def _held_readings(samples: Floats, present: Mask) -> tuple[float, Integers | None]:
@@ -229,12 +233,14 @@ def _flat_runs(samples: Floats, *, longer_than: float) -> Integers:
     return np.asarray(ends[ends[:, 1] - ends[:, 0] > longer_than])
 
 
-def _truest(looks: list[Section]) -> Section | None:
-    """The look whose clock lets a quick fit explain the most; None if none shows a line."""
-    looks = [look for look in looks if look.sighting.harmonics]
-    if len(looks) < 2:
-        return looks[0] if looks else None
-    return min(looks, key=lambda look: look.roughness_left(fit_hum(look.frames(), rounds=1)))
+def _with_true_clock(sections: list[Section]) -> Section | None:
+    """The section whose clock lets a quick fit explain the most; None if none shows a line."""
+    sections = [section for section in sections if section.lines.harmonics]
+    if len(sections) < 2:
+        return sections[0] if sections else None
+    return min(
+        sections, key=lambda section: section.roughness_left(fit_hum(section.frames(), rounds=1))
+    )
 
 
 # --------------------------------------------------------------------------------------------------

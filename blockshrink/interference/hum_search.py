@@ -61,7 +61,7 @@ def alias(frequency: Floats, rate: float) -> Floats:
     return np.asarray(np.abs(frequency - rate * np.rint(frequency / rate)))
 
 
-def sight(
+def find_lines(
     values: Floats, seconds: Floats, clock: SectionClock, nominals: Sequence[float]
 ) -> HumLines:
     """The best evidence for any of the `nominals` in finite `values`, taken at `seconds`."""

@@ -525,7 +525,7 @@ def _departures(left: Floats, right: Floats, widths: Integers) -> tuple[Floats, 
 
 FAMILY = 3
 """So many narrow peaks of one kind are a family."""
-KINDRED = 10.0
+OVER_FAMILY = 10.0
 """What is over this many times as tall as a family's usual member is not one of it."""
 BEATS = 6
 """So many events can show a rhythm, or so many steps a switching signal."""
@@ -565,7 +565,7 @@ def _real_peaks(found: NarrowRuns, times: Floats | None) -> RealPeaks | None:
         return None
     are_disguised = beats.any() and np.mean(found.alone()[beats]) > 0.5
     return RealPeaks(
-        tallest=float(doubtful[doubtful <= KINDRED * typical].max()),
+        tallest=float(doubtful[doubtful <= OVER_FAMILY * typical].max()),
         disguised=float(found.heights[beats].min()) / 2 if are_disguised else np.inf,
     )
 
@@ -732,9 +732,9 @@ SHOULDER = 1.5
 """A run whose neighbours are raised by this many noise deviations is the cusp of a real peak."""
 FEWEST_IN_A_CROWD, SAMPLES_PER_CHANCE = 6, 4096
 """A crowd of small spikes numbers at least so many, and one more for each so many samples."""
-TALLEST, SIGHT, OVER_COMPANY = 8, 50, 4.0
-"""To be named, most of the `TALLEST` spikes are `OVER_COMPANY` times the third largest step
-within `SIGHT` samples."""
+TALLEST, NEARBY, OVER_NEARBY_STEPS = 8, 50, 4.0
+"""To be named, most of the `TALLEST` spikes are `OVER_NEARBY_STEPS` times the third largest step
+within `NEARBY` samples."""
 AT_REST = 0.1
 """An amount that is zero in this share of its samples comes in bursts, as rain does."""
 
@@ -743,7 +743,7 @@ def _are_credible(values: Floats, spikes: Mask, noise: Floats, *, asked: bool) -
     """Whether to believe in the `spikes`. All arrays have shape (n,).
 
     If they were `asked` for, one that stands far above its flanks is enough, or some that the
-    signal's own peaks do not rival, or a crowd. Otherwise the tallest must also catch the eye.
+    signal's own peaks do not rival, or a crowd. Otherwise the tallest must dwarf the steps nearby.
     """
     if spikes.all():
         return False
@@ -769,16 +769,16 @@ def _are_credible(values: Floats, spikes: Mask, noise: Floats, *, asked: bool) -
         if not _outnumber(heights[is_inner & ~is_cusp], np.append(peaks, heights[is_cusp])):
             return False
     return asked or (
-        _catch_the_eye(rest, starts, heights, is_inner) and not _is_bursty(values, spikes)
+        _dwarf_nearby_steps(rest, starts, heights, is_inner) and not _is_bursty(values, spikes)
     )
 
 
-def _catch_the_eye(rest: Floats, starts: Integers, heights: Floats, is_inner: Mask) -> bool:
+def _dwarf_nearby_steps(rest: Floats, starts: Integers, heights: Floats, is_inner: Mask) -> bool:
     """Whether the tallest spikes dwarf the steps of `rest` around them."""
     tallest = np.argsort(heights)[-TALLEST:]
-    nearby = rest.take(starts[tallest, None] + np.arange(-SIGHT, SIGHT + 1), mode="clip")
+    nearby = rest.take(starts[tallest, None] + np.arange(-NEARBY, NEARBY + 1), mode="clip")
     # Gusts and movements are abrupt too, but they have lesser company nearby.
-    stands_alone = heights[tallest] > OVER_COMPANY * np.sort(np.abs(np.diff(nearby)))[:, -3]
+    stands_alone = heights[tallest] > OVER_NEARBY_STEPS * np.sort(np.abs(np.diff(nearby)))[:, -3]
     return bool(
         np.any(is_inner[tallest] & stands_alone)
         and 2 * heights[tallest][stands_alone].sum() > heights[tallest].sum()

@@ -5,6 +5,7 @@ import pytest
 from support import gaussian, left, pair
 
 from blockshrink import denoise
+from blockshrink.study.signals import clean_signal
 from blockshrink.estimator.fitting import fit_channels
 from blockshrink.estimator.joint import MOST_SAMPLES, joint_groups
 from blockshrink.estimator.record import Channel
@@ -52,6 +53,15 @@ def test_shared_noise_does_not_pass_for_signal(own):
     noisy = truth + gaussian(truth.shape[1], 1) + own * gaussian(truth.shape, 2)
     result = denoise(noisy, axis=1, joint=True)
     assert left(result.signal, truth, noisy) < 0.04
+
+
+def test_a_shared_rumble_under_separate_hiss_does_not_pass_for_signal():
+    rng = np.random.default_rng(0)
+    steps = clean_signal("blocks", 4096, rng)
+    truth = np.outer(1 + rng.random(8), 10 * steps / steps.std())
+    rumble = np.convolve(rng.normal(size=4096), 0.9 ** np.arange(99))[:4096]
+    noisy = truth + 1.5 * rumble / rumble.std() + rng.normal(size=truth.shape)
+    assert left(denoise(noisy, axis=1, joint=True, noise="colored").signal, truth, noisy) < 0.27
 
 
 @pytest.mark.parametrize("channels", [2, 10])

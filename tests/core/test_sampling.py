@@ -135,6 +135,15 @@ def test_a_period_shorter_than_the_steps_is_found():
     assert left(denoise(noisy, times=times).signal, truth, noisy) < 0.1
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_the_noise_is_found_beside_a_period_that_no_two_samples_trace(seed):
+    rng = np.random.default_rng(seed)
+    times = np.sort(rng.uniform(0, 300, 200))
+    truth = np.sin(2 * np.pi * times / 0.37) + 0.3 * np.sin(4 * np.pi * times / 0.37 + 1)
+    noisy = truth + 0.2 * rng.normal(size=200)
+    assert left(denoise(noisy, times=times).signal, truth, noisy) < 0.3
+
+
 def noisy_in_places(n=1000):
     truth, errors = np.sin(np.arange(n) / 80), np.where(uniform(n) < 0.1, 1, 0.1)
     return truth, truth + errors * gaussian(n), errors
