@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from blockshrink.api.arrays import bare, read_array
-from blockshrink.api.inputs import Arguments, Input, in_unit, library_of, magnitude, unit_of
+from blockshrink.api.arrays import like_signal, read_array
+from blockshrink.api.inputs import Arguments, Input, in_unit, library_of, listed, magnitude
 from blockshrink.api.result import Result
-from blockshrink.errors import require
+from blockshrink.errors import DataError, require
 from blockshrink.estimator.account import Diagnostics
 from blockshrink.estimator.remarks import Subject, in_python
 from blockshrink.estimator.settings import Settings
@@ -113,13 +113,15 @@ def denoise(
     >>> round(result.sigma, 1), bool(np.std(result.signal - truth) < 0.04)
     (0.3, True)
     """
-    rate, unit = in_unit(rate, "Hz", "rate"), unit_of(bare(signal))
+    rate = in_unit(rate, "Hz", "rate")
     require(rate is None or 0 < rate < math.inf, f"rate must be above 0, and finite, not {rate}")
     require(
         noise_from is None or (sigma is None and noise == "auto"),
         "a noise sample already sets the level and the model. Drop sigma and noise",
     )
-    one_sigma = sigma is not None and not isinstance(sigma, str) and not np.ndim(magnitude(sigma))
+    one_sigma = (
+        sigma is not None and not isinstance(sigma, str | dict) and not np.ndim(magnitude(sigma))
+    )
     settings = Settings(
         basis=basis,
         rule=rule,
@@ -127,7 +129,7 @@ def denoise(
         block_length=block_length,
         boundary=boundary,
         strength=strength,
-        sigma=np.asarray(in_unit(sigma, unit, "sigma"), float).item() if one_sigma else None,
+        sigma=np.asarray(like_signal(sigma, signal, "sigma"), float).item() if one_sigma else None,
         noise=noise,
         remove=tuple(remove.split(",") if isinstance(remove, str) else remove),
         hum_frequency=in_unit(hum_frequency, "Hz", "hum_frequency"),
@@ -139,14 +141,14 @@ def denoise(
         axis=axis,
         times=times,
         rate=rate,
-        breaks=breaks,
+        breaks=[*map(int, listed(breaks))],
         sigma=None if one_sigma else sigma,
-        columns=[columns] if isinstance(columns, str) else columns,
-        by=[by] if isinstance(by, str) else by,
+        columns=listed(columns),
+        by=listed(by),
     )
     source = _read(signal, given)
     signals = [each for each in source.signals if not each.left_alone]
-    noises = _known_noises(in_unit(noise_from, unit, "noise_from"), source, count=len(signals))
+    noises = _known_noises(like_signal(noise_from, signal, "noise_from"), source, signals)
     channels = [
         channel_of(
             each,
@@ -172,8 +174,8 @@ def denoise(
     subjects = [_subject(each, found.diagnostics, source) for each, found in denoised.items()]
     spared = [(_name(each), each.left_alone) for each in source.signals if each.left_alone]
     return Result(
-        signal=source.assemble(values, derivative),
-        error=source.assemble(errors | unknown, derivative),
+        signal=source.assemble(values, derivative, False),
+        error=source.assemble(errors | unknown, derivative, True),
         left_alone={name: in_python(reason) for name, reason in spared + source.others},
         _subjects=subjects,
         _arrange=source.arrange,
@@ -184,7 +186,8 @@ def denoise(
 
 def _read(data: Any, given: Arguments) -> Input:
     library = library_of(data)
-    require(library != "polars" or hasattr(data, "shape"), "a LazyFrame has no values. Collect it")
+    if library and not any(hasattr(type(data), name) for name in ("shape", "data_vars")):
+        raise DataError(f"a {type(data).__name__} holds no values itself. Pass the table")
     is_table = hasattr(data, "data_vars") if library == "xarray" else hasattr(data, "describe")
     if not (library and is_table):
         return read_array(data, given)
@@ -193,13 +196,21 @@ def _read(data: Any, given: Arguments) -> Input:
     return read_table(data, given)
 
 
-def _known_noises(noise_from: Any, source: Input, *, count: int) -> list[NoiseModel | None]:
-    """The noise of each of `count` signals, as learned from the samples in `noise_from`."""
+def _known_noises(noise_from: Any, source: Input, signals: list[Signal]) -> list[NoiseModel | None]:
+    """The noise of each signal, as learned from the samples in `noise_from`."""
+    count = len(signals)
     if noise_from is None:
         return [None] * count
     axis = source.axis if np.ndim(noise_from) == len(source.shape) else None
     found = _read(noise_from, Arguments(axis, only_noise=True)).signals
     samples = [each.samples[:] for each in found if not each.left_alone]
+    by_name = {_name(each): each.samples[:] for each in found if not each.left_alone}
+    if (
+        library_of(noise_from)
+        and len(by_name) == len(samples)
+        and all(_name(each) in by_name for each in signals)
+    ):
+        samples = [by_name[_name(each)] for each in signals] or samples[:1]
     require(
         len(samples) in (1, count),
         f"noise_from holds {len(samples)} signals, and the input {count}. Give one, or one each",

@@ -3,6 +3,8 @@
 Passing an array says that each of its lines is a signal, so no roles are looked for.
 """
 
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -21,6 +23,9 @@ from blockshrink.api.inputs import (
     library_of,
     magnitude,
     placed,
+    quantity,
+    spread_unit,
+    unit_called,
     unit_of,
     with_deviations,
 )
@@ -31,7 +36,7 @@ from blockshrink.signals import Axis, Signal
 
 
 def read_array(data: Any, given: Arguments) -> Input:
-    require(given.columns is None and not given.by, "an array has no columns. Drop columns and by")
+    require(not (given.columns or given.by), "an array has no columns. Drop columns and by")
     values = as_numbers(magnitude(bare(data)))
     if not values.ndim or (values.ndim > 1 and not values.size):
         raise DataError(f"the signal has shape {values.shape}. Pass a series of values")
@@ -47,14 +52,17 @@ def read_array(data: Any, given: Arguments) -> Input:
     )
     signals = [Signal(name, number, lines[number - 1]) for number, name in enumerate(names, 1)]
     times, axis = _axis(data, along, given)
-    signals = placed(signals, axis, given.breaks, length)
+    if axis and given.times is None:
+        signals = _along_coordinate(signals, axis, given.breaks)
+    else:
+        signals = placed(signals, axis, given.breaks, length)
     if given.sigma is not None:
         require(not isinstance(given.sigma, str), _no_column(given.sigma))
-        sigma = in_unit(bare(given.sigma), unit_of(bare(data)), "sigma")
+        sigma = like_signal(given.sigma, data, "sigma")
         deviations = for_each_sample(sigma, values.shape, along).repeat(len(parts) + 1, axis=0)
         signals = list(map(with_deviations, signals, deviations))
 
-    def assemble(outputs: Outputs, derivative: int) -> Any:
+    def assemble(outputs: Outputs, derivative: int, are_errors: bool) -> Any:
         new = np.empty(lines.shape)
         for line, signal in zip(new, signals, strict=True):
             line[signal.rows_at(slice(None))] = outputs[signal]
@@ -62,7 +70,7 @@ def read_array(data: Any, given: Arguments) -> Input:
             new = np.stack((new[0::2], new[1::2]), axis=-1).view(complex)
         new = np.ascontiguousarray(np.moveaxis(new.reshape(*across, length), -1, along))
         per = unit_of(times) or (axis.unit if axis else "s" if given.rate else "")
-        return _like(data, new, derivative, per)
+        return _like(data, new, derivative, per, is_spread=are_errors or derivative > 0)
 
     arrange = partial(_arranged, across + parts)
     return Input(signals, [], values.shape, along, assemble, arrange, "index {}".format)
@@ -73,9 +81,39 @@ def bare(data: Any) -> Any:
     return data.data if library_of(data) == "xarray" and not hasattr(data, "data_vars") else data
 
 
+def like_signal(spread: Any, data: Any, argument: str) -> Any:
+    """A `spread` as numbers in the unit of `data`."""
+    units = [each.attrs.get("units") for each in (spread, data) if library_of(each) == "xarray"]
+    if len(units) == 2 and all(units) and units[0] != units[1]:
+        raise DataError(f"{argument} is in {units[0]}, and the signal in {units[1]}. Convert it")
+    return in_unit(bare(spread), spread_unit(bare(data)), argument)
+
+
+def _along_coordinate(signals: list[Signal], axis: Axis, breaks: Sequence[int]) -> list[Signal]:
+    """Nobody vouches for a coordinate, so it may start again or mean nothing, as in a table."""
+    from blockshrink.roles.arrangement import MEASUREMENTS_ASKED, order_along
+
+    measured = np.array([each.samples for each in signals[:MEASUREMENTS_ASKED]]).T
+    cuts = np.array(sorted({at for at in breaks if 0 < at < len(measured)}), int)
+    with np.errstate(all="ignore"):
+        series = order_along(axis, measured, cuts=cuts)
+    return [
+        replace(
+            e,
+            samples=series.of(e.samples[:]),
+            axis=series.axis,
+            breaks=series.breaks,
+            rows=series.rows,
+        )
+        for e in signals
+    ]
+
+
 def _direction(data: Any, values: Floats, given: Arguments) -> int:
     """The given axis, or that of a DataArray's named or only time, or else the most orderly."""
     axis = given.axis
+    if isinstance(axis, str) and axis in getattr(data, "dims", ()):
+        axis = data.dims.index(axis)
     if axis is None and library_of(data) == "xarray":
         from blockshrink.roles.names import is_time
 
@@ -87,7 +125,7 @@ def _direction(data: Any, values: Floats, given: Arguments) -> int:
     if axis is None:
         return choose_axis(values)
     require(
-        -values.ndim <= axis < values.ndim,
+        axis in range(-values.ndim, values.ndim),
         f"an array of shape {values.shape} has no axis {axis}. Count axis from 0",
     )
     return axis % values.ndim
@@ -105,7 +143,11 @@ def _axis(data: Any, along: int, given: Arguments) -> tuple[Any, Axis | None]:
         times = own if own.dtype.kind in "fiuMm" and not only_counts else None
     if times is None:
         return None, None
-    unit = times.attrs.get("units", "") if library_of(times) == "xarray" else ""
+    unit = (
+        str(times.attrs.get("units", "")).partition(" since ")[0]
+        if library_of(times) == "xarray"
+        else ""
+    )
     return bare(times), axis_from(bare(times), given.rate, unit)
 
 
@@ -113,21 +155,33 @@ def _no_column(name: str) -> str:
     return f"there is no column {name!r}. Name a column of a DataFrame, or give the values"
 
 
-def _like(data: Any, values: Floats, derivative: int, per: Any) -> Any:
+def _like(data: Any, values: Floats, derivative: int, per: Any, *, is_spread: bool) -> Any:
     """`values` with the labels, the unit and the mask of `data`. `per` is the axis's unit."""
     if library_of(data) == "xarray":
-        array = data.copy(data=_like(data.data, values, derivative, per))
+        array = data.copy(data=_like(data.data, values, derivative, per, is_spread=is_spread))
         array.encoding = {}  # which may pack the old numbers into integers
         if derivative and (unit := array.attrs.pop("units", "")):
             from blockshrink.roles.names import derivative_unit
 
-            if new_unit := derivative_unit(unit, str(per), derivative):
+            if new_unit := derivative_unit(str(unit), str(per), derivative):
                 array.attrs["units"] = new_unit
         return array
-    if (unit := unit_of(data)) is not None:
-        if derivative and per:
-            unit = unit / unit_of(type(data)(1.0, str(per))) ** derivative
-        return type(data)(_like(magnitude(data), values, 0, ""), unit)
+    if unit_of(data) is None:
+        return _masked_like(data, values)
+
+    values, unit = _masked_like(magnitude(data), values), spread_unit(data)
+    if derivative and per:
+        try:
+            unit = unit / unit_called(str(per), like=data) ** derivative
+        except (AttributeError, TypeError, ValueError) as error:
+            raise DataError(f"there is no unit {unit} per {per}. Pass plain numbers") from error
+    unit = unit if is_spread else unit_of(data)
+    if hasattr(data, "quantity"):  # a column of astropy's tables
+        return type(data)(values, name=data.name, unit=unit, description=data.description)
+    return quantity(values, unit, like=data)
+
+
+def _masked_like(data: Any, values: Floats) -> Any:
     if hasattr(data, "mask") and hasattr(data, "filled"):
         mask = np.broadcast_to(data.mask, values.shape).copy()
         if hasattr(data, "unmasked"):  # astropy's

@@ -1,9 +1,10 @@
 """What `denoise` needs of its input, and the conversions that arrays and tables share.
 
-No library of the user's is imported: its objects are known by their attributes.
+None of the user's libraries is imported here: their objects are known by their attributes.
 """
 
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -26,7 +27,7 @@ class Arguments(NamedTuple):
     rate: float | None = None
     breaks: Sequence[int] = ()
     sigma: Any = None
-    columns: Sequence[Any] | None = None
+    columns: Sequence[Any] = ()
     by: Sequence[Any] = ()
     only_noise: bool = False
 
@@ -41,7 +42,8 @@ class Input(NamedTuple):
     shape, axis
         The shape of its numbers, and the axis that the signals run along.
     assemble
-        Gives the input in its own type with some new values, which are a derivative of some order.
+        Gives the input in its own type with some new values, given the order of their derivative
+        and whether they are errors.
     arrange
         Lays out a list with a figure for each denoised signal. It can be pickled.
     place
@@ -52,9 +54,16 @@ class Input(NamedTuple):
     others: list[tuple[str, str]]
     shape: tuple[int, ...]
     axis: int
-    assemble: Callable[[Outputs, int], Any]
+    assemble: Callable[[Outputs, int, bool], Any]
     arrange: Callable[[list[Any]], Any]
     place: Callable[[int], str]
+
+
+def listed(keys: Any) -> list[Any]:
+    """One column's key or several, as a list."""
+    if keys is None:
+        return []
+    return [keys] if isinstance(keys, str) or not isinstance(keys, Iterable) else list(keys)
 
 
 def library_of(data: Any) -> str:
@@ -77,24 +86,52 @@ def magnitude(data: Any) -> Any:
     return data.value if hasattr(data, "value") else data.magnitude
 
 
+def spread_unit(data: Any) -> Any:
+    """The unit of a difference between two of these quantities, such as delta_degC; or None."""
+    if (unit := unit_of(data)) is None:
+        return None
+    zero = quantity(0.0, unit, like=data)
+    return unit_of(zero - zero)
+
+
+def quantity(values: Any, unit: Any, *, like: Any) -> Any:
+    """Of the same library as `like`. pint refuses to multiply by a unit with an offset."""
+    if hasattr(like, "magnitude"):
+        return type(like)(values, unit)
+    return values * unit
+
+
+def unit_called(name: str, *, like: Any) -> Any:
+    """In the library of the quantity `like`, which its owner has imported."""
+    if hasattr(like, "magnitude"):
+        return type(like)(1, name).units
+    return sys.modules["astropy.units"].Unit(name)
+
+
 def in_unit(given: Any, unit: Any, argument: str) -> Any:
-    """An amount as numbers of `unit`. Plain numbers are taken to be in it already."""
+    """A spread or a rate as numbers of `unit`. Plain numbers are taken to be in it already."""
     if (own := unit_of(given)) is None:
         return given
     require(unit is not None, f"{argument} is in {own}, and the signal has no unit. Give numbers")
-    try:  # it is a difference, so a scale's offset, as between °C and °F, does not count
-        return magnitude(given.to(unit)) - magnitude(type(given)(0.0, own).to(unit))
+    if str(own) == str(unit):  # astropy has two kinds of `mag`
+        return magnitude(given)
+    try:
+        return magnitude(quantity(magnitude(given), spread_unit(given), like=given).to(unit))
     except (TypeError, ValueError) as error:
         raise DataError(f"{argument} is in {own}, which is no {unit}. Convert it") from error
 
 
 def as_numbers(data: Any) -> Floats:
     """As float64 or complex128, with NaN for what is masked or is a table's null."""
-    if library_of(data) == "pandas" and all(k.kind in "fiub" for k in np.atleast_1d(data.dtypes)):
-        data = data.astype(float)
+    if library_of(data) == "pandas" and hasattr(data, "shape"):
+        dtypes = data.dtypes if data.ndim == 2 else [data.dtype]
+        data = data.astype(float) if all(each.kind in "fiub" for each in dtypes) else data
+    is_list = isinstance(data, list | tuple) and len(data)
+    if is_list and (unit_of(data[0]) is not None or np.ndim(getattr(data[0], "mask", 0))):
+        raise DataError("a list would lose its units or masks. Stack it into one array")
     try:
         values = np.asanyarray(data)
-    except ValueError as error:
+    except (TypeError, ValueError) as error:
         raise DataError("the signals differ in length. Denoise them one at a time") from error
     if values.dtype.kind not in "fiubc":
         raise DataError(f"the signal holds {values.dtype}, not numbers. Convert it to numbers")

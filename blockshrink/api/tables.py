@@ -56,14 +56,14 @@ class _Entry(NamedTuple):
 
 def read_table(data: Any, given: Arguments) -> Input:
     is_series = not hasattr(data, "columns") and not hasattr(data, "data_vars")
-    require(not (is_series and given.axis), f"a Series has no axis {given.axis}. Drop axis")
+    dimensions = 1 if is_series else 2
+    if given.axis is not None:
+        require(given.axis in range(-dimensions, dimensions), f"the table has no axis {given.axis}")
+        given = given._replace(axis=given.axis % dimensions)
     entries = list(_entries(data.to_frame() if is_series else data))
-    if not (entries and len(entries[-1].values)):
-        raise DataError("the table has no rows. Pass one with values")
-    has_own_times = (
-        given.times is not None and np.ndim(magnitude(given.times)) and given.axis not in (1, -1)
-    )
-    if has_own_times and not isinstance(given.times, tuple):
+    if not any(each.place is not None and len(each.values) for each in entries):
+        raise DataError("the table is empty. Pass one with values")
+    if given.times is not None and not _is_key(given.times, entries) and given.axis != 1:
         times = as_array(magnitude(given.times))
         check_times(times, len(entries[-1].values))
         entries.append(_Entry(object(), times, None, str(unit_of(given.times) or "")))
@@ -76,8 +76,8 @@ def read_table(data: Any, given: Arguments) -> Input:
     signals = _with_arguments(roles, entries, given)
     measured = [each for each in signals if not each.left_alone]
 
-    def assemble(outputs: Outputs, derivative: int) -> Any:
-        new = _new_columns(outputs, roles.across, columns, entries)
+    def assemble(outputs: Outputs, derivative: int, are_errors: bool) -> Any:
+        new = _new_columns(outputs, roles.across, columns, entries, keeps_gaps=not are_errors)
         frame = _with_columns(data.to_frame() if is_series else data, new)
         if derivative and library_of(data) == "xarray":
             _mend_units(frame, outputs, entries, derivative, given.rate)
@@ -112,8 +112,12 @@ def _entries(frame: Any) -> Iterator[_Entry]:
             raise DataError("the Dataset is no table of one dimension. Pass each variable alone")
         for key, each in frame.coords.items():
             if each.ndim:
-                yield _Entry(key, _values(each), None, each.attrs.get("units", ""), is_label=True)
-        columns = [(k, each, each.attrs.get("units", "")) for k, each in frame.data_vars.items()]
+                yield _Entry(
+                    key, _values(each), None, str(each.attrs.get("units", "")), is_label=True
+                )
+        columns = [
+            (k, each, str(each.attrs.get("units", ""))) for k, each in frame.data_vars.items()
+        ]
 
     for place, (key, column, unit) in enumerate(columns):
         if unit_of(getattr(column, "data", None)) or str(column.dtype).startswith("pint"):
@@ -130,6 +134,10 @@ def _entries(frame: Any) -> Iterator[_Entry]:
 def _values(column: Any) -> Floats:
     if library_of(column) == "pandas" and column.dtype.kind in "fiu":
         return np.asarray(column.astype(float))
+    if library_of(column) == "polars" and column.dtype.is_numeric():
+        return np.asarray(column.cast(float))
+    if library_of(column) == "polars" and column.dtype.is_nested():
+        return np.full(len(column), "nested", object)
     values = as_array(column)
     if values.dtype.kind in "fiuc":
         return values.astype(complex if values.dtype.kind == "c" else float, copy=False)
@@ -241,9 +249,9 @@ def _wishes(entries: list[_Entry], given: Arguments, is_series: bool) -> Wishes:
         return tuple(found)
 
     def named(argument: Any) -> str | None:
-        return numbers([argument])[0] if _is_key(argument) else None
+        return numbers([argument])[0] if _is_key(argument, entries) else None
 
-    chosen = numbers(given.columns or ())
+    chosen = numbers(given.columns)
     if is_series:
         chosen = tuple(str(at) for at, each in enumerate(entries, 1) if each.place is not None)
     is_upright = given.axis is None and (is_series or chosen or len(given.breaks))
@@ -259,8 +267,11 @@ def _wishes(entries: list[_Entry], given: Arguments, is_series: bool) -> Wishes:
     )
 
 
-def _is_key(argument: Any) -> bool:
-    return isinstance(argument, str | tuple) or type(argument) is object
+def _is_key(argument: Any, entries: list[_Entry]) -> bool:
+    """Whether an argument names a column, and does not give its values."""
+    if isinstance(argument, tuple):
+        return any(each.key == argument for each in entries)
+    return not (argument is None or isinstance(argument, dict) or np.ndim(magnitude(argument)))
 
 
 def _is_called(entry: _Entry, key: Any) -> bool:
@@ -272,8 +283,8 @@ def _with_arguments(roles: Roles, entries: list[_Entry], given: Arguments) -> li
     signals = roles.signals
     if roles.across:
         times, keys = given.times, [each.key for each in entries[roles.across]]
-        if times is None and all(hasattr(key, "isoformat") for key in keys):
-            times = keys
+        if times is None and all(hasattr(key, "to_numpy") for key in keys):  # dates or durations
+            times = [key.to_numpy() for key in keys]
         axis = None if times is None else axis_from(times, given.rate)
         whole = [replace(each, samples=_padded(each, len(keys))) for each in signals]
         signals = placed(whole, axis, given.breaks, len(keys)) if axis or given.breaks else signals
@@ -286,10 +297,13 @@ def _with_arguments(roles: Roles, entries: list[_Entry], given: Arguments) -> li
         return signals
 
     numbers = list(dict.fromkeys(each.column for each in signals if not each.left_alone))
-    if _is_key(given.sigma):
+    if _is_key(given.sigma, entries):
         sigma = next(each.values for each in entries if _is_called(each, given.sigma))
     else:
         sigma = in_unit(given.sigma, None, "sigma")
+        keys = [] if roles.across else [entries[number - 1].key for number in numbers]
+        if keys and hasattr(sigma, "keys") and all(key in sigma for key in keys):
+            sigma = np.transpose([sigma[key] for key in keys])
     if roles.across:
         lines = for_each_sample(sigma, (len(numbers), len(entries[roles.across])), axis=1)
     else:
@@ -303,9 +317,14 @@ def _padded(signal: Signal, length: int) -> Floats:
 
 
 def _new_columns(
-    outputs: Outputs, across: slice | None, columns: list[Column], entries: list[_Entry]
+    outputs: Outputs,
+    across: slice | None,
+    columns: list[Column],
+    entries: list[_Entry],
+    *,
+    keeps_gaps: bool,
 ) -> dict[int, Floats]:
-    """The new content of each column that has any, by its place. What is missing stays."""
+    """The new content of each column that has any, by its place."""
     count = len(entries[-1].values)
     indices = range(len(entries))[across] if across else sorted({s.column - 1 for s in outputs})
     numbers = np.array([columns[at].numbers for at in indices]).reshape(-1, count)
@@ -314,7 +333,9 @@ def _new_columns(
             numbers[:, signal.column - 1] if across else numbers[indices.index(signal.column - 1)]
         )
         rows = signal.rows_at(slice(len(new)))
-        line[rows] = np.where(np.isfinite(signal.samples[:]), new, line[rows])
+        line[rows] = np.where(
+            np.isfinite(signal.samples[:]), new, line[rows] if keeps_gaps else np.nan
+        )
 
     new_values = dict(zip(indices, numbers, strict=True))
     changed = {entries[at].place for at in indices}

@@ -28,7 +28,7 @@ from blockshrink.roles.evidence import (
     trend,
 )
 from blockshrink.roles.keys import GAPS, Key, candidate_keys, find_keys, group_codes, read_key
-from blockshrink.roles.kinds import may_be_measured, only_advances
+from blockshrink.roles.kinds import is_exact, may_be_measured, only_advances
 from blockshrink.signals import Axis, Group, Wishes
 
 MEASUREMENTS_ASKED = 3
@@ -92,7 +92,15 @@ def _possible_axes(table: Table, free: list[Column], rate: float | None) -> list
         timed(each, interval) if interval else each
         for each in find_axes(free)
         if each.rank >= Rank.EVEN_STEPS or any(c not in each.columns for c in numeric)
+        if table.has_names or each.rank > Rank.MONOTONE or _rises_alone(each, numeric)
     ]
+
+
+def _rises_alone(possible: PossibleAxis, columns: list[Column]) -> bool:
+    """Whether it is the first column and, unlike the others, never goes back or is a grid."""
+    first, *others = columns
+    is_alone = first.trend.onward == 1 and all(each.trend.onward < 1 for each in others)
+    return first in possible.columns and (is_alone or possible.shuffled or is_exact(first.head))
 
 
 def _with_interval(panel: Panel, interval: float | None) -> Panel:

@@ -75,12 +75,14 @@ def find_axes(columns: list[Column]) -> list[PossibleAxis]:
     numeric = [column for column in columns if column.holds == NUMBERS]
     found = [*_from_stamps(columns), *_from_parts(numeric)]
     used = {column for each in found for column in each.columns}
+    firsts = [*numeric[:1], *[each for each in numeric if not _numbers_rows(each)][:1]]
     for column in numeric:
-        if column not in used and (possible := _from_numbers(column, column is numeric[0])):
+        if column not in used and (possible := _from_numbers(column, column in firsts)):
             found.append(possible)
 
-    def merit(each: PossibleAxis) -> tuple[Rank, bool, float]:
-        return each.rank, each.trend.onward == 1, round(each.trend.moving, 1)
+    def merit(each: PossibleAxis) -> tuple[bool, Rank, bool, float]:
+        is_own = each.rank == Rank.TIME or not _numbers_rows(each.columns[0])
+        return is_own, each.rank, each.trend.onward == 1, round(each.trend.moving, 1)
 
     return sorted((each for each in found if each.trend.moving), key=merit, reverse=True)
 
@@ -94,11 +96,17 @@ def given_axis(column: Column) -> PossibleAxis:
 
 def timed(possible: PossibleAxis, interval: float) -> PossibleAxis:
     """The axis in seconds, if it only counts samples that are `interval` seconds apart."""
-    counts = possible.columns[0].whole and possible.trend.is_ramp
-    if not (counts and possible.rank in (Rank.ROW_COUNT, Rank.FITTING_NAME)):
+    column, rank = possible.columns[0], possible.rank
+    counts = column.whole and possible.trend.is_ramp and rank in (Rank.ROW_COUNT, Rank.FITTING_NAME)
+    if not (counts or (_numbers_rows(column) and rank != Rank.TIME)):
         return possible
     axis = in_seconds("time", interval * possible.positions)
     return possible._replace(axis=axis, rank=Rank.EVEN_STEPS)
+
+
+def _numbers_rows(column: Column) -> bool:
+    """Whether it is an index of whole numbers with no name, as is left after dropping rows."""
+    return column.is_index and column.whole and not column.name
 
 
 def in_seconds(name: str, seconds: Floats) -> Axis:

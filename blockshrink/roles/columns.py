@@ -108,6 +108,8 @@ class Table(NamedTuple):
         Whether the signals are known to run down the columns.
     is_settled, axis
         Whether each column is known to be one series as it stands, and along which axis.
+    has_names
+        False for an array, whose columns could not say that one of them is an axis.
     interval
         The seconds between samples, if the file states them.
     doubt, notes
@@ -118,6 +120,7 @@ class Table(NamedTuple):
     is_upright: bool = False
     is_settled: bool = False
     axis: Axis | None = None
+    has_names: bool = True
     interval: float | None = None
     doubt: str = ""
     notes: tuple[str, ...] = ()

@@ -67,7 +67,7 @@ def certain_role(column: Column, values: Floats) -> str:
         return role
     moves = column.trend if values is column.head else trend(values)
     is_ramp = moves.is_ramp or column.trend.is_ramp
-    if is_ramp and (not column.name or _is_exact(values) or _is_exact(column.head)):
+    if is_ramp and (not column.name or is_exact(values) or is_exact(column.head)):
         return COUNTER if column.whole else AXIS
     if column.claim >= Claim.AXIS and moves.onward == 1:
         return AXIS
@@ -103,7 +103,8 @@ def likely_role(column: Column, values: Floats, positions: Floats | None) -> str
 
 
 def _rates(column: Column) -> bool:
-    return any(names.is_quality(name, column.unit) for name in (column.name, *column.other_names))
+    rates = (names.is_quality(name, column.unit) for name in (column.name, *column.other_names))
+    return any(rates) or any(map(names.is_bare_uncertainty, column.other_names))
 
 
 def _keeps_step(column: Column, positions: Floats) -> bool:
@@ -231,7 +232,7 @@ def _is_small(values: Floats) -> bool:
     return bool(small and is_whole(values) and count_distinct(values) <= FEW_LEVELS)
 
 
-def _is_exact(ramp: Floats) -> bool:
+def is_exact(ramp: Floats) -> bool:
     """Whether its steps change smoothly or by rounding, unlike those of a steady heating."""
     steps = np.diff(ramp)
     changes = np.rint(np.abs(np.diff(steps)) / (EXACTLY * median(np.abs(steps))))

@@ -16,7 +16,7 @@ from blockshrink.roles.names import seconds_in
 from blockshrink.signals import Axis
 
 _NUMBERED = re.compile(
-    r"(?P<stem>\D*?)(?P<number>(?:(?<![^\s(\[=])[-+])?(?:\d+[.,]?\d*|\.\d+)(?:[eE][-+]?\d+)?)"
+    r"(?P<stem>\D*?)(?P<number>(?:(?<![^\s(\[=])[-+])?(?:\d+[.,]?\d*|(?<!\w)\.\d+)(?:[eE][-+]?\d+)?)"
     r" ?(?P<unit>\D*)"
 )
 """Such as `400.5`, `400 nm` or `g[12] (V)`."""
@@ -34,6 +34,7 @@ class _Family(NamedTuple):
 
     span: slice
     stem: str
+    may_be_labels: bool
     axis: Axis | None
 
 
@@ -47,9 +48,7 @@ def find_matrix(columns: list[Column], *, forced: bool) -> Matrix | None:
     dense = [at for at, column in enumerate(columns) if column.holds in (NUMBERS, DATES)]
     if not dense or (len(dense) < SHORTEST and not forced):
         return None
-    first = columns[dense[0]]
-    goes_one_way = first.holds == DATES or first.trend.onward >= MOSTLY
-    axis_down = first.is_index or (len(first.numbers) >= SHORTEST and goes_one_way)
+    axis_down = _is_axis(columns[dense[0]], beside=columns[dense[:2][-1]])
     span = slice(dense[0] + 1 if axis_down else dense[0], dense[-1] + 1)
     if not (width := span.stop - span.start):
         return None
@@ -57,11 +56,21 @@ def find_matrix(columns: list[Column], *, forced: bool) -> Matrix | None:
     families = _families(columns, span)
     if family := next((each for each in families if 2 * len(columns[each.span]) >= width), None):
         span, axis = family.span, family.axis
-        in_doubt = bool(family.stem) or axis_down == (axis is not None)
+        only_numbers_them = axis_down and not (axis or family.stem)
+        in_doubt = (family.may_be_labels or axis_down == bool(axis)) and not only_numbers_them
     else:
         axis, in_doubt = None, not (axis_down or any(column.name for column in columns[span]))
     across = _runs_across(columns[span]) if in_doubt else axis is not None
     return Matrix(span, axis) if across or forced else None
+
+
+def _is_axis(first: Column, *, beside: Column) -> bool:
+    """Whether a column goes one way, and is named as an axis or is unlike the one `beside` it."""
+    if first.is_index or len(first.numbers) < SHORTEST:
+        return first.is_index
+    is_alike = beside.trend.onward >= MOSTLY and beside.trend.is_ramp == first.trend.is_ramp
+    is_apart = bool(first.name) and not _NUMBERED.fullmatch(first.name)
+    return first.holds == DATES or (first.trend.onward >= MOSTLY and (is_apart or not is_alike))
 
 
 def turned(table: Table, matrix: Matrix) -> Table:
@@ -96,9 +105,11 @@ def _families(columns: list[Column], span: slice) -> Iterator[_Family]:
         stem, unit = frame
         unit = unit if unit.isalpha() else ""
         axis = Axis(f"header ({unit})" if unit else "header", positions, unit, seconds_in(unit))
-        # A header that counts 1, 2, 3 numbers the columns, and is no axis.
-        counts = np.all(np.diff(positions) == 1) and positions[0] <= 1
-        yield _Family(own, stem, None if counts else axis)
+        # A header that counts 1, 2, 3 is no axis, and one that counts from 101 may not be.
+        counts = bool(np.all(np.diff(positions) == 1))
+        yield _Family(
+            own, stem, bool(stem) or counts, None if counts and positions[0] <= 1 else axis
+        )
 
 
 def _runs_across(columns: list[Column]) -> bool:

@@ -104,7 +104,7 @@ def _doubts(panel: Panel, known: Reasons, wishes: Wishes) -> Reasons:
     doubts = {column: IN_TURN for column in columns if _takes_turns(panel, column)}
     if wishes.axis is None and panel.along:
         doubts |= {each: CURVES for each in parts_of_curves(panel.columns) if each not in known}
-    if panel.is_ordered or not columns:
+    if panel.is_ordered or wishes.rate or not columns:
         return doubts
     words = max(map(_count_words, panel.columns))
     if words >= max(SHORTEST, min(NAMES_PER_ROW * len(columns[0].numbers), MANY_NAMES)):

@@ -67,8 +67,9 @@ KEYS = _phrases(
 KEY_HINTS = _phrases("tag tagname unit source address addr mac room meter machine host topic")
 """Words that often name a key, but have other meanings: `Tag` is also German for a day."""
 IDENTIFIERS = NUMBERINGS | _phrases(
-    "id uid chk checksum crc serial code zip phone telephone index version subject station"
-    " trial run customer client user account invoice ticket employee patient participant sku"
+    "id uid chk checksum crc crc8 crc16 crc32 serial code zip phone telephone index version"
+    " subject station trial run customer client user account invoice ticket employee patient"
+    " participant sku"
 )
 STATES = _phrases(
     "flag flags status state mode label class marker event qc quality annotation bits"
@@ -76,7 +77,7 @@ STATES = _phrases(
 TALLIES = _phrases("sat sats satellites nsat nsats numsv num number-of ndays nobs")
 SET_POINTS = _phrases(
     "setpoint setpoints set-point sollwert soll target command commanded cmd program lr"
-    " learning-rate"
+    " learning-rate pwm pw"
 )
 COUNTS = _phrases("count counts cts cps photon photons events intensity hits")
 SPREADS = _phrases(
@@ -99,10 +100,11 @@ QUALITY = re.compile(
     r"\b(conf|confidence|likelihood|prob|probability|ivar|invvar|cov|covariance|lqi|[hvpgt]dop"
     r"|dilution of precision|quantile|percentile|q ?(0?25|05|[159]0|[79]5|975|99)|p ?(05|9[059]))\b"
     r"|\b(lower|upper|lwr|upr)( \d+)?$|^(se|var|variance|weights?|wt)( \d+)?$"
+    r"|\b(inv var|inverse variance|sample weights?|se fit|snr$)|^quality$|^([hvs] ?acc|97 5|2 5)$"
     r"|^(?!.*(train|val|test|top)).*accuracy"
 )
 """What says how good another column is, such as `likelihood`, `yhat_upper` or `q95`."""
-RATINGS = _phrases("var variance visibility presence score quality")
+RATINGS = _phrases("var variance visibility presence score lo hi lower upper se weight")
 """Words that say so only with a part of that other column's name."""
 PARTS = _phrases("epoch segment sweep trial")
 """What numbers the parts of a recording."""
@@ -222,9 +224,7 @@ def hints_at_key(name: str) -> bool:
 
 
 def is_identifier(name: str) -> bool:
-    return _last_word(name).rstrip("0123456789") in IDENTIFIERS and not words(name).startswith(
-        "adc"
-    )
+    return _last_word(name) in IDENTIFIERS and not words(name).startswith("adc")
 
 
 def is_state(name: str) -> bool:
@@ -259,7 +259,8 @@ def is_confidence_limit(name: str) -> bool:
 def is_quality(name: str, unit: str) -> bool:
     """Whether it rates another column. With a unit of its own, a `weight` is a measurement."""
     is_weighed = words(name).startswith("w") and (unit or split_unit(name)[1])
-    return bool(QUALITY.search(words(name))) and not is_weighed
+    is_heading = name[:1].isdigit() and not name.endswith("%")
+    return bool(QUALITY.search(words(name))) and not (is_weighed or is_heading)
 
 
 def rates_one_of(name: str, others: list[str]) -> bool:

@@ -76,7 +76,7 @@ def _with_silence(signal: Signal, line: Signal) -> Signal:
 
 def _roles(lines: list[Signal], length: int, wishes: Wishes) -> Roles:
     columns = [Column(line.column, line.name, line.samples[:length]) for line in lines]
-    return find_roles([Table(columns)], wishes)[0]
+    return find_roles([Table(columns, has_names=False)], wishes)[0]
 
 
 @np.errstate(all="ignore")

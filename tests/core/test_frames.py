@@ -10,6 +10,7 @@ import pint
 import polars as pl
 import pytest
 import xarray as xr
+from astropy.table import Column
 from astropy.utils.masked import Masked
 from support import gaussian, left, request, treat, wave
 
@@ -182,7 +183,7 @@ def test_polars_keeps_its_nulls_and_its_series():
     result = pickle.loads(pickle.dumps(denoise(series)))
     assert result.signal.name == "v" and result.signal.is_null().arg_true().to_list() == [7]
     assert denoise(series.to_frame()).sigma == {"v": result.sigma}
-    with pytest.raises(SettingsError, match="LazyFrame"):
+    with pytest.raises(DataError, match="LazyFrame"):
         denoise(series.to_frame().lazy())
 
 
@@ -258,3 +259,77 @@ def test_complex_numbers_are_two_signals_as_in_the_command():
     np.testing.assert_array_equal(result.signal, np.load(io.BytesIO(treat(saved.getvalue())[1])))
     assert result.sigma.shape == (2, 2)
     np.testing.assert_allclose(denoise(pd.Series(array[0])).signal, result.signal[0], atol=2e-3)
+
+
+def test_a_wide_frame_has_no_axis_among_like_columns():
+    stack = NOISY + 10 * np.arange(20)[:, None]
+    assert_close(denoise(pd.DataFrame(stack), axis=1, derivative=1).signal, [SLOPE] * 20)
+
+
+def test_columns_that_are_numbered_like_sensors_run_down_the_rows():
+    channels = np.array([wave(N, seed) for seed in range(20)]).T
+    found = denoise(pd.DataFrame(channels, columns=range(101, 121))).signal
+    assert_close(found, denoise(channels, axis=0).signal)
+
+
+def test_an_index_that_is_left_from_dropping_rows_counts_samples():
+    series = pd.Series(NOISY)[np.random.default_rng(0).random(N) < 0.7]
+    per_second = denoise(series, rate=100, derivative=1).signal
+    assert_close(per_second, 100 * denoise(series, derivative=1).signal, atol=0.05)
+    strain = np.sort(np.random.default_rng(0).uniform(0, 3, N))
+    frame = pd.DataFrame({"strain": strain, "stress": 2 * strain + 0.05 * gaussian(N)})[5:]
+    assert denoise(frame, derivative=1).signal["stress"].median() == pytest.approx(2, rel=0.05)
+
+
+def test_a_coordinate_that_starts_again_or_means_nothing_mixes_no_samples():
+    twice = xr.DataArray(np.append(NOISY, wave(N, 2)), {"time": np.tile(ROW, 2)})
+    assert_close(denoise(twice).signal, denoise(twice.data, breaks=[N]).signal)
+    labelled = xr.DataArray(NOISY, {"id": np.random.default_rng(0).permutation(N)})
+    assert_close(denoise(labelled).signal, CLEAN)
+
+
+def test_errors_are_differences_and_other_carriers_of_units_keep_them():
+    warm = pint.UnitRegistry().Quantity(NOISY, "degC")
+    assert_close(denoise(warm).error.to("K").magnitude, denoise(NOISY).error)
+    found = denoise(Column(NOISY, name="flux", unit="Jy")).signal
+    assert (found.name, found.unit) == ("flux", u.Jy)
+    assert denoise(NOISY * u.ABmag, sigma=0.5 * u.mag).signal.unit == u.ABmag
+    assert denoise(NOISY * u.deg, rate=9, derivative=2).signal.unit == u.deg / u.s**2
+    volts, millivolts = (xr.DataArray(abs(NOISY), attrs={"units": unit}) for unit in ("V", "mV"))
+    with pytest.raises(DataError, match="mV"):
+        denoise(volts, sigma=millivolts)
+    for listed in ([NOISY * u.V, NOISY * u.mV], [np.ma.masked_less(NOISY, 0)] * 2):
+        with pytest.raises(DataError, match="units or masks"):
+            denoise(listed)
+
+
+def test_labelled_arguments_are_matched_by_their_labels():
+    frame = pd.DataFrame({"a": NOISY, "b": wave(N, 1)})
+    for sigma in ({"b": 0.6, "a": 0.4}, pd.Series({"b": 0.6, "a": 0.4})):
+        assert_close(denoise(frame, sigma=sigma).sigma, [0.4, 0.6])
+    samples = pd.DataFrame({"b": 0.6 * gaussian(2000), "a": 0.4 * gaussian(2000)})
+    assert_close(denoise(frame, noise_from=samples).sigma, [0.4, 0.6], atol=0.03)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"axis": -2, "by": None, "breaks": np.array([], int)},
+        {"times": 0, "columns": 1},
+        {"times": tuple(ROW), "columns": pd.Index([1])},
+    ],
+)
+def test_arguments_come_in_any_natural_form(options):
+    frame = pd.DataFrame({0: ROW, 1: NOISY})
+    assert_close(denoise(frame, **options).signal[1], CLEAN)
+
+
+def test_the_error_of_a_marker_is_not_known():
+    result = denoise(pd.Series(np.where(ROW == 9, -9999, NOISY)))
+    assert result.signal[9] == -9999 and np.isnan(result.error[9])
+
+
+@pytest.mark.parametrize("data", [long_frame().groupby("sensor"), long_frame()[[]]])
+def test_what_is_no_table_of_values_is_refused(data):
+    with pytest.raises(DataError):
+        denoise(data)

@@ -5,12 +5,12 @@ import pytest
 from support import gaussian, left, pair
 
 from blockshrink import denoise
-from blockshrink.study.signals import clean_signal
 from blockshrink.estimator.fitting import fit_channels
 from blockshrink.estimator.joint import MOST_SAMPLES, joint_groups
 from blockshrink.estimator.record import Channel
 from blockshrink.estimator.settings import Settings
 from blockshrink.estimator.windows import WINDOW
+from blockshrink.study.signals import clean_signal
 
 
 def leads(name="heartbeat", n=2000, channels=6):

@@ -203,3 +203,10 @@ def test_a_matrix_too_long_to_hold_is_judged_by_its_start(monkeypatch):
     outcome, result = through(array)
     assert outcome.left_alone == expected[0].left_alone and outcome.signals[0].axis.name == "[:, 0]"
     np.testing.assert_array_equal(result, expected[1])
+
+
+@pytest.mark.parametrize("count", [3, 20])
+def test_a_noisy_line_among_others_that_rise_is_no_axis(count):
+    stack = np.arange(300) / 20 + np.random.default_rng(0).normal(0, 0.05, (count, 300))
+    outcome, _ = through(stack)
+    assert not outcome.left_alone and len(outcome.signals) == count

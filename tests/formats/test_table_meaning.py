@@ -19,6 +19,7 @@ START = datetime(2014, 6, 9, 22, 0, tzinfo=UTC)
     [
         *("confidence", "likelihood", "horizontalAccuracy", "lower", "yhat_upper", "q95", "SE"),
         *("variance", "x_var", "x_visibility", "ivar", "weight", "HDOP"),
+        *("x_lo", "upper_x", "se.fit", "97.5%", "inv_var", "hAcc", "SNR", "PWM"),
     ],
 )
 def test_what_rates_a_measurement_is_left_alone(name):
@@ -120,6 +121,7 @@ def test_a_date_without_its_year_and_a_duration_are_times():
     for stamps in (
         [f"{each:%b} {each.day:2} {each:%H:%M:%S}" for each in moments],
         [f"{k // 24} days {k % 24:02}:00:00" for k in ROW],
+        [f"{k // 24} days {'+' * (k < 0)}{k % 24:02}:00:00" for k in range(-50, N - 50)],
     ):
         positions = only_signal(table("when,v", stamps, curve())).axis.positions[:]
         np.testing.assert_array_equal(positions - positions[0], 3600 * ROW)
@@ -138,7 +140,7 @@ def curves(rows, points):
     return decays + 0.01 * gaussian((rows, points))
 
 
-@pytest.mark.parametrize("name", ["g[{}]", "X{}", "Data[{}] (V)"])
+@pytest.mark.parametrize("name", ["g[{}]", "X{}", "g.{}", "Data[{}] (V)"])
 def test_a_curve_in_numbered_columns_runs_along_its_row(name):
     header = ",".join(["date", *map(name.format, range(1, 121))])
     dates = [f"2024-01-05 10:{k:02}" for k in range(40)]
@@ -235,3 +237,10 @@ def test_a_key_need_only_part_one_of_the_measurements():
     shared = [curve(noise=0.001, seed=k) for k in (1, 2)]
     text = table("", ROW / 10, np.take(list("abcd"), keys), 9 * keys + curve(), *shared)
     assert len({signal.group for signal in opened(text).signals}) == 4
+
+
+def test_glued_lines_pass_through_also_if_records_end_in_a_separator():
+    lines = table("", ROW, curve(), curve(seed=1)).splitlines()
+    text = "".join(line + (",\n" if k % 6 else ",") for k, line in enumerate(lines, 1)) + "\n"
+    whole = [k for k, line in enumerate(text.splitlines()) if line.count(",") == 3]
+    assert changed_cells(text) == block(whole, [1, 2])

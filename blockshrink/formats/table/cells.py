@@ -316,7 +316,7 @@ _ZONE = (
 )
 TIME = (
     rb"(?i)\[?(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)?"
-    rb"(?:(?P<date>%b)|(?P<days>0+) days?,? +(?=0))?"
+    rb"(?:(?P<date>%b)|(?P<days>-?0+) days?,? +\+?(?=0))?"
     rb"(?:(?(date)(?:[-T_,: ]+| at ))(?P<clock>%b))?(?<=[0m. ]) ?%b(?(date)(?: (?P<year>0000))?)\]?"
     % (_DATE, _CLOCK, _ZONE)
 )

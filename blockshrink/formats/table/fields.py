@@ -552,7 +552,8 @@ def _weights(form: re.Match[bytes]) -> tuple[Floats, Floats]:
             weights[row] = place_values(text, *part)
     # Two fields are hours and minutes, unless a fraction shows them to end in seconds.
     first, second = (MINUTE, 1.0) if form["fraction"] and not form["second"] else (HOUR, MINUTE)
-    worths = {"days": DAY, "hour": first, "minute": second, "second": 1.0}
+    days = -DAY if (form["days"] or b"").startswith(b"-") else DAY
+    worths = {"days": days, "hour": first, "minute": second, "second": 1.0}
     worths["fraction"] = 10.0 ** -len(form["fraction"] or b"")
     for name, worth in worths.items():
         weights[3] += worth * place_values(text, *form.span(name))

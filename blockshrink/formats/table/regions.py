@@ -153,7 +153,7 @@ def _glued(cells: Cells, rows: Integers) -> Mask:
     is_named = above >= 0 and cells.counts[above] > usual and cells.line_kinds[above] == Kind.TEXT
     if is_named or len(runs(is_long)) < 2:
         return np.zeros(len(rows), bool)
-    return np.asarray(is_long & (cells.kinds[cells.lines[rows + 1] - 1] == Kind.NUMBER))
+    return np.asarray(is_long & (cells.kinds[cells.column(rows, usual)] > Kind.TEXT))
 
 
 def _overflows(cells: Cells, rows: Integers, width: int) -> Mask:
