@@ -99,13 +99,13 @@ def _along_coordinate(signals: list[Signal], axis: Axis, breaks: Sequence[int]) 
         series = order_along(axis, measured, cuts=cuts)
     return [
         replace(
-            e,
-            samples=series.of(e.samples[:]),
+            each,
+            samples=series.of(each.samples[:]),
             axis=series.axis,
             breaks=series.breaks,
             rows=series.rows,
         )
-        for e in signals
+        for each in signals
     ]
 
 

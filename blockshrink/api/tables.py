@@ -89,7 +89,7 @@ def read_table(data: Any, given: Arguments) -> Input:
     return Input(
         signals,
         roles.others,
-        shape=(count,) if is_series else (count, len({e.place for e in entries} - {None})),
+        shape=(count,) if is_series else (count, len({each.place for each in entries} - {None})),
         axis=1 if roles.across else 0,
         assemble=assemble,
         arrange=_arrangement(data, measured, entries, roles, is_series),
@@ -243,7 +243,9 @@ def _wishes(entries: list[_Entry], given: Arguments, is_series: bool) -> Wishes:
     def numbers(keys: Sequence[Any]) -> tuple[str, ...]:
         found = []
         for key in keys:
-            if not (own := [str(at) for at, e in enumerate(entries, 1) if _is_called(e, key)]):
+            if not (
+                own := [str(at) for at, each in enumerate(entries, 1) if _is_called(each, key)]
+            ):
                 raise SettingsError(f"there is no column {key!r}. Name a column of the table")
             found += own
         return tuple(found)
@@ -292,7 +294,10 @@ def _with_arguments(roles: Roles, entries: list[_Entry], given: Arguments) -> li
         # Like `times`, a bare index is taken for seconds, which only hum relies on.
         is_index = entries[along.columns[0].number - 1].place is None
         if is_index and not (given.rate or along.axis.unit):
-            signals = [replace(e, axis=e.axis and e.axis._replace(seconds=1.0)) for e in signals]
+            signals = [
+                replace(each, axis=each.axis and each.axis._replace(seconds=1.0))
+                for each in signals
+            ]
     if given.sigma is None:
         return signals
 
@@ -309,7 +314,10 @@ def _with_arguments(roles: Roles, entries: list[_Entry], given: Arguments) -> li
     else:
         lines = for_each_sample(sigma, (len(entries[-1].values), len(numbers)), axis=0)
     deviations = dict(zip(numbers, lines, strict=False))
-    return [e if e.left_alone else with_deviations(e, deviations[e.column]) for e in signals]
+    return [
+        each if each.left_alone else with_deviations(each, deviations[each.column])
+        for each in signals
+    ]
 
 
 def _padded(signal: Signal, length: int) -> Floats:

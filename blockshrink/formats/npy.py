@@ -43,7 +43,9 @@ def read(path: Path, reading: Reading, scratch: Path) -> Document:
 
         columns = judge_lines(columns, reading)
     else:
-        columns = [without_markers(e, reading.missing) for e in choose(columns, reading.columns)]
+        columns = [
+            without_markers(each, reading.missing) for each in choose(columns, reading.columns)
+        ]
     columns = _with_uncertainties(columns, list(lanes.values()), reading.uncertainty)
     if not reading.columns:
         columns = [

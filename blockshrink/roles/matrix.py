@@ -30,7 +30,10 @@ class Matrix(NamedTuple):
 
 
 class _Family(NamedTuple):
-    """Neighbouring columns whose names differ only in a number that rises or falls."""
+    """Neighbouring columns whose names differ only in a number that rises or falls.
+
+    The numbers `may_be_labels`, and no positions, if they follow a `stem` or go up by one.
+    """
 
     span: slice
     stem: str
@@ -48,7 +51,7 @@ def find_matrix(columns: list[Column], *, forced: bool) -> Matrix | None:
     dense = [at for at, column in enumerate(columns) if column.holds in (NUMBERS, DATES)]
     if not dense or (len(dense) < SHORTEST and not forced):
         return None
-    axis_down = _is_axis(columns[dense[0]], beside=columns[dense[:2][-1]])
+    axis_down = _is_axis(columns[dense[0]], beside=columns[min(dense[0] + 1, dense[-1])])
     span = slice(dense[0] + 1 if axis_down else dense[0], dense[-1] + 1)
     if not (width := span.stop - span.start):
         return None
