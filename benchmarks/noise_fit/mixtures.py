@@ -199,6 +199,9 @@ def dependent_mixture(signal, rng):
         noise = gaussian_process(n, rng, colour(rng)) if rng.random() < 0.1 else rng.normal(size=n)
         share = log_uniform(rng, 0.003, 0.2)
         values = lifted * (1 + share * noise)
+        if rng.random() < 0.25:  # a periodogram, or the mean of a few
+            averaged = rng.choice([1, 1, 2, 4, 10])
+            values, share = lifted * rng.gamma(averaged, 1 / averaged, n), 0
         values += rng.choice([0, 0, share * np.median(lifted) / 3]) * rng.normal(size=n)
         values = np.rint(values / lifted.min() * 1e3) if rng.random() < 0.2 else values
         variances = lifted**2
