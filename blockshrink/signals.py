@@ -1,6 +1,6 @@
 """A signal as its owner knows it: named, placed on an axis, and drawn from some rows."""
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -130,6 +130,11 @@ class Wishes:
     def is_upright(self) -> bool:
         """Whether they imply that the signals run down the columns."""
         return self.axis == 0 or bool(self.by or self.times or self.uncertainty)
+
+
+def breaks_within(indices: Iterable[int], length: int) -> tuple[int, ...]:
+    """Those of the indices that part a signal of that `length`, ascending and each once."""
+    return tuple(sorted({at for at in indices if 0 < at < length}))
 
 
 def channel_of(

@@ -25,6 +25,7 @@ from blockshrink.api.inputs import (
     placed,
     quantity,
     spread_unit,
+    stated_unit,
     unit_called,
     unit_of,
     with_deviations,
@@ -32,7 +33,7 @@ from blockshrink.api.inputs import (
 from blockshrink.arrays import Floats
 from blockshrink.direction import choose_axis, line_name
 from blockshrink.errors import DataError, require
-from blockshrink.signals import Axis, Signal
+from blockshrink.signals import Axis, Signal, breaks_within
 
 
 def read_array(data: Any, given: Arguments) -> Input:
@@ -83,9 +84,9 @@ def bare(data: Any) -> Any:
 
 def like_signal(spread: Any, data: Any, argument: str) -> Any:
     """A `spread` as numbers in the unit of `data`."""
-    units = [each.attrs.get("units") for each in (spread, data) if library_of(each) == "xarray"]
-    if len(units) == 2 and all(units) and units[0] != units[1]:
-        raise DataError(f"{argument} is in {units[0]}, and the signal in {units[1]}. Convert it")
+    theirs, ours = stated_unit(spread), stated_unit(data)
+    if theirs and ours and theirs != ours:
+        raise DataError(f"{argument} is in {theirs}, and the signal in {ours}. Convert it")
     return in_unit(bare(spread), spread_unit(bare(data)), argument)
 
 
@@ -94,7 +95,7 @@ def _along_coordinate(signals: list[Signal], axis: Axis, breaks: Sequence[int]) 
     from blockshrink.roles.arrangement import MEASUREMENTS_ASKED, order_along
 
     measured = np.array([each.samples for each in signals[:MEASUREMENTS_ASKED]]).T
-    cuts = np.array(sorted({at for at in breaks if 0 < at < len(measured)}), int)
+    cuts = np.array(breaks_within(breaks, len(measured)), int)
     with np.errstate(all="ignore"):
         series = order_along(axis, measured, cuts=cuts)
     return [
@@ -143,11 +144,7 @@ def _axis(data: Any, along: int, given: Arguments) -> tuple[Any, Axis | None]:
         times = own if own.dtype.kind in "fiuMm" and not only_counts else None
     if times is None:
         return None, None
-    unit = (
-        str(times.attrs.get("units", "")).partition(" since ")[0]
-        if library_of(times) == "xarray"
-        else ""
-    )
+    unit = stated_unit(times).partition(" since ")[0]
     return bare(times), axis_from(bare(times), given.rate, unit)
 
 

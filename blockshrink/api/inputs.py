@@ -13,7 +13,7 @@ import numpy as np
 
 from blockshrink.arrays import Floats
 from blockshrink.errors import DataError, require
-from blockshrink.signals import Axis, Signal
+from blockshrink.signals import Axis, Signal, breaks_within
 
 Outputs = dict[Signal, Floats]
 """New values for some signals."""
@@ -77,6 +77,11 @@ def unit_of(data: Any) -> Any:
     if library_of(data) or not hasattr(data, "to"):
         return None
     return getattr(data, "unit", None) if hasattr(data, "value") else getattr(data, "units", None)
+
+
+def stated_unit(data: Any) -> str:
+    """The attribute `units` of a DataArray; empty for anything else."""
+    return str(data.attrs.get("units", "")) if library_of(data) == "xarray" else ""
 
 
 def magnitude(data: Any) -> Any:
@@ -177,7 +182,7 @@ def placed(
     signals: list[Signal], axis: Axis | None, breaks: Sequence[int], length: int
 ) -> list[Signal]:
     """Signals of one `length`, sorted along an axis that the user vouches for between `breaks`."""
-    inside = tuple(sorted({int(index) for index in breaks if 0 < index < length}))
+    inside = breaks_within(breaks, length)
     if axis is None:
         return [replace(each, breaks=inside) for each in signals] if inside else signals
     positions = np.asarray(axis.positions)

@@ -21,6 +21,7 @@ from blockshrink.api.inputs import (
     library_of,
     magnitude,
     placed,
+    stated_unit,
     unit_of,
     with_deviations,
 )
@@ -60,7 +61,8 @@ def read_table(data: Any, given: Arguments) -> Input:
     if given.axis is not None:
         require(given.axis in range(-dimensions, dimensions), f"the table has no axis {given.axis}")
         given = given._replace(axis=given.axis % dimensions)
-    entries = list(_entries(data.to_frame() if is_series else data))
+    table = data.to_frame() if is_series else data
+    entries = list(_entries(table))
     if not any(each.place is not None and len(each.values) for each in entries):
         raise DataError("the table is empty. Pass one with values")
     if given.times is not None and not _is_key(given.times, entries) and given.axis != 1:
@@ -78,7 +80,7 @@ def read_table(data: Any, given: Arguments) -> Input:
 
     def assemble(outputs: Outputs, derivative: int, are_errors: bool) -> Any:
         new = _new_columns(outputs, roles.across, columns, entries, keeps_gaps=not are_errors)
-        frame = _with_columns(data.to_frame() if is_series else data, new)
+        frame = _with_columns(table, new)
         if derivative and library_of(data) == "xarray":
             _mend_units(frame, outputs, entries, derivative, given.rate)
         if not is_series:
@@ -112,12 +114,8 @@ def _entries(frame: Any) -> Iterator[_Entry]:
             raise DataError("the Dataset is no table of one dimension. Pass each variable alone")
         for key, each in frame.coords.items():
             if each.ndim:
-                yield _Entry(
-                    key, _values(each), None, str(each.attrs.get("units", "")), is_label=True
-                )
-        columns = [
-            (k, each, str(each.attrs.get("units", ""))) for k, each in frame.data_vars.items()
-        ]
+                yield _Entry(key, _values(each), None, stated_unit(each), is_label=True)
+        columns = [(key, each, stated_unit(each)) for key, each in frame.data_vars.items()]
 
     for place, (key, column, unit) in enumerate(columns):
         if unit_of(getattr(column, "data", None)) or str(column.dtype).startswith("pint"):
@@ -243,9 +241,8 @@ def _wishes(entries: list[_Entry], given: Arguments, is_series: bool) -> Wishes:
     def numbers(keys: Sequence[Any]) -> tuple[str, ...]:
         found = []
         for key in keys:
-            if not (
-                own := [str(at) for at, each in enumerate(entries, 1) if _is_called(each, key)]
-            ):
+            own = [str(at) for at, each in enumerate(entries, 1) if _is_called(each, key)]
+            if not own:
                 raise SettingsError(f"there is no column {key!r}. Name a column of the table")
             found += own
         return tuple(found)
@@ -256,14 +253,14 @@ def _wishes(entries: list[_Entry], given: Arguments, is_series: bool) -> Wishes:
     chosen = numbers(given.columns)
     if is_series:
         chosen = tuple(str(at) for at, each in enumerate(entries, 1) if each.place is not None)
-    is_upright = given.axis is None and (is_series or chosen or len(given.breaks))
+    is_upright = given.axis is None and (is_series or chosen or given.breaks)
     return Wishes(
         columns=chosen,
         by=numbers(given.by),
         times=named(given.times),
         uncertainty=named(given.sigma),
         axis=0 if is_upright else given.axis,
-        breaks=tuple(map(int, given.breaks)),
+        breaks=tuple(given.breaks),
         rate=given.rate,
         only_noise=given.only_noise,
     )
@@ -336,16 +333,14 @@ def _new_columns(
     count = len(entries[-1].values)
     indices = range(len(entries))[across] if across else sorted({s.column - 1 for s in outputs})
     numbers = np.array([columns[at].numbers for at in indices]).reshape(-1, count)
+    new_values = dict(zip(indices, numbers, strict=True))
     for signal, new in outputs.items():
-        line = (
-            numbers[:, signal.column - 1] if across else numbers[indices.index(signal.column - 1)]
-        )
+        line = numbers[:, signal.column - 1] if across else new_values[signal.column - 1]
         rows = signal.rows_at(slice(len(new)))
         line[rows] = np.where(
             np.isfinite(signal.samples[:]), new, line[rows] if keeps_gaps else np.nan
         )
 
-    new_values = dict(zip(indices, numbers, strict=True))
     changed = {entries[at].place for at in indices}
     found: dict[int, Floats] = {}
     for at, entry in enumerate(entries):

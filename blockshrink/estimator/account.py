@@ -434,15 +434,15 @@ def _parts_left_out(fitted: FittedChannel) -> list[str]:
         return []
     default, whole = Settings(), range(min(len(excerpt.values), WINDOW))
     (free,) = fit_channels([Channel(values=excerpt.values)], default)
-    (chunk,) = apply([(free, Span(whole, whole))], method_for(default), default)
-    if chunk.doubt not in ("", STEADY):
-        return []
     found = free.noise
     if found.name in ("counts", "varying") and used.local is None:
-        return [f"the noise's level is not steady. Try --noise {found.name}"]
-    if found.spectrum is not None and used.spectrum is None:
-        return ["the noise is not white. Try --noise colored"]
-    return []
+        advice = f"the noise's level is not steady. Try --noise {found.name}"
+    elif found.spectrum is not None and used.spectrum is None:
+        advice = "the noise is not white. Try --noise colored"
+    else:
+        return []
+    (chunk,) = apply([(free, Span(whole, whole))], method_for(default), default)
+    return [advice] if chunk.doubt in ("", STEADY) else []
 
 
 # --------------------------------------------------------------------------------------------------

@@ -5,7 +5,7 @@ Text tables, arrays, live rows and DataFrames each hand `find_roles` their `colu
 1. `matrix`: whether the signals run along the rows instead.
 2. `axes`, `keys`: which columns could be the axis, and which part the rows into groups.
 3. `arrangement`: which of those hold up, and the order and the breaks that they give.
-4. `kinds`, `uncertainties`, `measurements`: which of the other columns are measurements.
+4. `kinds`, `measurements`: which of the other columns are measurements.
 
 `stacks` adapts this to arrays of any size. `names`, `dates` and `evidence` say what a name, a
 date and a run of numbers mean.

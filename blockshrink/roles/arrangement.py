@@ -23,6 +23,7 @@ from blockshrink.roles.evidence import (
     follows_rows,
     judged,
     ratio,
+    rises_alone,
     roughness,
     runs_on,
     trend,
@@ -92,14 +93,14 @@ def _possible_axes(table: Table, free: list[Column], rate: float | None) -> list
         timed(each, interval) if interval else each
         for each in find_axes(free)
         if each.rank >= Rank.EVEN_STEPS or any(c not in each.columns for c in numeric)
-        if table.has_names or each.rank > Rank.MONOTONE or _rises_alone(each, numeric)
+        if table.has_names or each.rank > Rank.MONOTONE or _is_plain_axis(each, numeric)
     ]
 
 
-def _rises_alone(possible: PossibleAxis, columns: list[Column]) -> bool:
+def _is_plain_axis(possible: PossibleAxis, columns: list[Column]) -> bool:
     """Whether it is the first column and, unlike the others, never goes back or is a grid."""
     first, *others = columns
-    is_alone = first.trend.onward == 1 and all(each.trend.onward < 1 for each in others)
+    is_alone = rises_alone(first.trend, (each.trend for each in others))
     return first in possible.columns and (is_alone or possible.shuffled or is_exact(first.head))
 
 

@@ -1,6 +1,7 @@
 """What the numbers themselves say about the order that they belong in."""
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -68,6 +69,11 @@ def trend(values: Floats) -> Trend:
         turning=np.count_nonzero(rising[1:] != rising[:-1]) / count,
         even=np.count_nonzero(np.abs(sizes - median(sizes)) <= STEP_TOLERANCE * sizes) / count,
     )
+
+
+def rises_alone(first: Trend, others: Iterable[Trend]) -> bool:
+    """Whether the `first` never goes back, while each of the `others` does."""
+    return first.onward == 1 and all(each.onward < 1 for each in others)
 
 
 def is_monotone(values: Floats) -> bool:

@@ -19,8 +19,7 @@ from blockshrink.roles.arrangement import Panel, Series
 from blockshrink.roles.columns import NUMBERS, TEXT, Column, Uses
 from blockshrink.roles.evidence import JUDGED, MIXED, MOSTLY, gain_of_parting, judged, scatter_over
 from blockshrink.roles.matrix import parts_of_curves
-from blockshrink.roles.names import rates_one_of, split_unit
-from blockshrink.signals import NOT_CHOSEN, Signal, Wishes
+from blockshrink.signals import NOT_CHOSEN, Signal, Wishes, breaks_within
 
 NO_ORDER = "no order in its rows or values; --column denoises it anyway"
 NAMED_ROWS = "rows with names of their own; --column denoises it anyway"
@@ -84,8 +83,8 @@ def _evident_roles(panel: Panel, columns: list[Column]) -> Reasons:
             reasons[column] = role
         else:
             likely[column] = kinds.likely_role(column, values, positions)
-    names = [column.name for column in columns]
-    likely |= {each: kinds.QUALITY for each in likely if rates_one_of(each.name, names)}
+    header = [column.name for column in columns]
+    likely |= {each: kinds.QUALITY for each in likely if names.rates_one_of(each.name, header)}
     if not all(likely.values()):
         reasons |= {column: role for column, role in likely.items() if role}
     elif any(role != kinds.QUALITY for role in likely.values()):
@@ -207,7 +206,7 @@ def _signal(column: Column, series: Series, stated: Column | None, uses: Uses) -
         samples,
         column.unit,
         axis=axis and axis._replace(positions=axis.positions[: len(samples)]),
-        breaks=tuple(at for at in series.breaks if at < len(samples)),
+        breaks=breaks_within(series.breaks, len(samples)),
         left_alone=left_alone,
         notes=notes + series.notes,
         uncertainties=spread,
@@ -256,7 +255,7 @@ def _named_uncertainties(columns: list[Column]) -> dict[Column, Column | None]:
 
 def _is_usable(uncertainty: Column, owner: Column, stated: Floats, values: Floats) -> bool:
     """Whether it is the noise of each value, and not a tolerance or a percentage."""
-    ours, theirs = (c.unit or split_unit(c.name)[1] for c in (uncertainty, owner))
+    ours, theirs = (c.unit or names.split_unit(c.name)[1] for c in (uncertainty, owner))
     same_unit = ours == theirs or not ((ours and theirs) or "%" in ours)
     mostly_given = np.mean(stated[np.isfinite(values)] > 0) >= MOSTLY
     return bool(same_unit and mostly_given and scatter_over(values, stated) >= LEAST_SCATTER)

@@ -12,7 +12,7 @@ from blockshrink.markers import without_markers
 from blockshrink.roles import Roles, find_roles, kinds
 from blockshrink.roles.arrangement import SHORTEST_SWEEP, Series, order_along
 from blockshrink.roles.columns import Column, Table
-from blockshrink.roles.evidence import JUDGED, judged, trend
+from blockshrink.roles.evidence import JUDGED, judged, rises_alone, trend
 from blockshrink.signals import Axis, Signal, Wishes, choose
 
 TABLE_LIKE = 16
@@ -30,7 +30,7 @@ def begins_with_axis(matrix: Floats) -> bool:
     first, *others = (trend(judged(row.astype(float))) for row in matrix[:TABLE_LIKE, 1:JUDGED])
     if first.is_ramp:
         return not any(each.is_ramp for each in others[1:] or others)
-    return first.onward == 1 and first.moving > 1 / 2 and all(each.onward < 1 for each in others)
+    return first.moving > 1 / 2 and rises_alone(first, others)
 
 
 def judge_lines(lines: list[Signal], wishes: Wishes) -> list[Signal]:

@@ -10,10 +10,9 @@ from blockshrink.arrays import Floats
 from blockshrink.blending.methods import RULES, TRIED_BASES
 from blockshrink.errors import SettingsError
 from blockshrink.estimator.fitting import fit_channels
-from blockshrink.estimator.record import Channel
 from blockshrink.estimator.settings import Settings
 from blockshrink.estimator.stream import denoise_in_memory
-from blockshrink.signals import Signal
+from blockshrink.signals import Axis, Signal, breaks_within, channel_of
 
 JUDGED = 2**16
 """Samples of a long signal on which the methods are compared."""
@@ -77,13 +76,14 @@ def rank_signal(
     """
     part = judged_part(signal)
     values = np.asarray(signal.samples[part], float)
-    breaks = [at - part.start for at in signal.breaks]
-    channel = Channel(
-        values=values,
-        times=signal.axis.positions[part] if signal.axis else None,
+    excerpt = replace(
+        signal,
+        samples=values,
+        axis=signal.axis and Axis(signal.axis.name, signal.axis.positions[part]),
         uncertainties=None if signal.uncertainties is None else signal.uncertainties[part],
-        breaks=tuple(at for at in breaks if 0 < at < len(values)),
+        breaks=breaks_within([at - part.start for at in signal.breaks], len(values)),
     )
+    channel = channel_of(excerpt, rate=None)
     noise = fit_channels([channel], given)[0].noise
     if not noise.sigma:
         return []

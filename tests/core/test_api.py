@@ -115,6 +115,7 @@ def test_arguments_that_do_not_fit_are_refused(options, error, message):
 def test_no_library_of_tables_or_units_is_imported():
     script = "import sys, blockshrink; blockshrink.denoise(range(99)); print(*sys.modules)"
     imported = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert "blockshrink.api" in imported
     assert {*imported}.isdisjoint({"pandas", "polars", "xarray", "astropy", "pint"})
 
 

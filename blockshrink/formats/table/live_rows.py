@@ -289,9 +289,9 @@ def _is_damaged(shape: Shape, column: NumberColumn) -> bool:
 
 def _values(cells: Cells, index: Integers, column: NumberColumn) -> Floats:
     """A number in another unit than its column's, or too large to compute with, is missing."""
-    comparable = np.array([shape.unit in (column.shapes[0].unit, b"") for shape in cells.shapes])
+    foreign = np.array([shape.is_foreign_to(b"", column.shapes[0].unit) for shape in cells.shapes])
     values = cells.values[index]
-    usable = comparable[cells.shape_ids[index]] & (np.abs(values) <= EXTREME)
+    usable = ~foreign[cells.shape_ids[index]] & (np.abs(values) <= EXTREME)
     return np.where(usable, values, np.nan)
 
 
