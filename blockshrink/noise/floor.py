@@ -178,7 +178,11 @@ def tile_means(squares: Floats, size: int) -> Floats:
     *sets, n = squares.shape
     size = min(size, n)
     tiles = squares[..., : n - n % size].reshape(-1, size)
-    return np.reshape(tiles @ np.full(size, 1 / size, squares.dtype), (*sets, -1))
+    # For five columns, OpenBLAS's AVX-512 kernel can raise the flag for an invalid value from
+    # stale memory, although the means are right.
+    with np.errstate(invalid="ignore"):
+        means = tiles @ np.full(size, 1 / size, squares.dtype)
+    return np.reshape(means, (*sets, -1))
 
 
 def band_tiles(spectrogram: Floats, *, bands: int, bins: int, frames: int) -> Floats:
