@@ -42,6 +42,7 @@ def denoise(
     hum_frequency: float | None = None,
     joint: bool = False,
     derivative: int = 0,
+    resolution: Any = None,
     strength: float = 1.0,
     basis: str = "auto",
     rule: str = "auto",
@@ -89,6 +90,9 @@ def denoise(
     derivative
         1 or 2 gives that derivative in place of the signal: per unit of `times`, per second if
         there are dates or a `rate`, and otherwise per sample.
+    resolution
+        The width at half height from which on a feature keeps its height and area, however faint.
+        It is in the unit that `derivative` is per, and may be a duration or a quantity.
     strength
         Multiplies the noise level: below 1 is gentler, and 0 removes no noise.
     basis, rule
@@ -129,6 +133,7 @@ def denoise(
         block_length=block_length,
         boundary=boundary,
         strength=strength,
+        resolution=resolution,
         sigma=np.asarray(like_signal(sigma, signal, "sigma"), float).item() if one_sigma else None,
         noise=noise,
         remove=tuple(remove.split(",") if isinstance(remove, str) else remove),

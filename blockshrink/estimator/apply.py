@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +18,7 @@ from blockshrink.estimator.events import restore_stretches
 from blockshrink.estimator.fitting import FittedChannel
 from blockshrink.estimator.irregular import estimate_windows
 from blockshrink.estimator.joint import estimate_jointly
+from blockshrink.estimator.onsets import without_precursors
 from blockshrink.estimator.promises import (
     UNFOUND,
     Verdict,
@@ -27,6 +27,7 @@ from blockshrink.estimator.promises import (
     within_bounds,
 )
 from blockshrink.estimator.record import Window
+from blockshrink.estimator.resolution import with_wide_features
 from blockshrink.estimator.settings import Settings
 from blockshrink.estimator.standard_error import standard_errors
 from blockshrink.estimator.windows import ScaledWindow, Span, scale
@@ -55,7 +56,7 @@ def apply(
     if settings.joint and len(scaled) > 1:
         estimates = estimate_jointly(scaled, estimates, method, inner=inner, threads=threads)
     if method.blended:  # a named rule stays the paper's
-        estimates = restore_stretches(scaled, estimates)
+        estimates = without_precursors(scaled, restore_stretches(scaled, estimates), method)
 
     chunks, remaining = [], iter(estimates)
     for each, (fitted, span) in zip(prepared, work, strict=True):
@@ -95,7 +96,8 @@ class Prepared(NamedTuple):
         The channel's samples without hum and spikes.
     readings, starts
         The same with one sample for each held reading, and the index in `window` at which each
-        starts; None if readings are not held. The stairs of a rounded slope are made ramps.
+        starts; None if readings are not held. They lie evenly over the window's times, or over its
+        indices. The stairs of a rounded slope are made ramps.
     scaled
         The readings, stabilised if the noise needs that, in units of the noise. None if there are
         too few of them, or if they have no noise.
@@ -107,6 +109,15 @@ class Prepared(NamedTuple):
     starts: Integers | None
     scaled: ScaledWindow | None
 
+    @property
+    def rate(self) -> float:
+        """Steps of the readings' positions in one unit of a derivative's or a width's."""
+        return (self.fitted.original.rate or 1) if self.window.times is None else 1
+
+    def width(self, settings: Settings) -> float | None:
+        """The resolution, along the readings' positions."""
+        return settings.resolution and settings.resolution * self.rate
+
 
 def _prepare(fitted: FittedChannel, span: Span, settings: Settings) -> Prepared:
     window = fitted.without_interference.window(span.reads.start, span.reads.stop)
@@ -114,7 +125,9 @@ def _prepare(fitted: FittedChannel, span: Span, settings: Settings) -> Prepared:
     if fitted.noise.hold > 1 and len(window.values):
         starts = reading_starts(window.values, fitted.noise.hold)
         uncertainties = None if window.uncertainties is None else window.uncertainties[starts]
-        readings = Window(window.start, window.values[starts], None, uncertainties)
+        first, last = (0, len(window.values) - 1) if window.times is None else window.times[[0, -1]]
+        times = np.linspace(first, last, len(starts) + 1)[:-1]
+        readings = Window(window.start, window.values[starts], times, uncertainties)
     if fitted.noise.step and settings.strength:
         readings = readings._replace(values=without_stairs(readings.values, fitted.noise.step))
     scaled = stabilise_and_scale(readings, fitted.noise, settings.strength)
@@ -145,6 +158,8 @@ def finish(prepared: Prepared, blended: Blended | None, settings: Settings) -> C
     )
     if scaled and blended:
         chunk = _with_estimate(chunk, noise, scaled, blended, settings)
+        if width := prepared.width(settings):
+            chunk = with_wide_features(chunk, scaled, noise, width)
     else:
         chunk = replace(chunk, noisy=noisy_samples(values), treated=False)
 
@@ -231,18 +246,19 @@ def _with_derivative(
     from blockshrink.estimator.derivative import differentiate
 
     fitted, window, readings, starts, scaled = prepared
-    rate = fitted.original.rate
-    derivative_of = partial(
-        differentiate, order=settings.derivative, rate=rate, stabiliser=fitted.noise.stabiliser
+    derivative, errors = differentiate(
+        chunk if starts is None else chunk.at(starts),
+        readings,
+        scaled,
+        blended,
+        order=settings.derivative,
+        rate=prepared.rate,
+        width=prepared.width(settings),
+        stabiliser=fitted.noise.stabiliser,
     )
-    if starts is None:
-        derivative, errors = derivative_of(chunk, window, scaled, blended)
-        return replace(chunk, derivative=derivative, errors=errors)
-    n = len(window.values)
-    first, last = (0, (n - 1) / (rate or 1)) if window.times is None else window.times[[0, -1]]
-    readings = readings._replace(times=np.linspace(first, last, len(starts) + 1)[:-1])
-    found = derivative_of(chunk.at(starts), readings, scaled, blended)
-    derivative, errors = (np.repeat(each, np.diff(starts, append=n)) for each in found)
+    if starts is not None:
+        counts = np.diff(starts, append=len(window.values))
+        derivative, errors = derivative.repeat(counts), errors.repeat(counts)
     return replace(chunk, derivative=derivative, errors=errors)
 
 

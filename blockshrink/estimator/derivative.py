@@ -20,6 +20,7 @@ from blockshrink.blending.methods import Blended
 from blockshrink.estimator.chunk import Chunk
 from blockshrink.estimator.irregular import clock_of, per_sample
 from blockshrink.estimator.record import Window
+from blockshrink.estimator.resolution import LowPass
 from blockshrink.estimator.windows import ScaledWindow
 from blockshrink.noise.model import Stabiliser
 from blockshrink.rules.uneven import (
@@ -44,13 +45,14 @@ def differentiate(
     blended: Blended | None,
     *,
     order: int,
-    rate: float | None,
+    rate: float,
+    width: float | None = None,
     stabiliser: Stabiliser | None = None,
 ) -> tuple[Floats, Floats]:
     """The derivative of `chunk.restored`, and its standard errors; both of shape (n,).
 
-    They are per unit of the window's times, or else per second if there is a `rate`, or else per
-    sample. They are NaN where a sample is missing, or has too few neighbours in its segment.
+    They are per `rate` units of the window's times, or else per `rate` samples, and NaN where a
+    sample is missing or has too few neighbours in its segment. Whatever is `width` wide is kept.
     `stabiliser` is the one that made `scaled`, if the noise is in proportion to the signal.
     """
     derivative, errors = np.full((2, len(window.values)), np.nan)
@@ -67,7 +69,7 @@ def differentiate(
     starts = first_of_each(np.diff(positions))
     if scaled and blended and len(starts) > order:
         derivative[present], errors[present] = _of_estimate(
-            chunk, scaled, blended, present, positions, order=order, stabiliser=stabiliser
+            chunk, scaled, blended, present, positions, order, width, stabiliser
         )
     else:
         assert chunk.errors is not None
@@ -81,9 +83,8 @@ def differentiate(
         derivative[present] += of_kept
         errors[present] = np.hypot(errors[present], truncation)
 
-    if window.times is None:
-        step /= rate or 1
-    elif window.times[-1] < window.times[0]:
+    step /= rate
+    if window.times is not None and window.times[-1] < window.times[0]:
         step = -step
     return derivative / step**order, errors / abs(step) ** order
 
@@ -105,8 +106,8 @@ def _of_estimate(
     blended: Blended,
     present: Integers,
     positions: Floats,
-    *,
     order: int,
+    width: float | None,
     stabiliser: Stabiliser | None,
 ) -> tuple[Floats, Floats]:
     """The derivative of `chunk.denoised` at the samples that are `present`, and its errors."""
@@ -117,6 +118,8 @@ def _of_estimate(
     variance = Variance(scaled.variance.spectrum, variances[present])
     sharp = SmoothFit(values - blended.estimate.removed[present], divergences[present])
     smooth, slope = smooth_adaptively(positions, values, variance, derivative=order)
+    if width:
+        smooth, slope = _with_wide_features(values, smooth, slope, scaled, positions, order, width)
 
     unit: Floats | float = scaled.unit
     if stabiliser:  # the chain rule leads back from the stabilised values
@@ -144,6 +147,27 @@ def _of_estimate(
     squares = mix.values**2
     unknown = np.maximum(squares, max(squares.mean(), LONELY * median(mix.variances)))
     return unit * mix.values, unit * np.sqrt(mix.variances.clip(0, unknown))
+
+
+def _with_wide_features(
+    values: Floats,
+    smooth: SmoothFit,
+    slope: SmoothFit,
+    scaled: ScaledWindow,
+    positions: Floats,
+    order: int,
+    width: float,
+) -> tuple[SmoothFit, SmoothFit]:
+    """The `smooth` fit to `values` and its `slope`, with all put back that is `width` wide."""
+    slow = LowPass(scaled, width)(values - smooth.values)
+    variances = slow.variances * sample_variances(scaled.variance, len(scaled.signal)).mean()
+    # The noise that passes fills the band up to the cut-off, which its share tells.
+    of_slope = variances * (np.pi * slow.variances) ** (2 * order) / (2 * order + 1)
+    added = _differences(positions, slow.values, order).derivative
+    return (
+        SmoothFit(smooth.values + slow.values, np.maximum(smooth.variances, variances)),
+        SmoothFit(slope.values + added, np.maximum(slope.variances, of_slope)),
+    )
 
 
 def _share_of_sharp(

@@ -10,6 +10,7 @@ import numpy as np
 from blockshrink.arrays import EXTREME, Floats, root_mean_square
 from blockshrink.errors import DataError
 from blockshrink.estimator.record import Channel, noise_excerpt
+from blockshrink.estimator.resolution import CUTOFF
 from blockshrink.estimator.settings import Settings
 from blockshrink.estimator.windows import WINDOW
 from blockshrink.interference import Interference, find_interference
@@ -126,7 +127,7 @@ def _refuse_extremes(channel: Channel) -> None:
 def _fit_together(
     prepared: list[tuple[FittedChannel, Readings | None]], settings: Settings
 ) -> list[FittedChannel]:
-    sources = [_source(fitted.original, readings) for fitted, readings in prepared if readings]
+    sources = [_source(fitted.original, readings, settings) for fitted, readings in prepared if readings]
     models = iter(fit_noise(sources, settings.noise))
     return [
         _with_noise(fitted, readings, next(models), settings) if readings else fitted
@@ -134,9 +135,12 @@ def _fit_together(
     ]
 
 
-def _source(channel: Channel, readings: Readings) -> NoisyExcerpt:
+def _source(channel: Channel, readings: Readings, settings: Settings) -> NoisyExcerpt:
     is_slow = channel.calendar_step() >= SLOW_STEP
-    return NoisyExcerpt(readings.excerpt.values, is_sound=channel.is_sound, is_slow=is_slow)
+    cutoff = 0.0
+    if settings.resolution:
+        cutoff = CUTOFF * readings.hold * channel.step_and_span()[0] / settings.resolution
+    return NoisyExcerpt(readings.excerpt.values, channel.is_sound, is_slow, cutoff)
 
 
 def _with_noise(
@@ -153,7 +157,9 @@ def _with_noise(
     may_have_pauses = channel.is_sound and settings.noise in ("auto", "colored")
     if may_have_pauses and is_audible(readings.excerpt.values, rate):
         noise = replace(with_background(noise, channel.values, rate, insist=insist), is_known=True)
-    if settings.noise != "auto":
+    if settings.resolution:
+        noise = noise.with_its_doubt()
+    if settings.noise != "auto" or settings.resolution:
         noise = replace(noise, is_known=True)
     if settings.noise not in ("auto", noise.name):
         instead = f"the noise was taken as {noise.name}" if noise.sigma else "nothing was removed"

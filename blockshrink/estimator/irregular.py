@@ -45,7 +45,7 @@ def estimate_windows(
 
     The estimate is `window.signal - removed` at every index, missing ones too.
     """
-    points = {k: _points_of(window) for k, window in enumerate(windows) if not _is_plain(window)}
+    points = {k: _points_of(window) for k, window in enumerate(windows) if not is_plain(window)}
     even = {k: (each.signal, each.variance) for k, each in enumerate(windows) if k not in points}
     gapped, scattered, results = {}, {}, {}
     for k, each in points.items():
@@ -71,7 +71,7 @@ def estimate_windows(
     return [results[k] for k in range(len(windows))]
 
 
-def _is_plain(window: ScaledWindow) -> bool:
+def is_plain(window: ScaledWindow) -> bool:
     """Whether the method can take the window as it is, as it can most."""
     if window.present is not None or _is_unequally_certain(window.variance):
         return False
@@ -263,7 +263,7 @@ def _estimate_scattered(
     signals: Sequence[Points], method: Method, *, threads: int | None
 ) -> list[Blended]:
     """The estimate at the points of each signal. Like signals are worked on at once."""
-    automatic = _is_automatic(method)
+    automatic = is_automatic(method)
     for_order, for_grid = _divided(method) if automatic else (method, method)
     smoothed = [_smoothed(points, seek_sinusoids=automatic) for points in signals]
     grids = [(each.grid.signal, each.grid.variance) for each in smoothed if each.grid]
@@ -290,7 +290,7 @@ def _estimate_scattered(
     return results
 
 
-def _is_automatic(method: Method) -> bool:
+def is_automatic(method: Method) -> bool:
     """Whether the method is the default one, or a selection from it."""
     candidates = set(method.candidates)
     return method.blended and candidates <= set(DEFAULT) and not candidates <= {*FRAMES, UNCHANGED}

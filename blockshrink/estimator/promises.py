@@ -369,8 +369,13 @@ def _with_leaps(chunk: Chunk, noise: NoiseModel) -> Chunk:
     if not loud.any():
         return chunk
     kept = np.zeros(len(loud), bool)
+    with np.errstate(invalid="ignore"):
+        moves = np.abs(chunk.without_interference - chunk.denoised)
+    moves_far = moves > FURTHEST * noise.sigma * math.sqrt(usual)
     for start, stop in runs(variance > RAISED * usual):
-        kept[start:stop] = loud[start:stop].any()
+        # The level is known only roughly in time, and the quiet before an onset must not be kept.
+        if loud[start:stop].any() and len(far := start + np.flatnonzero(moves_far[start:stop])):
+            kept[far[0] : far[-1] + 1] = True
     chunk = chunk.with_denoised(np.where(kept, chunk.without_interference, chunk.denoised))
     return replace(chunk, doubt=LEAPS, doubted=kept)
 

@@ -81,6 +81,25 @@ class Channel:
             return 0.0
         return median(np.abs(np.diff(self.times[:JUDGED_STEPS])))
 
+    def step_and_span(self) -> tuple[float, float]:
+        """The usual distance between samples, and the length of the longest segment.
+
+        They are in the unit of the `times`, or else in seconds if there is a `rate`, or in samples.
+        """
+        longest = max(self.segments(), key=len)
+        if self.times is None or len(longest) < 2:
+            step = 1 / (self.rate or 1)
+            return step, step * max(len(longest) - 1, 0)
+        times = np.asarray(self.times[longest.start : longest[:JUDGED_STEPS].stop], float)
+        span = abs(float(self.times[longest.stop - 1 : longest.stop][0]) - float(times[0]))
+        steps = np.abs(np.diff(times))
+        return median(steps) or float(steps.mean()), span
+
+    def unit_in_words(self) -> str:
+        if self.times is None:
+            return "in seconds" if self.rate else "in samples"
+        return "in seconds" if self.times_are_dates else "in the unit of the axis"
+
     def window(self, start: int, stop: int) -> Window:
         def read(samples: Samples) -> Floats:
             return np.asarray(samples[start:stop], float)

@@ -18,6 +18,7 @@ class Settings(MethodChoice):
     """
 
     strength: float = 1.0
+    resolution: float | None = None
     sigma: float | None = None
     noise: str = "auto"
     remove: tuple[str, ...] = ()
@@ -40,12 +41,17 @@ class Settings(MethodChoice):
             self.hum_frequency is None or 0 < self.hum_frequency < math.inf,
             f"the hum frequency must be above 0 Hz, and finite, not {self.hum_frequency}",
         )
+        require(
+            self.resolution is None or 0 < self.resolution < math.inf,
+            f"the resolution must be a width above 0, and finite, not {self.resolution}",
+        )
         require(self.derivative in (0, 1, 2), f"derivative must be 1 or 2, not {self.derivative}")
 
     @property
     def insists(self) -> bool:
         """Whether the user has said that there is noise to remove, or more than would be."""
-        return bool(self.sigma or self.derivative) or self.noise != "auto" or self.strength > 1
+        is_asked = bool(self.sigma or self.derivative or self.resolution)
+        return is_asked or self.noise != "auto" or self.strength > 1
 
     @property
     def needs_errors(self) -> bool:

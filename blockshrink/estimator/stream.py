@@ -19,6 +19,7 @@ from blockshrink.estimator.fitting import FittedChannel, fit_channels
 from blockshrink.estimator.joint import joint_advice, joint_groups
 from blockshrink.estimator.promises import FAINT, STEADY, with_like_signals
 from blockshrink.estimator.record import Channel, Window
+from blockshrink.estimator.resolution import refuse_unfit_width
 from blockshrink.estimator.settings import Settings
 from blockshrink.estimator.windows import BLOCKWISE_WINDOW, FADE, WINDOW, Span, cut_into_spans
 from blockshrink.resources import ParallelMap, cores, ordered_map, prepare_heap
@@ -54,6 +55,8 @@ def denoise_record(
     `jobs` is the number of threads; None takes one per core. The result does not depend on it,
     nor on the `parallel_map` that spreads the batches over them.
     """
+    if settings.resolution:
+        refuse_unfit_width(channels, settings.resolution)
     prepare_heap()
     fitted = with_like_signals(_fit(channels, settings, jobs))
     total = sum(map(len, channels))

@@ -109,11 +109,13 @@ class NoisyExcerpt(NamedTuple):
 
     The noise of sound does not depend on the signal. In readings that lie minutes apart, nothing
     is left of an instrument's bandwidth, so what is colored there may well be the weather.
+    Above any `cutoff`, in cycles per sample, the user wants only what stands out from the floor.
     """
 
     values: Floats
     is_sound: bool = False
     is_slow: bool = False
+    cutoff: float = 0.0
 
 
 @dataclass
@@ -189,6 +191,8 @@ CALM_ALLOWANCE, CALM_SAMPLES = 4, 200
 """Chance can make them this many times calmer in variance, and twice that in so few samples."""
 WORTH_DOUBT = 1.0
 """Doubtful noise is named if it has this many times the variance of the noise that is removed."""
+SETTLED = 2.0
+"""Above a cut-off, a floor with this many times the model's power is added to the model."""
 DOUBTED, UNNAMED = 0.75, 0.2
 """The error counts this share of a doubt, and this share of a colored floor too faint to name."""
 COLORED_MARGIN, BURST_MARGIN = 0.45, 0.5
@@ -213,12 +217,19 @@ class Power(NamedTuple):
     colour: float = 0.0
     spectrum: Floats | None = None
 
+    def at_frequencies(self) -> Floats | float:
+        return self.variance * (1 if self.spectrum is None else self.spectrum)
+
 
 def _assemble(draft: PartialModel, judgement: Judgement, part: str) -> NoiseModel:
     """The model of one signal. `part` is the one that the user named, or "auto"."""
     if np.count_nonzero(draft.values[1:] != draft.values[:-1]) < FEWEST_CHANGES:
         return NONE
     power = _power(draft, judgement, part)
+    if draft.source.cutoff and part != "white":
+        settled = judgement.with_floors_above(draft.source.cutoff)
+        if np.max(settled.power(1) / power.at_frequencies()) > SETTLED:
+            judgement, power = settled, _power(draft, settled, "colored")
     doubt = 0.0 if part == "white" else _doubtful_variance(judgement, power)
     doubtful = DoubtfulNoise(draft.scale * math.sqrt(doubt), "--noise colored") if doubt else None
     if power.variance < NEGLIGIBLE**2:

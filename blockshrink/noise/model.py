@@ -139,6 +139,15 @@ class NoiseModel:
         quieter = self.times(ratio)
         return replace(quieter, missed=quieter.missed + ratio**-0.5 - 1)
 
+    def with_its_doubt(self) -> "NoiseModel":
+        """The model in which what was doubtful counts as noise too."""
+        if not self.doubtful:
+            return self
+        if not self.sigma:
+            return NoiseModel("white", self.doubtful.sigma, 0.0, "taken as white")
+        ratio = 1 + (self.doubtful.sigma / self.sigma) ** 2
+        return replace(self.times(ratio), doubtful=None, missed=0.0)
+
     def without_margin(self) -> "NoiseModel":
         """The model at the level that the noise is believed to have."""
         return self if self.margin == 1 else replace(self.times(1 / self.margin), margin=1.0)

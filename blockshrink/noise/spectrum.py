@@ -62,6 +62,8 @@ class Judgement(NamedTuple):
         The noise's variance if it is white, and the relative standard error of that.
     bands
         The logarithm of its power in each band, if it is colored.
+    floors
+        The logarithm of each band's floor as it was measured, be that noise or signal.
     colored
         The probability that it is colored, and small enough to be told from the signal.
     random_floor
@@ -76,6 +78,7 @@ class Judgement(NamedTuple):
     white: float
     white_error: float
     bands: Floats
+    floors: Floats
     colored: float
     random_floor: float
     varying: float
@@ -85,6 +88,12 @@ class Judgement(NamedTuple):
         """The noise's power at `FREQUENCIES`, with that `weight` on its being colored."""
         logs = np.log(self.white) + weight * (self.bands - np.log(self.white))
         return np.asarray(np.interp(FREQUENCIES, CENTRES, np.exp(logs / 2)) ** 2)
+
+    def with_floors_above(self, cutoff: float) -> Judgement:
+        """The same, if the whole floor above a frequency is noise. Below, it is no weaker."""
+        first = min(int(np.searchsorted(BAND_EDGES, cutoff)), BANDS - 1)
+        floors = self.floors[np.maximum(np.arange(BANDS), first)]
+        return self._replace(bands=np.maximum(self.bands, floors))
 
 
 def judge(evidence: SpectrumEvidence) -> list[Judgement]:
@@ -107,6 +116,7 @@ def judge(evidence: SpectrumEvidence) -> list[Judgement]:
             white=float(white[row]),
             white_error=float(evidence.white.error[row]),
             bands=bands[row],
+            floors=evidence.bands[row],
             colored=colored[row],
             random_floor=random_floor[row],
             varying=varying[row],
