@@ -1,13 +1,14 @@
 """The first pass over a record: find each channel's hum and spikes, and then its noise."""
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from blockshrink.arrays import EXTREME, Floats, root_mean_square
+from blockshrink.arrays import EXTREME, GOLDEN, Floats, root_mean_square
 from blockshrink.errors import DataError
 from blockshrink.estimator.record import Channel, noise_excerpt
 from blockshrink.estimator.resolution import CUTOFF
@@ -16,13 +17,21 @@ from blockshrink.estimator.windows import WINDOW
 from blockshrink.interference import Interference, find_interference
 from blockshrink.noise.background import is_audible, with_background
 from blockshrink.noise.discrete import Readings, readings_of, unless_exact
-from blockshrink.noise.fit import NoisyExcerpt, fit_noise
+from blockshrink.noise.fit import (
+    FEWEST_ALIKE,
+    NoisyExcerpt,
+    SharedNoise,
+    find_shared_noises,
+    fit_noise,
+)
 from blockshrink.noise.model import NONE, SHORTEST, NoiseModel
 from blockshrink.noise.order import has_order
 from blockshrink.noise.uneven import with_sampling
 
 SLOW_STEP = 300
 """Dated readings are slow if they lie this many seconds apart."""
+SAMPLED = (8, 48)
+"""The fewest and the most channels in which a shared noise is sought; fewer if they are long."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +66,36 @@ class FittedChannel:
 
 def _spread_of(values: Floats) -> float:
     return root_mean_square(values - values.mean()) if len(values) else 0.0
+
+
+def with_shared_noises(channels: Sequence[Channel], settings: Settings) -> list[Channel]:
+    """The channels, each knowing the noises that are common in its family."""
+    families: dict[str, list[Channel]] = defaultdict(list)
+    for channel in channels:
+        if channel.like is None:
+            families[channel.family].append(channel)
+    noises = {family: shared_noises(members, settings) for family, members in families.items()}
+    return [
+        replace(each, like=noises[each.family]) if each.like is None and noises[each.family] else each
+        for each in channels
+    ]
+
+
+def shared_noises(family: Sequence[Channel], settings: Settings) -> tuple[SharedNoise, ...]:
+    """Those of some of the channels, taken from all over the family. Sound has its pauses."""
+    unknown = [each for each in family if not (each.is_sound or each.known_noise)]
+    if len(unknown) < FEWEST_ALIKE or settings.sigma is not None:
+        return ()
+    count = int(np.clip(WINDOW // (len(unknown[0]) or 1), *SAMPLED))
+    # Channels may take turns, and no period falls in step with this order.
+    chosen = np.sort(np.argsort(np.arange(len(unknown)) * GOLDEN % 1)[:count])
+    excerpts = (noise_excerpt(unknown[number]) for number in chosen)
+    sources = [
+        NoisyExcerpt(readings_of(excerpt).excerpt.values)
+        for excerpt in excerpts
+        if len(excerpt.values) >= SHORTEST and 1 / EXTREME < np.abs(excerpt.values).max() < EXTREME
+    ]
+    return find_shared_noises(sources, settings.noise)
 
 
 def fit_channels(channels: Sequence[Channel], settings: Settings) -> list[FittedChannel]:
@@ -140,7 +179,7 @@ def _source(channel: Channel, readings: Readings, settings: Settings) -> NoisyEx
     cutoff = 0.0
     if settings.resolution:
         cutoff = CUTOFF * readings.hold * channel.step_and_span()[0] / settings.resolution
-    return NoisyExcerpt(readings.excerpt.values, channel.is_sound, is_slow, cutoff)
+    return NoisyExcerpt(readings.excerpt.values, channel.is_sound, is_slow, cutoff, channel.like or ())
 
 
 def _with_noise(

@@ -11,6 +11,7 @@ import numpy as np
 
 from blockshrink.arrays import GOLDEN, Floats, Samples, median
 from blockshrink.noise.discrete import noisy_samples
+from blockshrink.noise.fit import SharedNoise
 from blockshrink.noise.model import Excerpt, NoiseModel
 
 JUDGED_STEPS = 8192
@@ -52,6 +53,9 @@ class Channel:
         Whether this is a recording, whose background can be heard in its pauses.
     known_noise
         A model that was learned elsewhere, such as from a sample of the noise alone.
+    family, like
+        Channels of one family may be like signals. `like` has the noises that several of them
+        share; None until those have been sought.
     as_stored
         Rounds and clips new values as their file will, if it holds only some levels.
     """
@@ -66,6 +70,8 @@ class Channel:
     breaks: tuple[int, ...] = ()
     is_sound: bool = False
     known_noise: NoiseModel | None = None
+    family: str = ""
+    like: tuple[SharedNoise, ...] | None = None
     as_stored: Callable[[Floats], Floats] | None = None
 
     def __len__(self) -> int:

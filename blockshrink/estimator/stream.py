@@ -15,7 +15,7 @@ from blockshrink.blending.methods import Method, method_for, narrow
 from blockshrink.estimator.account import Diagnostics, RiskSums, diagnose
 from blockshrink.estimator.apply import apply, stabilise_and_scale
 from blockshrink.estimator.chunk import Chunk
-from blockshrink.estimator.fitting import FittedChannel, fit_channels
+from blockshrink.estimator.fitting import FittedChannel, fit_channels, with_shared_noises
 from blockshrink.estimator.joint import joint_advice, joint_groups
 from blockshrink.estimator.promises import FAINT, STEADY, with_like_signals
 from blockshrink.estimator.record import Channel, Window
@@ -58,7 +58,7 @@ def denoise_record(
     if settings.resolution:
         refuse_unfit_width(channels, settings.resolution)
     prepare_heap()
-    fitted = with_like_signals(_fit(channels, settings, jobs))
+    fitted = with_like_signals(_fit(with_shared_noises(channels, settings), settings, jobs))
     total = sum(map(len, channels))
     threads_in_batch = jobs if WORTH_THREADS <= total <= WINDOW else 1
 

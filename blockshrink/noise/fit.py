@@ -14,7 +14,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from blockshrink.arrays import Floats, Integers, ranked, root_mean_square
+from blockshrink.arrays import Floats, Integers, median, ranked, root_mean_square
 from blockshrink.errors import DataError
 from blockshrink.noise.discrete import rounding_step
 from blockshrink.noise.level import (
@@ -37,15 +37,16 @@ def fit_noise(sources: Sequence[NoisyExcerpt], part: str = "auto") -> list[Noise
     `part` names a part that the user knows to be there, or is "white" to leave all of them out.
     """
     drafts = [_draft_of(source) for source in sources]
-    if part == "counts":
-        for draft in drafts:
-            if (lowest := draft.values.min()) < 0:
-                raise DataError(f"counts cannot be negative, like {lowest:g}. Try --noise auto")
-        _add_dependence(drafts, known_counts=True)
-    elif part in ("auto", "colored"):
-        _add_dependence([each for each in drafts if not each.source.is_sound], known_counts=False)
+    if part == "counts" and (lowest := min((each.values.min() for each in drafts), default=0)) < 0:
+        raise DataError(f"counts cannot be negative, like {lowest:g}. Try --noise auto")
+    shared = _joined(drafts)
+    alone = [draft for number, draft in enumerate(drafts) if number not in shared]
+    for draft, dependence in zip(alone, _dependences(alone, part), strict=True):
+        draft.set_dependence(dependence)
+    own = iter(_by_length(_judge, alone))
+    judged = [shared.get(number) or (draft, next(own)) for number, draft in enumerate(drafts)]
+    drafts, judgements = [draft for draft, _ in judged], [judgement for _, judgement in judged]
 
-    judgements = _by_length(_judge, drafts)
     varying = []
     for number, (draft, judgement) in enumerate(zip(drafts, judgements, strict=True)):
         weight = {"white": 0.0, "varying": 1.0}.get(part, weight_of(judgement.varying))
@@ -74,16 +75,21 @@ def _by_length(
     return [found[number] for number in range(len(drafts))]
 
 
-def _add_dependence(drafts: list[PartialModel], *, known_counts: bool) -> None:
-    def find(group: list[PartialModel]) -> list[Dependence]:
-        return find_dependence(np.array([draft.values for draft in group]), counts=known_counts)
+def _dependences(
+    drafts: list[PartialModel], part: str, *, are_alike: bool = False
+) -> list[Dependence]:
+    """How the noise of each draft depends on its signal, if that is to be looked for."""
 
-    for draft, dependence in zip(drafts, _by_length(find, drafts), strict=True):
-        draft.dependence = dependence
-        if dependence.kind == "proportional":
-            draft.stabilise()
-        elif dependence.kind != "none":
-            draft.set_profile(Profile(counts=dependence))
+    def find(group: list[PartialModel]) -> list[Dependence]:
+        signals = np.array([draft.values for draft in group])
+        contrasts = _contrasts(signals) if are_alike and len(group) >= FEWEST_ALIKE else None
+        return find_dependence(signals, counts=part == "counts", contrasts=contrasts)
+
+    def may_depend(draft: PartialModel) -> bool:
+        return part == "counts" or (part in ("auto", "colored") and not draft.source.is_sound)
+
+    found = iter(_by_length(find, [*filter(may_depend, drafts)]))
+    return [next(found) if may_depend(draft) else NO_DEPENDENCE for draft in drafts]
 
 
 def _judge(drafts: list[PartialModel]) -> list[Judgement]:
@@ -110,12 +116,14 @@ class NoisyExcerpt(NamedTuple):
     The noise of sound does not depend on the signal. In readings that lie minutes apart, nothing
     is left of an instrument's bandwidth, so what is colored there may well be the weather.
     Above any `cutoff`, in cycles per sample, the user wants only what stands out from the floor.
+    `like` has the noises of like signals, one of which may be this one's too.
     """
 
     values: Floats
     is_sound: bool = False
     is_slow: bool = False
     cutoff: float = 0.0
+    like: tuple[SharedNoise, ...] = ()
 
 
 @dataclass
@@ -146,10 +154,19 @@ class PartialModel:
         """From 0 to 1: the weight of the level over time."""
         return self.profile.level.weight if self.profile.level else 0.0
 
-    def stabilise(self) -> None:
-        """Turn noise in proportion to the signal into steady noise."""
-        self.values = Stabiliser.forward(self.values, self.dependence.knee)
-        self.scale, self.step = _deviation(self.values), 0.0
+    @property
+    def unit(self) -> float:
+        """The logarithm of the variance that a judgement counts in, apart from any law."""
+        return 2 * math.log(self.scale) - math.log(self.profile.mean)
+
+    def set_dependence(self, dependence: Dependence) -> None:
+        """Noise in proportion to the signal is turned into steady noise."""
+        self.dependence = dependence
+        if dependence.kind == "proportional":
+            self.values = Stabiliser.forward(self.values, dependence.knee)
+            self.scale, self.step = _deviation(self.values), 0.0
+        elif dependence.is_count:
+            self.set_profile(Profile(counts=dependence))
 
     def set_profile(self, profile: Profile) -> None:
         variances = profile._replace(mean=1.0).of(self.values)
@@ -169,6 +186,134 @@ def _draft_of(source: NoisyExcerpt) -> PartialModel:
 
 def _deviation(values: Floats) -> float:
     return root_mean_square(values - values.mean())
+
+
+# --------------------------------------------------------------------------------------------------
+# The noise that like signals share: repeats, wells or sweeps.
+#
+# Each of them alone leaves its noise in some doubt, and chance would settle that differently for
+# each. So all whose own measurements agree with the median judgement take that one.
+
+
+FEWEST_ALIKE = 3
+MOST_FAMILIES = 4
+"""Different noises that are sought among the signals of one file."""
+AGREEMENT, SLACK = 3.0, 0.1
+"""Levels agree within so many standard errors, and this much more in their logarithms."""
+AROUND = 2
+"""Levels within so many times that distance show how much they scatter."""
+OPPOSED = 0.8
+"""Beliefs that differ by this much are both sure, and of opposite things."""
+
+
+class SharedNoise(NamedTuple):
+    """A `judgement` of variances whose logarithms count from `unit`, under a `dependence`.
+
+    Each signal keeps the share `own_level` of its level's distance from this one.
+    """
+
+    dependence: Dependence
+    judgement: Judgement
+    unit: float
+    own_level: float
+
+    def judgement_of(self, draft: PartialModel, own: Judgement) -> Judgement | None:
+        """This one in the units of the draft; None if its `own` judgement disagrees."""
+        if abs(shift := self.unit - draft.unit) > -math.log(NEGLIGIBLE**4):
+            return None
+        shared = self.judgement.shifted(shift)
+        colour = weight_of(shared.colored)
+        ratios = own.band_levels(colour) - shared.band_levels(colour)
+        error = math.hypot(shared.white_error, colour * SPECTRUM_ERROR)
+        beliefs = abs(own.colored - shared.colored), abs(own.varying - shared.varying)
+        agrees = np.sqrt(np.mean(ratios**2)) < AGREEMENT * error + SLACK and max(beliefs) < OPPOSED
+        if not agrees:
+            return None
+        return shared.shifted(self.own_level * float(ratios.mean()))._replace(floor=own.floor)
+
+
+def find_shared_noises(sources: Sequence[NoisyExcerpt], part: str) -> tuple[SharedNoise, ...]:
+    """Each noise that several of the sources have, the commonest first."""
+    drafts, found = [_draft_of(source) for source in sources], []
+    dependences = _dependences(drafts, part, are_alike=True)
+    by_kind: dict[str, list[tuple[PartialModel, Dependence]]] = defaultdict(list)
+    for draft, dependence in zip(drafts, dependences, strict=True):
+        by_kind[dependence.kind].append((draft, dependence))
+    for kind, pairs in by_kind.items():
+        if len(pairs) < max(FEWEST_ALIKE, len(drafts) / MOST_FAMILIES):
+            continue
+        gain, knee = (median(np.array(each)) for each in zip(*(law[1:] for _, law in pairs)))
+        law = Dependence(pairs[0][1].kind, gain, knee)
+        judged = _judged_under(law, [draft for draft, _ in pairs])
+        while len(judged) >= max(FEWEST_ALIKE, len(drafts) / MOST_FAMILIES / 2):
+            noise = _commonest(law, judged)
+            others = [pair for pair in judged if not noise.judgement_of(*pair)]
+            if len(judged) - len(others) < FEWEST_ALIKE:
+                break
+            found.append((len(judged) - len(others), noise))
+            judged = others
+    return tuple(noise for _, noise in sorted(found, key=lambda pair: -pair[0])[:MOST_FAMILIES])
+
+
+def _commonest(law: Dependence, judged: list[tuple[PartialModel, Judgement]]) -> SharedNoise:
+    """The median judgement of the largest group that has about one level."""
+    levels = np.array([draft.unit + math.log(own.white) for draft, own in judged])
+    error = median(np.array([own.white_error for _, own in judged]))
+    distances = np.abs(levels - levels[:, None]) / (AGREEMENT * error + SLACK)
+    distances = distances[(distances < 1).sum(axis=1).argmax()]
+    members = [judged[number] for number in np.flatnonzero(distances < 1)]
+    # The levels are shrunk together as far as chance explains their scatter (James and Stein).
+    around = levels[distances < AROUND]
+    by_chance = error**2 * (1 + 2 * math.sqrt(2 / len(around)))
+    own_level = 1 - by_chance / max(float(around.var()), by_chance)
+    unit = members[0][0].unit
+    figures = zip(*(own.shifted(draft.unit - unit) for draft, own in members), strict=True)
+    middle = Judgement(*(np.sort(each, axis=0)[len(each) // 2] for each in figures))
+    weights = middle.octave_weights / middle.octave_weights.sum()
+    return SharedNoise(law, middle._replace(octave_weights=weights), unit, own_level)
+
+
+def _joined(drafts: list[PartialModel]) -> dict[int, tuple[PartialModel, Judgement]]:
+    """For each draft that agrees with one of its like noises, by its number: both together."""
+    joined: dict[int, tuple[PartialModel, Judgement]] = {}
+    noises = {id(noise): noise for draft in drafts for noise in draft.source.like}
+    for noise in noises.values():
+        numbers = [
+            number
+            for number, draft in enumerate(drafts)
+            if number not in joined
+            and any(noise is each for each in draft.source.like)
+            and noise.dependence.may_hold_for(draft.values)
+        ]
+        judged = _judged_under(noise.dependence, [drafts[number] for number in numbers])
+        for number, (draft, own) in zip(numbers, judged, strict=True):
+            if shared := noise.judgement_of(draft, own):
+                joined[number] = draft, shared
+    return joined
+
+
+def _judged_under(
+    dependence: Dependence, drafts: list[PartialModel]
+) -> list[tuple[PartialModel, Judgement]]:
+    copies = [replace(draft) for draft in drafts]
+    for draft in copies:
+        draft.set_dependence(dependence)
+    return [*zip(copies, _by_length(_judge, copies), strict=True)]
+
+
+def _contrasts(signals: Floats) -> Floats:
+    """Each row less as much of the mean of the others as explains its fine detail.
+
+    The flanks of a narrow peak pass for noise in one spectrum, but not in what sets it apart.
+    """
+    centred = signals - signals.mean(axis=1, keepdims=True)
+    sizes = np.abs(np.diff(centred, 2)).mean(axis=1, keepdims=True) + np.finfo(float).tiny
+    rows = centred / sizes
+    others = (rows.sum(axis=0) - rows) / (len(rows) - 1)
+    ours, theirs = np.diff(rows, 2), np.diff(others, 2)
+    shares = np.sum(ours * theirs, axis=1) / (np.sum(theirs * theirs, axis=1) + NEGLIGIBLE)
+    added_noise = np.sqrt(1 + shares**2 / (len(rows) - 1))
+    return np.asarray((rows - shares[:, None] * others) * (sizes / added_noise[:, None]))
 
 
 # --------------------------------------------------------------------------------------------------

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
-from blockshrink.arrays import NORMAL_MAD, Floats, Integers, Mask, median, moving_mean, ranked
+from blockshrink.arrays import NORMAL_MAD, Floats, Integers, Mask, is_whole, median, moving_mean, ranked
 from blockshrink.bases.expansion import Variance
 from blockshrink.noise.floor import tile_means, wavelet_octaves
 from blockshrink.noise.model import LocalNoise, NoisyWindow
@@ -155,6 +155,15 @@ CAUTION = 1.0
 """The logarithm of the odds by which a law must be likelier than none, to be used."""
 POISSON_MISFIT = 0.8
 """Poisson's counts have a variance within this distance of their mean, in logarithms."""
+POISSON_CHANCE = 9
+"""Over the root of their number, it lies no further below."""
+OF_WHOLE_NUMBERS = (
+    "dispersions",
+    "distances from Poisson's dispersion",
+    "whole numbers",
+    "low and middle counts",
+)
+"""The features that are 0 for any other numbers."""
 LEAST_RATE = 0.02
 """Counts per sample assumed where there seem to be none, so that no variance is zero."""
 ANSCOMBE = 3 / 8
@@ -174,6 +183,12 @@ class Dependence(NamedTuple):
     def is_count(self) -> bool:
         return self.kind in ("poisson", "counts")
 
+    def may_hold_for(self, values: Floats) -> bool:
+        """Whether the values are of a sign, and of a kind, to which the law applies."""
+        if self.kind == "poisson":
+            return bool(values.min() >= 0) and is_whole(values)
+        return self.kind != "counts" or bool(values.mean() > 0)
+
 
 NO_DEPENDENCE = Dependence("none", gain=0.0, knee=0.0)
 
@@ -182,22 +197,35 @@ class Laws(NamedTuple):
     """The best law of each power, 1 and 2, for several signals; and the evidence for it.
 
     `gains` and `knees` are shaped (signals, 2), and `features` has a row for each signal.
-    `may_be_poisson` marks whole numbers whose variance is near their mean.
+    `may_be_poisson` marks those rows of whole numbers whose variance is near their mean.
     """
 
     gains: Floats
     knees: Floats
     features: Features
+    is_whole: Mask
     may_be_poisson: Mask
 
 
-def find_dependence(signals: Floats, *, counts: bool = False) -> list[Dependence]:
-    """How the noise depends on each row of `signals`. With `counts`, they are known to be such."""
-    signals = np.array([_by_level(signal) for signal in signals])
+def find_dependence(
+    signals: Floats, *, counts: bool = False, contrasts: Floats | None = None
+) -> list[Dependence]:
+    """How the noise depends on each row of `signals`. With `counts`, they are known to be such.
+
+    The noise is measured in any `contrasts`: the same rows, less some of their signal.
+    """
+    rows = np.arange(len(signals))[:, None], np.array([_by_level(signal) for signal in signals])
     is_negative = signals.mean(axis=1) < 0
-    laws = fit_laws(np.where(is_negative[:, None], -signals, signals))
+    signals = np.where(is_negative[:, None], -signals, signals)[rows]
+    laws = fit_laws(signals, None if contrasts is None else contrasts[rows])
     log_odds = predict("dependence", laws.features)
-    log_odds[~laws.may_be_poisson | is_negative, KINDS.index("poisson")] = -np.inf
+    # A converter makes whole numbers of counts with any gain, so being whole tells nothing more.
+    is_poisson = laws.may_be_poisson & (log_odds.argmax(axis=1) == KINDS.index("poisson"))
+    if (others := laws.is_whole & ~is_poisson).any():
+        names, values = laws.features
+        as_fractions = values[others] * ~np.isin(names, OF_WHOLE_NUMBERS)
+        log_odds[others] = predict("dependence", Features(names, as_fractions))
+    log_odds[~(is_poisson | (counts & laws.may_be_poisson)) | is_negative, KINDS.index("poisson")] = -np.inf
     log_odds[is_negative, KINDS.index("counts")] = -np.inf
     log_odds[:, KINDS.index("none")] += CAUTION
     if counts:
@@ -211,8 +239,8 @@ def find_dependence(signals: Floats, *, counts: bool = False) -> list[Dependence
     return found
 
 
-def _by_level(values: Floats) -> Floats:
-    """A signal that often leaps, with its pieces in the order of their levels; any other as it is.
+def _by_level(values: Floats) -> Integers:
+    """The indices of a signal. If it often leaps, its pieces stand in the order of their levels.
 
     A tile that holds a leap tells nothing of the noise.
     """
@@ -222,17 +250,17 @@ def _by_level(values: Floats) -> Floats:
     )
     lengths = np.diff(starts, append=len(values))
     if 4 * TILE * len(starts) < len(values) or median(lengths) < 3:
-        return values
+        return np.arange(len(values))
     levels = np.add.reduceat(values, starts) / lengths
-    return np.asarray(values[np.argsort(levels.repeat(lengths), kind="stable")])
+    return np.argsort(levels.repeat(lengths), kind="stable")
 
 
-def fit_laws(signals: Floats) -> Laws:
+def fit_laws(signals: Floats, contrasts: Floats | None = None) -> Laws:
     """Compare the variance of short tiles with their mean, in float64 rows of equal length."""
     count, n = signals.shape
     highest = np.abs(signals).max(axis=1, keepdims=True)
     scaled, size = signals / highest, TILE if n >= 8 * TILE else 4
-    fine, coarse = wavelet_octaves(scaled, None, 2)
+    fine, coarse = wavelet_octaves(scaled if contrasts is None else contrasts / highest, None, 2)
     some = slice(None, None, -(-n // size // MOST_TILES) or 1)
     means, variances = tile_means(scaled, size)[:, some], tile_means(fine, size)[:, some]
     tiles = means.shape[1]
@@ -281,11 +309,14 @@ def fit_laws(signals: Floats) -> Laws:
     gains = np.exp(offset) * np.column_stack((highest, np.ones(count)))
     knee[knee[:, 0] == KNEES[0], 0] = 0
     typical = np.sort(dispersion)[:, dispersion.shape[1] // 2]
+    # Signal only adds to the variance, so just chance can take that of Poisson's counts lower.
+    least = -min(POISSON_MISFIT, POISSON_CHANCE / math.sqrt(tiles * size))
     return Laws(
         gains=gains,
         knees=knee * highest,
         features=named(features, np.float32),
-        may_be_poisson=whole[:, 0] & (np.abs(typical) < POISSON_MISFIT),
+        is_whole=whole[:, 0],
+        may_be_poisson=whole[:, 0] & (least < typical) & (typical < POISSON_MISFIT),
     )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -84,10 +85,23 @@ class Judgement(NamedTuple):
     varying: float
     octave_weights: Floats
 
+    def band_levels(self, weight: float) -> Floats:
+        """The logarithm of the noise's power in each band, with that `weight` on its colour."""
+        return np.asarray(np.log(self.white) + weight * (self.bands - np.log(self.white)))
+
     def power(self, weight: float) -> Floats:
-        """The noise's power at `FREQUENCIES`, with that `weight` on its being colored."""
-        logs = np.log(self.white) + weight * (self.bands - np.log(self.white))
-        return np.asarray(np.interp(FREQUENCIES, CENTRES, np.exp(logs / 2)) ** 2)
+        """The same as powers at `FREQUENCIES`."""
+        amplitudes = np.exp(self.band_levels(weight) / 2)
+        return np.asarray(np.interp(FREQUENCIES, CENTRES, amplitudes) ** 2)
+
+    def shifted(self, by: float) -> Judgement:
+        """The same with so much added to the logarithm of every variance."""
+        return self._replace(
+            floor=self.floor * math.exp(by),
+            white=self.white * math.exp(by),
+            bands=self.bands + by,
+            floors=self.floors + by,
+        )
 
     def with_floors_above(self, cutoff: float) -> Judgement:
         """The same, if the whole floor above a frequency is noise. Below, it is no weaker."""
