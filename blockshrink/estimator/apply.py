@@ -5,6 +5,7 @@ Files, arrays and live input all come through `apply`.
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -14,7 +15,7 @@ import numpy as np
 from blockshrink.arrays import CELL, Floats, Integers, Mask
 from blockshrink.blending.methods import Blended, Method
 from blockshrink.estimator.chunk import Chunk
-from blockshrink.estimator.events import restore_stretches
+from blockshrink.estimator.events import restore_common_losses, restore_stretches
 from blockshrink.estimator.fitting import FittedChannel
 from blockshrink.estimator.irregular import estimate_windows
 from blockshrink.estimator.joint import estimate_jointly
@@ -57,6 +58,8 @@ def apply(
         estimates = estimate_jointly(scaled, estimates, method, inner=inner, threads=threads)
     if method.blended:  # a named rule stays the paper's
         estimates = without_precursors(scaled, restore_stretches(scaled, estimates), method)
+    if method.blended and not settings.joint:
+        estimates = _as_repeats([each for each in prepared if each.scaled], estimates)
 
     chunks, remaining = [], iter(estimates)
     for each, (fitted, span) in zip(prepared, work, strict=True):
@@ -81,6 +84,19 @@ def apply(
             chunk = with_its_direction(chunk, each.window.times)
         chunks.append(chunk)
     return chunks
+
+
+def _as_repeats(prepared: list[Prepared], estimates: list[Blended]) -> list[Blended]:
+    """The estimates, once those of like signals of one length have been compared."""
+    alike: dict[object, dict[int, ScaledWindow]] = defaultdict(dict)
+    for number, (fitted, _, _, _, scaled) in enumerate(prepared):
+        if scaled and fitted.original.like:
+            alike[fitted.original.family, len(scaled.signal)][number] = scaled
+    results = dict(enumerate(estimates))
+    for windows in alike.values():
+        restored = restore_common_losses([*windows.values()], [results[n] for n in windows])
+        results.update(zip(windows, restored, strict=True))
+    return [*results.values()]
 
 
 # --------------------------------------------------------------------------------------------------

@@ -16,12 +16,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blockshrink.arrays import CELL, Floats, Integers, group_sums, ranked, round_up
+from blockshrink.arrays import (
+    CELL,
+    SQUARE_MEDIAN,
+    Floats,
+    Integers,
+    group_sums,
+    median,
+    ranked,
+    round_up,
+)
 from blockshrink.blending.methods import FRAMES, JUMPS, TONES, Blended
 from blockshrink.estimator.windows import ScaledWindow, cell_means
+from blockshrink.rules.james_stein import removed_share
 
 HALF_WIDTHS = tuple(2**octave for octave in range(1, 10))
-"""Of the triangles, in samples. Single samples are left to `bounds`."""
+"""Of the triangles, in samples. Single samples are left to `promises`."""
 FURTHEST = 4.5
 """Standard deviations by which a sample, or the sum under a triangle, may move."""
 FOLLOWS, FURTHEST_IF_FOLLOWED = 1.1, 1.3
@@ -151,11 +161,41 @@ def _triangle(half_width: int) -> Floats:
 
 
 # --------------------------------------------------------------------------------------------------
+# What is taken from every repeat alike is no noise.
+
+
+FEWEST_REPEATS = 5
+COMMON = 4.0
+"""The James-Stein threshold for the square of the repeats' mean residual, in its usual squares."""
+
+
+def restore_common_losses(windows: list[ScaledWindow], estimates: list[Blended]) -> list[Blended]:
+    """Where windows of one length have all lost the same, each keeps more of its own sample.
+
+    That share is Wiener's gain. Nothing of one signal enters another, so no difference shrinks.
+    Noise that they share is removed all the same, since it sets what is usual.
+    """
+    count = len(windows)
+    if count < FEWEST_REPEATS:
+        return estimates
+    pairs = list(zip(windows, estimates, strict=True))
+    squares = np.mean([_in_noise_units(b.estimate.removed, w) for w, b in pairs], axis=0) ** 2
+    usual = max(median(squares) / SQUARE_MEDIAN, 1 / count)
+    lost = squares * (1 - removed_share(squares, COMMON * usual))
+    share = lost / (lost + 1)
+    results = []
+    for window, blended in pairs:
+        returned = share * _in_noise_units(blended.estimate.removed, window)
+        results.append(_with_returned(blended, window, returned, let_through=share / 2))
+    return results
+
+
+# --------------------------------------------------------------------------------------------------
 # Put back one-off events that the blend took for noise.
 #
 # Candidates that draw on the whole signal, such as steady tones and groups of similar stretches,
 # vote away what happens only once. The blend changes its weights too slowly to make up for that, so
-# What the leading candidates removed is searched. Each event that is found there is then fitted to
+# what the leading candidates removed is searched. Each event that is found there is then fitted to
 # the data by least squares, without shrinkage.
 
 
