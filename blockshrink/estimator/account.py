@@ -21,12 +21,14 @@ from blockshrink.estimator.record import Channel, noise_excerpt
 from blockshrink.estimator.settings import NOISES, Settings
 from blockshrink.estimator.windows import BLOCKWISE_WINDOW, WINDOW, Span
 from blockshrink.interference import Hum, Spikes
+from blockshrink.noise.angles import Unwrapped
 from blockshrink.noise.model import SHORTEST, UNTOLD, DoubtfulNoise, NoiseModel
 from blockshrink.rules.james_stein import TINY, Blocks, oracle_risk
 from blockshrink.rules.sliding import pad
 
 NAMED_RULE_RISK = 1.1
 """A named rule's error is about this many times the noise that it lets through."""
+ANGLE = "it was taken for an angle that wraps around, and denoised on the circle"
 
 
 @dataclass(frozen=True)
@@ -119,6 +121,7 @@ def diagnose(
         error = math.hypot(error, fitted.interference.added_error)
     warnings = [
         *fitted.warnings,
+        *([ANGLE] if isinstance(fitted.original.values, Unwrapped) else []),
         *advice,
         *(_kept_samples(fitted, sums) if settings.strength else ()),
     ]

@@ -32,6 +32,7 @@ from blockshrink.estimator.resolution import with_wide_features
 from blockshrink.estimator.settings import Settings
 from blockshrink.estimator.standard_error import standard_errors
 from blockshrink.estimator.windows import ScaledWindow, Span, scale
+from blockshrink.noise.angles import Unwrapped
 from blockshrink.noise.discrete import noisy_samples, reading_starts, without_stairs
 from blockshrink.noise.model import NoiseModel
 
@@ -90,7 +91,7 @@ def _as_repeats(prepared: list[Prepared], estimates: list[Blended]) -> list[Blen
     """The estimates, once those of like signals of one length have been compared."""
     alike: dict[object, dict[int, ScaledWindow]] = defaultdict(dict)
     for number, (fitted, _, _, _, scaled) in enumerate(prepared):
-        if scaled and fitted.original.like:
+        if scaled and fitted.noise.is_shared:
             alike[fitted.original.family, len(scaled.signal)][number] = scaled
     results = dict(enumerate(estimates))
     for windows in alike.values():
@@ -184,6 +185,8 @@ def finish(prepared: Prepared, blended: Blended | None, settings: Settings) -> C
         original = np.asarray(fitted.original.values[window.start : window.start + n], float)
     whole = chunk if starts is None else chunk.repeated(np.diff(starts, append=n))
     whole = replace(whole, original=original, without_interference=window.values)
+    if isinstance(angles := fitted.original.values, Unwrapped):
+        whole = replace(whole, angles=angles, wrapped=angles.given[window.start : window.start + n])
     if not whole.treated:
         return _kept_whole(whole, fitted, settings, doubt="")
     return replace(
@@ -267,7 +270,7 @@ def _with_derivative(
         readings,
         scaled,
         blended,
-        order=settings.derivative,
+        settings=settings,
         rate=prepared.rate,
         width=prepared.width(settings),
         stabiliser=fitted.noise.stabiliser,

@@ -7,6 +7,7 @@ import numpy as np
 
 from blockshrink.arrays import Floats, Integers, Mask
 from blockshrink.estimator.windows import FADE
+from blockshrink.noise.angles import Unwrapped
 from blockshrink.rules.james_stein import Blocks
 
 
@@ -26,6 +27,8 @@ class Chunk:
         That, with any hum and spikes that are kept put back.
     derivative
         The derivative of that along the axis, if one was asked for.
+    angles, wrapped
+        If the input wraps around, its circle and its own values. The arrays above are unwrapped.
     errors
         The standard error of each of the `values`, if that was asked for.
     noisy
@@ -52,6 +55,8 @@ class Chunk:
     denoised: Floats
     restored: Floats
     derivative: Floats | None = None
+    angles: Unwrapped | None = None
+    wrapped: Floats | None = None
     errors: Floats | None = None
     noisy: Mask | None = None
     treated: bool = True
@@ -66,7 +71,20 @@ class Chunk:
     @property
     def values(self) -> Floats:
         """The output."""
-        return self.restored if self.derivative is None else self.derivative
+        if self.derivative is not None:
+            return self.derivative
+        if self.angles is None:
+            return self.restored
+        near = self.near_input
+        return np.where(near == self.wrapped, near, self.angles.wrapped(near))
+
+    @property
+    def near_input(self) -> Floats:
+        """The output signal. An angle lies within half a turn of its input, if off its circle."""
+        if self.wrapped is None:
+            return self.restored
+        with np.errstate(invalid="ignore"):
+            return np.asarray(self.wrapped + np.nan_to_num(self.restored - self.original))
 
     def with_denoised(self, denoised: Floats) -> Self:
         """The same with another estimate. Hum and spikes that are kept stay in the output."""

@@ -21,6 +21,7 @@ from blockshrink.estimator.chunk import Chunk
 from blockshrink.estimator.irregular import clock_of, per_sample
 from blockshrink.estimator.record import Window
 from blockshrink.estimator.resolution import LowPass
+from blockshrink.estimator.settings import Settings
 from blockshrink.estimator.windows import ScaledWindow
 from blockshrink.noise.model import Stabiliser
 from blockshrink.rules.uneven import (
@@ -30,9 +31,10 @@ from blockshrink.rules.uneven import (
     sample_variances,
     smooth_adaptively,
     totals_nearby,
+    without_lone,
 )
 
-NEIGHBOURHOODS = ((9, 20.0), (129, 30.0))
+NEIGHBOURHOODS = ((9, 30.0), (129, 30.0))
 """(reach in samples, margin): differences take over if they save this much risk within either."""
 LONELY = 300
 """Even at an end, a variance is seldom this many times the median. Beyond, the slope is unknown."""
@@ -44,10 +46,10 @@ def differentiate(
     scaled: ScaledWindow | None,
     blended: Blended | None,
     *,
-    order: int,
+    settings: Settings,
     rate: float,
-    width: float | None = None,
-    stabiliser: Stabiliser | None = None,
+    width: float | None,
+    stabiliser: Stabiliser | None,
 ) -> tuple[Floats, Floats]:
     """The derivative of `chunk.restored`, and its standard errors; both of shape (n,).
 
@@ -55,6 +57,7 @@ def differentiate(
     sample is missing or has too few neighbours in its segment. Whatever is `width` wide is kept.
     `stabiliser` is the one that made `scaled`, if the noise is in proportion to the signal.
     """
+    order = settings.derivative
     derivative, errors = np.full((2, len(window.values)), np.nan)
     present = np.flatnonzero(np.isfinite(chunk.restored))
     if len(present) <= order:
@@ -69,7 +72,7 @@ def differentiate(
     starts = first_of_each(np.diff(positions))
     if scaled and blended and len(starts) > order:
         derivative[present], errors[present] = _of_estimate(
-            chunk, scaled, blended, present, positions, order, width, stabiliser
+            chunk, scaled, blended, present, positions, settings, width, stabiliser
         )
     else:
         assert chunk.errors is not None
@@ -106,20 +109,28 @@ def _of_estimate(
     blended: Blended,
     present: Integers,
     positions: Floats,
-    order: int,
+    settings: Settings,
     width: float | None,
     stabiliser: Stabiliser | None,
 ) -> tuple[Floats, Floats]:
     """The derivative of `chunk.denoised` at the samples that are `present`, and its errors."""
     assert chunk.errors is not None
-    variances = sample_variances(scaled.variance, len(scaled.signal))
-    divergences = per_sample(blended.estimate.weighted_divergence.clip(0), variances)
+    # Noise that a low strength would let pass is magnified beyond all use, so it counts in full.
+    order, level = settings.derivative, min(settings.strength, 1) ** -2
+    variances = level * sample_variances(scaled.variance, len(scaled.signal))
+    divergences = per_sample(level * blended.estimate.weighted_divergence.clip(0), variances)
     values, denoised = scaled.signal[present].astype(float), chunk.denoised[present]
     variance = Variance(scaled.variance.spectrum, variances[present])
     sharp = SmoothFit(values - blended.estimate.removed[present], divergences[present])
     smooth, slope = smooth_adaptively(positions, values, variance, derivative=order)
     if width:
-        smooth, slope = _with_wide_features(values, smooth, slope, scaled, positions, order, width)
+        slow = LowPass(scaled, width)(values - smooth.values)
+        # The noise that passes fills the band up to the cut-off, which its share of all tells.
+        passed = slow.variances * variances[present]
+        of_slope = passed * (np.pi * slow.variances) ** (2 * order) / (2 * order + 1)
+        added = _differences(positions, slow.values, order).derivative
+        smooth = SmoothFit(smooth.values + slow.values, np.maximum(smooth.variances, passed))
+        slope = SmoothFit(slope.values + added, np.maximum(slope.variances, of_slope))
 
     unit: Floats | float = scaled.unit
     if stabiliser:  # the chain rule leads back from the stabilised values
@@ -149,34 +160,13 @@ def _of_estimate(
     return unit * mix.values, unit * np.sqrt(mix.variances.clip(0, unknown))
 
 
-def _with_wide_features(
-    values: Floats,
-    smooth: SmoothFit,
-    slope: SmoothFit,
-    scaled: ScaledWindow,
-    positions: Floats,
-    order: int,
-    width: float,
-) -> tuple[SmoothFit, SmoothFit]:
-    """The `smooth` fit to `values` and its `slope`, with all put back that is `width` wide."""
-    slow = LowPass(scaled, width)(values - smooth.values)
-    variances = slow.variances * sample_variances(scaled.variance, len(scaled.signal)).mean()
-    # The noise that passes fills the band up to the cut-off, which its share tells.
-    of_slope = variances * (np.pi * slow.variances) ** (2 * order) / (2 * order + 1)
-    added = _differences(positions, slow.values, order).derivative
-    return (
-        SmoothFit(smooth.values + slow.values, np.maximum(smooth.variances, variances)),
-        SmoothFit(slope.values + added, np.maximum(slope.variances, of_slope)),
-    )
-
-
 def _share_of_sharp(
     values: Floats, variance: Variance, *, smooth: SmoothFit, sharp: SmoothFit
 ) -> Floats:
     """Near 1 where the `sharp` fit of `values` has clearly the lower risk, and near 0 elsewhere."""
-    saved = (values - smooth.values) ** 2 - (values - sharp.values) ** 2
-    saved += NOISE_PRICE * (smooth.variances - sharp.variances)
-    saved /= variance.profile
+    fall = (values - smooth.values) ** 2 - (values - sharp.values) ** 2
+    saved = without_lone(fall / variance.profile)
+    saved += NOISE_PRICE * (smooth.variances - sharp.variances) / variance.profile
     if variance.spectrum is not None:  # colored noise has fewer independent samples
         saved /= np.mean(variance.spectrum**2)
     gains = [totals_nearby(saved, reach) - margin for reach, margin in NEIGHBOURHOODS]

@@ -164,9 +164,9 @@ def _triangle(half_width: int) -> Floats:
 # What is taken from every repeat alike is no noise.
 
 
-FEWEST_REPEATS = 5
-COMMON = 4.0
-"""The James-Stein threshold for the square of the repeats' mean residual, in its usual squares."""
+FEWEST_REPEATS = 8
+COMMON = 6.0
+"""The James-Stein threshold for the square of the others' mean residual, in its usual squares."""
 
 
 def restore_common_losses(windows: list[ScaledWindow], estimates: list[Blended]) -> list[Blended]:
@@ -175,19 +175,19 @@ def restore_common_losses(windows: list[ScaledWindow], estimates: list[Blended])
     That share is Wiener's gain. Nothing of one signal enters another, so no difference shrinks.
     Noise that they share is removed all the same, since it sets what is usual.
     """
-    count = len(windows)
-    if count < FEWEST_REPEATS:
+    if len(windows) < FEWEST_REPEATS:
         return estimates
     pairs = list(zip(windows, estimates, strict=True))
-    squares = np.mean([_in_noise_units(b.estimate.removed, w) for w, b in pairs], axis=0) ** 2
-    usual = max(median(squares) / SQUARE_MEDIAN, 1 / count)
-    lost = squares * (1 - removed_share(squares, COMMON * usual))
-    share = lost / (lost + 1)
-    results = []
-    for window, blended in pairs:
-        returned = share * _in_noise_units(blended.estimate.removed, window)
-        results.append(_with_returned(blended, window, returned, let_through=share / 2))
-    return results
+    residuals = np.array([_in_noise_units(each.estimate.removed, window) for window, each in pairs])
+    of_others = ((residuals.sum(axis=0) - residuals) / (len(pairs) - 1)) ** 2
+    usual = max(median(of_others[0]) / SQUARE_MEDIAN, 1 / (len(pairs) - 1))
+    lost = of_others * (1 - removed_share(of_others, COMMON * usual))
+    return [
+        _with_returned(blended, window, share * residual, let_through=share / 2)
+        for (window, blended), residual, share in zip(
+            pairs, residuals, lost / (lost + 1), strict=True
+        )
+    ]
 
 
 # --------------------------------------------------------------------------------------------------

@@ -15,6 +15,7 @@ from blockshrink.estimator.resolution import CUTOFF
 from blockshrink.estimator.settings import Settings
 from blockshrink.estimator.windows import WINDOW
 from blockshrink.interference import Interference, find_interference
+from blockshrink.noise.angles import unwrapped
 from blockshrink.noise.background import is_audible, with_background
 from blockshrink.noise.discrete import Readings, readings_of, unless_exact
 from blockshrink.noise.fit import (
@@ -26,7 +27,7 @@ from blockshrink.noise.fit import (
 )
 from blockshrink.noise.model import NONE, SHORTEST, NoiseModel
 from blockshrink.noise.order import has_order
-from blockshrink.noise.uneven import with_sampling
+from blockshrink.noise.uneven import SHORT, at_least_its_differences, with_sampling
 
 SLOW_STEP = 300
 """Dated readings are slow if they lie this many seconds apart."""
@@ -38,6 +39,7 @@ SAMPLED = (8, 48)
 class FittedChannel:
     """A channel as it was given, the same without its hum and spikes, and the noise in that.
 
+    Angles are unwrapped in both.
     `spread` is the standard deviation of the samples that carry noise, or 0 if there are none.
     It `expects_noise` if its source is reason enough: a live sensor, or noisy like signals.
     """
@@ -76,7 +78,9 @@ def with_shared_noises(channels: Sequence[Channel], settings: Settings) -> list[
             families[channel.family].append(channel)
     noises = {family: shared_noises(members, settings) for family, members in families.items()}
     return [
-        replace(each, like=noises[each.family]) if each.like is None and noises[each.family] else each
+        replace(each, like=noises[each.family])
+        if each.like is None and noises[each.family]
+        else each
         for each in channels
     ]
 
@@ -118,6 +122,8 @@ def _prepare(original: Channel, settings: Settings) -> tuple[FittedChannel, Read
     """Take out hum and spikes. Gives the readings to fit the noise to, unless it is settled."""
     if not original.is_sound:
         _refuse_extremes(original)
+        if (angles := unwrapped(original.values)) is not original.values:
+            original = replace(original, values=angles)
     interference = find_interference(
         original.values,
         times=original.times,
@@ -137,6 +143,8 @@ def _prepare(original: Channel, settings: Settings) -> tuple[FittedChannel, Read
     given = channel.known_noise
     if settings.sigma is not None and settings.noise in ("auto", "white"):
         given = NoiseModel("white", settings.sigma, 0.0, "white, at the level given", is_known=True)
+        if settings.derivative and settings.sigma and len(excerpt.values) >= SHORT:
+            given = at_least_its_differences(given, excerpt)
     if given and len(channel) >= SHORTEST:
         return replace(fitted, noise=given), None
     if len(excerpt.values) >= SHORTEST:
@@ -166,7 +174,9 @@ def _refuse_extremes(channel: Channel) -> None:
 def _fit_together(
     prepared: list[tuple[FittedChannel, Readings | None]], settings: Settings
 ) -> list[FittedChannel]:
-    sources = [_source(fitted.original, readings, settings) for fitted, readings in prepared if readings]
+    sources = [
+        _source(fitted.original, readings, settings) for fitted, readings in prepared if readings
+    ]
     models = iter(fit_noise(sources, settings.noise))
     return [
         _with_noise(fitted, readings, next(models), settings) if readings else fitted
@@ -179,7 +189,9 @@ def _source(channel: Channel, readings: Readings, settings: Settings) -> NoisyEx
     cutoff = 0.0
     if settings.resolution:
         cutoff = CUTOFF * readings.hold * channel.step_and_span()[0] / settings.resolution
-    return NoisyExcerpt(readings.excerpt.values, channel.is_sound, is_slow, cutoff, channel.like or ())
+    return NoisyExcerpt(
+        readings.excerpt.values, channel.is_sound, is_slow, cutoff, channel.like or ()
+    )
 
 
 def _with_noise(
@@ -196,6 +208,8 @@ def _with_noise(
     may_have_pauses = channel.is_sound and settings.noise in ("auto", "colored")
     if may_have_pauses and is_audible(readings.excerpt.values, rate):
         noise = replace(with_background(noise, channel.values, rate, insist=insist), is_known=True)
+    if settings.derivative and not noise.is_known:
+        noise = at_least_its_differences(noise, readings.excerpt)
     if settings.resolution:
         noise = noise.with_its_doubt()
     if settings.noise != "auto" or settings.resolution:

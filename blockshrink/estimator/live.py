@@ -135,7 +135,7 @@ def denoise_live(
     with_past = {
         number: (chunks[number], window.past, _latest(window, window.past.samples))
         for number, window in enumerate(windows)
-        if window.past
+        if window.past and not chunks[number].angles
     }
     for number, chunk in zip(with_past, _blend_with_past(list(with_past.values())), strict=True):
         chunks[number] = within_bounds(chunk, fitted[number].noise, settings)

@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from blockshrink.arrays import Floats, median, moving_mean, round_up
+from blockshrink.arrays import Floats, moving_mean, ranked, round_up
 from blockshrink.bases.splines import DEGREE, fit_spline, place_knots
 from blockshrink.errors import DataError
 from blockshrink.estimator.chunk import Chunk
@@ -32,7 +32,7 @@ SLOPE_PENALTY, FINER = 0.002, 1.06
 """The penalty settles the spline where few samples stand alone. Finer knots make up for holes."""
 OVER_NOISE, OVER_USUAL = 25, 10
 """Narrow detail stands out if its energy within a width is so many noise variances, or so many
-times its own usual energy."""
+times the upper quartile of that energy."""
 
 
 def with_wide_features(
@@ -71,7 +71,8 @@ def _ripple(narrow: Floats, variances: Floats, samples: float) -> Floats:
     """
     reach = min(round(samples), len(narrow)) | 1
     energy = reach * moving_mean((narrow * narrow / variances).astype(narrow.dtype), reach)
-    threshold = min(OVER_NOISE, OVER_USUAL * median(energy[:: reach // 2 + 1]))
+    some = energy[:: reach // 2 + 1]
+    threshold = min(OVER_NOISE, OVER_USUAL * ranked(some, 3 * len(some) // 4))
     return np.asarray(narrow * removed_share(energy, threshold, power=3))
 
 
@@ -116,7 +117,9 @@ class LowPass:
         transform *= _gain(np.fft.rfftfreq(size).astype(values.dtype) * self.samples)
         slow = np.fft.irfft(transform, size)[reach : reach + n]
         from_end = np.minimum(np.arange(n), np.arange(n)[::-1])
-        doubled = 1 + (1 - from_end * (2 / self.samples)).clip(0)  # where the mirror is within reach
+        doubled = 1 + (1 - from_end * (2 / self.samples)).clip(
+            0
+        )  # where the mirror is within reach
         return SmoothFit(slow, self._colour * (self._share * doubled).clip(0, 1))
 
 

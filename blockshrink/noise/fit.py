@@ -18,6 +18,7 @@ from blockshrink.arrays import Floats, Integers, median, ranked, root_mean_squar
 from blockshrink.errors import DataError
 from blockshrink.noise.discrete import rounding_step
 from blockshrink.noise.level import (
+    KINDS,
     NO_DEPENDENCE,
     Dependence,
     LevelOverTime,
@@ -59,7 +60,8 @@ def fit_noise(sources: Sequence[NoisyExcerpt], part: str = "auto") -> list[Noise
     again = _by_length(_judge, [drafts[number] for number in varying])
     for number, judgement in zip(varying, again, strict=True):
         judgements[number] = judgement
-    return [_assemble(*pair, part) for pair in zip(drafts, judgements, strict=True)]
+    models = (_assemble(*pair, part) for pair in zip(drafts, judgements, strict=True))
+    return [replace(each, is_shared=True) if n in shared else each for n, each in enumerate(models)]
 
 
 def _by_length(
@@ -195,27 +197,29 @@ def _deviation(values: Floats) -> float:
 # each. So all whose own measurements agree with the median judgement take that one.
 
 
-FEWEST_ALIKE = 3
-MOST_FAMILIES = 4
-"""Different noises that are sought among the signals of one file."""
+FEWEST_ALIKE, RAREST = 3, 0.15
+"""A noise is shared by at least this many of the signals, and this share of them."""
 AGREEMENT, SLACK = 3.0, 0.1
 """Levels agree within so many standard errors, and this much more in their logarithms."""
 AROUND = 2
 """Levels within so many times that distance show how much they scatter."""
 OPPOSED = 0.8
 """Beliefs that differ by this much are both sure, and of opposite things."""
+FADING = 0.7
+"""From this share of the way to disagreement on, a signal keeps ever more of its own judgement."""
+Judged = list[tuple[PartialModel, Judgement]]
 
 
 class SharedNoise(NamedTuple):
     """A `judgement` of variances whose logarithms count from `unit`, under a `dependence`.
 
-    Each signal keeps the share `own_level` of its level's distance from this one.
+    Each signal keeps the share `own_share` of its own judgement, or more if that nearly disagrees.
     """
 
     dependence: Dependence
     judgement: Judgement
     unit: float
-    own_level: float
+    own_share: float
 
     def judgement_of(self, draft: PartialModel, own: Judgement) -> Judgement | None:
         """This one in the units of the draft; None if its `own` judgement disagrees."""
@@ -225,52 +229,60 @@ class SharedNoise(NamedTuple):
         colour = weight_of(shared.colored)
         ratios = own.band_levels(colour) - shared.band_levels(colour)
         error = math.hypot(shared.white_error, colour * SPECTRUM_ERROR)
-        beliefs = abs(own.colored - shared.colored), abs(own.varying - shared.varying)
-        agrees = np.sqrt(np.mean(ratios**2)) < AGREEMENT * error + SLACK and max(beliefs) < OPPOSED
-        if not agrees:
+        distance = max(
+            math.sqrt(np.mean(ratios**2)) / (AGREEMENT * error + SLACK),
+            abs(own.colored - shared.colored) / OPPOSED,
+            abs(own.varying - shared.varying) / OPPOSED,
+        )
+        if distance >= 1:
             return None
-        return shared.shifted(self.own_level * float(ratios.mean()))._replace(floor=own.floor)
+        share = max(self.own_share, (distance - FADING) / (1 - FADING))
+        return shared.toward(own, share)._replace(floor=own.floor)
 
 
 def find_shared_noises(sources: Sequence[NoisyExcerpt], part: str) -> tuple[SharedNoise, ...]:
     """Each noise that several of the sources have, the commonest first."""
-    drafts, found = [_draft_of(source) for source in sources], []
+    drafts = [_draft_of(source) for source in sources]
     dependences = _dependences(drafts, part, are_alike=True)
-    by_kind: dict[str, list[tuple[PartialModel, Dependence]]] = defaultdict(list)
-    for draft, dependence in zip(drafts, dependences, strict=True):
-        by_kind[dependence.kind].append((draft, dependence))
-    for kind, pairs in by_kind.items():
-        if len(pairs) < max(FEWEST_ALIKE, len(drafts) / MOST_FAMILIES):
+    fewest, found = max(FEWEST_ALIKE, RAREST * len(drafts)), []
+    for kind in KINDS:
+        numbers = [number for number, each in enumerate(dependences) if each.kind == kind]
+        if len(numbers) < max(fewest, 2 * RAREST * len(drafts)):  # which chance might give
             continue
-        gain, knee = (median(np.array(each)) for each in zip(*(law[1:] for _, law in pairs)))
-        law = Dependence(pairs[0][1].kind, gain, knee)
-        judged = _judged_under(law, [draft for draft, _ in pairs])
-        while len(judged) >= max(FEWEST_ALIKE, len(drafts) / MOST_FAMILIES / 2):
-            noise = _commonest(law, judged)
+        gains, knees = np.array([dependences[number][1:] for number in numbers]).T
+        law = Dependence(kind, median(gains), median(knees))
+        judged = _judged_under(law, [drafts[number] for number in numbers])
+        levels = _levels(judged)
+        while len(judged) >= fewest:
+            noise = _commonest(law, judged, levels)
             others = [pair for pair in judged if not noise.judgement_of(*pair)]
-            if len(judged) - len(others) < FEWEST_ALIKE:
+            if len(judged) - len(others) < fewest:
                 break
-            found.append((len(judged) - len(others), noise))
+            if kind != "none" or noise.own_share < 1 / 2:  # else the levels only lie side by side
+                found.append((len(judged) - len(others), noise))
             judged = others
-    return tuple(noise for _, noise in sorted(found, key=lambda pair: -pair[0])[:MOST_FAMILIES])
+    return tuple(noise for _, noise in sorted(found, key=lambda pair: -pair[0]))
 
 
-def _commonest(law: Dependence, judged: list[tuple[PartialModel, Judgement]]) -> SharedNoise:
+def _levels(judged: Judged) -> Floats:
+    return np.array([draft.unit + math.log(own.white) for draft, own in judged])
+
+
+def _commonest(law: Dependence, judged: Judged, all_levels: Floats) -> SharedNoise:
     """The median judgement of the largest group that has about one level."""
-    levels = np.array([draft.unit + math.log(own.white) for draft, own in judged])
-    error = median(np.array([own.white_error for _, own in judged]))
-    distances = np.abs(levels - levels[:, None]) / (AGREEMENT * error + SLACK)
-    distances = distances[(distances < 1).sum(axis=1).argmax()]
-    members = [judged[number] for number in np.flatnonzero(distances < 1)]
-    # The levels are shrunk together as far as chance explains their scatter (James and Stein).
-    around = levels[distances < AROUND]
+    levels, error = _levels(judged), median(np.array([own.white_error for _, own in judged]))
+    reach = AGREEMENT * error + SLACK
+    centre = levels[(np.abs(levels - levels[:, None]) < reach).sum(axis=1).argmax()]
+    members = [judged[number] for number in np.flatnonzero(np.abs(levels - centre) < reach)]
+    # The judgements are shrunk together as far as chance explains their scatter (James and Stein).
+    around = all_levels[np.abs(all_levels - centre) < AROUND * reach]
     by_chance = error**2 * (1 + 2 * math.sqrt(2 / len(around)))
-    own_level = 1 - by_chance / max(float(around.var()), by_chance)
+    own_share = 1 - by_chance / max(float(around.var()), by_chance)
     unit = members[0][0].unit
     figures = zip(*(own.shifted(draft.unit - unit) for draft, own in members), strict=True)
     middle = Judgement(*(np.sort(each, axis=0)[len(each) // 2] for each in figures))
     weights = middle.octave_weights / middle.octave_weights.sum()
-    return SharedNoise(law, middle._replace(octave_weights=weights), unit, own_level)
+    return SharedNoise(law, middle._replace(octave_weights=weights), unit, own_share)
 
 
 def _joined(drafts: list[PartialModel]) -> dict[int, tuple[PartialModel, Judgement]]:
@@ -292,9 +304,7 @@ def _joined(drafts: list[PartialModel]) -> dict[int, tuple[PartialModel, Judgeme
     return joined
 
 
-def _judged_under(
-    dependence: Dependence, drafts: list[PartialModel]
-) -> list[tuple[PartialModel, Judgement]]:
+def _judged_under(dependence: Dependence, drafts: list[PartialModel]) -> Judged:
     copies = [replace(draft) for draft in drafts]
     for draft in copies:
         draft.set_dependence(dependence)

@@ -9,7 +9,16 @@ from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
-from blockshrink.arrays import NORMAL_MAD, Floats, Integers, Mask, is_whole, median, moving_mean, ranked
+from blockshrink.arrays import (
+    NORMAL_MAD,
+    Floats,
+    Integers,
+    Mask,
+    is_whole,
+    median,
+    moving_mean,
+    ranked,
+)
 from blockshrink.bases.expansion import Variance
 from blockshrink.noise.floor import tile_means, wavelet_octaves
 from blockshrink.noise.model import LocalNoise, NoisyWindow
@@ -157,6 +166,8 @@ POISSON_MISFIT = 0.8
 """Poisson's counts have a variance within this distance of their mean, in logarithms."""
 POISSON_CHANCE = 9
 """Over the root of their number, it lies no further below."""
+COARSE = 0.12
+"""With this share of equal neighbours, the rounding itself shapes the noise."""
 OF_WHOLE_NUMBERS = (
     "dispersions",
     "distances from Poisson's dispersion",
@@ -221,11 +232,14 @@ def find_dependence(
     log_odds = predict("dependence", laws.features)
     # A converter makes whole numbers of counts with any gain, so being whole tells nothing more.
     is_poisson = laws.may_be_poisson & (log_odds.argmax(axis=1) == KINDS.index("poisson"))
-    if (others := laws.is_whole & ~is_poisson).any():
+    are_fine = np.mean(signals[:, 1:] == signals[:, :-1], axis=1) < COARSE
+    if (others := laws.is_whole & are_fine & ~is_poisson).any():
         names, values = laws.features
         as_fractions = values[others] * ~np.isin(names, OF_WHOLE_NUMBERS)
         log_odds[others] = predict("dependence", Features(names, as_fractions))
-    log_odds[~(is_poisson | (counts & laws.may_be_poisson)) | is_negative, KINDS.index("poisson")] = -np.inf
+    log_odds[
+        ~(is_poisson | (counts & laws.may_be_poisson)) | is_negative, KINDS.index("poisson")
+    ] = -np.inf
     log_odds[is_negative, KINDS.index("counts")] = -np.inf
     log_odds[:, KINDS.index("none")] += CAUTION
     if counts:

@@ -93,6 +93,8 @@ class NoiseModel:
     is_known
         Whether the level rests on more than the scatter of the values: on the user's word, on
         uncertainties, on Poisson's law or on the pauses of a recording.
+    is_shared
+        Whether like signals have it too.
     doubtful
         What was left out of the model, since it may be signal.
     missed
@@ -118,6 +120,7 @@ class NoiseModel:
     local: Callable[[NoisyWindow], LocalNoise] | None = None
     count: float = 0.0
     is_known: bool = False
+    is_shared: bool = False
     doubtful: DoubtfulNoise | None = None
     missed: float = 0.0
     hidden: float = 0.0

@@ -8,6 +8,7 @@ from blockshrink.arrays import Floats, moving_mean
 from blockshrink.bases.expansion import FREQUENCIES
 from blockshrink.bases.fourier import spectra
 from blockshrink.errors import DataError
+from blockshrink.noise.angles import unwrapped
 from blockshrink.noise.discrete import noisy_samples
 from blockshrink.noise.model import NoiseModel
 
@@ -30,7 +31,7 @@ def from_sample(values: Floats) -> NoiseModel:
 
     Missing values and digital silence are left out, since they would dilute the level.
     """
-    values = np.asarray(values, float)
+    values = unwrapped(np.asarray(values, float))[:]
     noisy = noisy_samples(values)
     enough = noisy is not None and np.count_nonzero(noisy) >= SHORTEST
     values = values[noisy if enough else np.isfinite(values)]

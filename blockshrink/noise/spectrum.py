@@ -94,6 +94,10 @@ class Judgement(NamedTuple):
         amplitudes = np.exp(self.band_levels(weight) / 2)
         return np.asarray(np.interp(FREQUENCIES, CENTRES, amplitudes) ** 2)
 
+    def toward(self, other: Judgement, share: float) -> Judgement:
+        """Moved by this `share` of the way to the other."""
+        return Judgement(*(a + share * (b - a) for a, b in zip(self, other, strict=True)))
+
     def shifted(self, by: float) -> Judgement:
         """The same with so much added to the logarithm of every variance."""
         return self._replace(

@@ -31,7 +31,7 @@ from blockshrink.bases.clock import (
 )
 from blockshrink.bases.expansion import Variance
 from blockshrink.blending.filling import Gapped, fill_holes
-from blockshrink.noise.fit import NoisyExcerpt, fit_noise
+from blockshrink.noise.fit import NEGLIGIBLE, NoisyExcerpt, fit_noise
 from blockshrink.noise.floor import ROUNDS, Floor
 from blockshrink.noise.model import (
     SHORTEST,
@@ -335,6 +335,8 @@ MISLED = 2.0
 """Signal has raised a level if that is this many times the lowest."""
 SHUFFLE = 0.05
 """Spans within this share of each other are taken in mixed order, so from all over the signal."""
+MOST_RAISED, SHORT = 2.0, 64
+"""Differences above so many times the fitted level are signal, given at least so many samples."""
 COARSE = 0.3
 """The share of equal neighbours that rounding to steps of one noise deviation gives."""
 
@@ -342,6 +344,28 @@ COARSE = 0.3
 def _is_coarse(values: Floats) -> bool:
     """Whether so many neighbours are equal that differences show the rounding, not the noise."""
     return bool(np.count_nonzero(values[1:] == values[:-1]) > COARSE * len(values))
+
+
+def at_least_its_differences(noise: NoiseModel, excerpt: Excerpt) -> NoiseModel:
+    """The model for a derivative, to which too low a level does far more harm than too high a one.
+
+    Steady white noise is raised to what the differences may well hold, unless that is mostly
+    signal. In a short record they also stand in for a fit that found nothing.
+    """
+    some = slice(RUN * RUNS)
+    values, is_short = excerpt.values[some], len(excerpt.values) < SHORT
+    if noise.local or noise.stabiliser or noise.spectrum is not None or _is_coarse(values):
+        return noise
+    positions = _uneven_positions(excerpt)
+    positions = np.arange(len(values), dtype=float) if positions is None else positions[some]
+    unit = root_mean_square(values - values.mean())
+    floor = _difference_floor(positions, (values - values.mean()) / unit, search=False)
+    sigma = unit * math.sqrt(floor.at_most(1))
+    if noise.sigma and noise.sigma < sigma < (math.inf if is_short else MOST_RAISED * noise.sigma):
+        return noise.times((sigma / noise.sigma) ** 2)
+    if is_short and not noise.sigma and NEGLIGIBLE**2 < floor.level < UNTRACED:
+        return NoiseModel("white", sigma, floor.error, "white, judging by the differences")
+    return noise
 
 
 def _difference_floor(

@@ -18,7 +18,6 @@ FLAG, SETTING = "a flag", "a setting"
 CODE = "a code or a tally"
 CONFIDENCE_LIMIT = "a confidence interval"
 QUALITY = "a rating or a bound of another column"
-ANGLE = "an angle that keeps wrapping around"
 FEW_LEVELS = 12
 """A setting or a code has at most this many values. A rounded measurement has more."""
 SMALL = 64
@@ -47,9 +46,6 @@ EXACTLY, ROUNDED_STEPS = 1e-4, 3
 """To within this share, the steps of a computed ramp change by only this many amounts."""
 IN_STEP = 0.999
 """The correlation between the steps of two axes."""
-FULL_TURNS = (360, math.tau)
-SEAM_LEAPS = 0.02
-"""An angle that crosses its seam in this share of its steps cannot be averaged."""
 
 
 def may_be_measured(column: Column) -> bool:
@@ -77,7 +73,7 @@ def certain_role(column: Column, values: Floats) -> str:
         return COUNTER
     if column.whole and moves.moving < 1 / 2 and _are_codes(values):
         return CODE
-    return discrete_role(values) or (ANGLE if _wraps(values) else "")
+    return discrete_role(values)
 
 
 def likely_role(column: Column, values: Floats, positions: Floats | None) -> str:
@@ -246,16 +242,6 @@ def _are_codes(values: Floats) -> bool:
     gaps = gaps[gaps > 0]
     few = len(gaps) <= len(values) / SHORTEST
     return few and ranked(gaps, 2 * len(gaps) // 3) >= SCATTERED * gaps.min()
-
-
-def _wraps(values: Floats) -> bool:
-    """Whether they fill a circle and often leap across its seam, where a mean is meaningless."""
-    low, high = values.min(), values.max()
-    for turn in FULL_TURNS:
-        on_circle = min(abs(low), abs(low + turn / 2)) <= (1 - MOSTLY) * turn
-        if on_circle and MOSTLY * turn < high - low <= (1 + STEP_TOLERANCE) * turn:
-            return bool(np.mean(np.abs(np.diff(values)) > MOSTLY * turn) > SEAM_LEAPS)
-    return False
 
 
 def _cycles(values: Floats) -> bool:

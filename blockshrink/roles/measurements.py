@@ -174,7 +174,7 @@ def _left_alone(column: Column, reason: str) -> Signal:
     if reason in (*SWITCHED, kinds.CONSTANT):
         describes_rows = bool(column.name) and column.whole
     else:
-        readings = (NOT_CHOSEN, NO_ORDER, NAMED_ROWS, CASES, IN_TURN, CURVES, kinds.ANGLE)
+        readings = (NOT_CHOSEN, NO_ORDER, NAMED_ROWS, CASES, IN_TURN, CURVES)
         describes_rows = reason not in readings
     return Signal(
         column.label,

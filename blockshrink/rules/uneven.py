@@ -31,6 +31,9 @@ MARGIN = 2.5
 
 As much again is added for each order of derivative, since a false alarm then costs far more.
 """
+OUTLYING, LONE = 12.0, 3.0
+"""A gain of so many variances is rare in Gaussian noise. A neighbour bears one out up to so many
+times its own."""
 DOUBT = 0.5
 """How much of the disagreement between two mixed fits counts as variance."""
 
@@ -67,7 +70,7 @@ def smooth_adaptively(
         if finer is None:
             break
         rung, at = finer, finer.samples
-        gains = rung.gains(misfits[at], leverages[at], margin=MARGIN * (1 + derivative))
+        gains = rung.gains(misfits[at], leverages[at], derivative=derivative)
         share = _gliding(logistic(gains), rung.knots)
         misfits[at] += share * (rung.misfits - misfits[at])
         leverages[at] += share * (rung.leverages - leverages[at])
@@ -80,6 +83,19 @@ def smooth_adaptively(
 def sample_variances(variance: Variance, n: int) -> Floats:
     """The noise variance of each of `n` samples, in float64."""
     return np.ones(n) if variance.profile is None else variance.profile.astype(float)
+
+
+def without_lone(gains: Floats) -> Floats:
+    """The `gains` in fit at each sample, but for those that fewer than two neighbours bear out.
+
+    What one or two samples hold alone has no derivative, and is rather the tail of the noise.
+    """
+    high = np.flatnonzero(gains > OUTLYING)
+    neighbours = zero_padded(gains, 2, 2)[high + np.array([[0], [1], [3], [4]])]
+    lone = high[np.count_nonzero(LONE * (neighbours + 1) > gains[high], axis=0) < 2]
+    kept = gains.copy()
+    kept[lone] = 0
+    return kept
 
 
 def logistic(log_odds: Floats) -> Floats:
@@ -119,6 +135,8 @@ PROMISING = 8.0
 """A still finer rung is tried around a gain of this size, which noise alone seldom reaches."""
 UNRESOLVED = 5.0
 """It is also tried where the misfit exceeds the noise's by this many standard errors."""
+FINEST = 0.6
+"""A rung that lets more than this share of the noise through would only interpolate."""
 SURROUNDINGS = 19
 """Knot intervals, centred on such a place, that the finer rung covers."""
 SLOPE_PENALTY = 0.01
@@ -154,12 +172,14 @@ class Rung(NamedTuple):
     def knots(self) -> Knots:
         return self.spline.knots
 
-    def gains(self, misfits: Floats, leverages: Floats, margin: float = 0) -> Floats:
+    def gains(self, misfits: Floats, leverages: Floats, derivative: int | None = None) -> Floats:
         """How much lower its estimated risk is than a coarser fit's, around each interval.
 
-        The `margin` is taken off for each factor of e by which it lets more noise through.
+        Given the order of a `derivative`, or 0, the `MARGIN` for that is taken off.
         """
-        amounts = (misfits - self.misfits, leverages, self.leverages)
+        margin = 0 if derivative is None else MARGIN * (1 + derivative)
+        fall = without_lone(misfits - self.misfits) if derivative else misfits - self.misfits
+        amounts = (fall, leverages, self.leverages)
         sums = np.array([self.knots.sums(each) for each in amounts])
         explained, before, after = totals_nearby(sums, REACH)
         saved = (explained - NOISE_PRICE * (after - before)) / self.noise_level
@@ -203,14 +223,12 @@ class Ladder:
         wanted = (moving_mean(wanted.astype(float), SURROUNDINGS) > 0)[knots.intervals]
         if not wanted.any():
             return None
-        samples = rung.samples
-        if not wanted.all():
-            samples = np.arange(len(self.values))[samples][wanted.repeat(knots.counts)]
-        knots = place_knots(self.positions[samples], knots.spacing / self.ratio)
-        # A spline with most samples alone in their intervals would only interpolate them.
-        if 2 * np.count_nonzero(knots.counts == 1) > knots.counts.sum():
+        samples, wanted = rung.samples, wanted.repeat(knots.counts)
+        if self.ratio * rung.leverages[wanted].mean() > FINEST * rung.noise_level:
             return None
-        return self._fit(samples, knots)
+        if not wanted.all():
+            samples = np.arange(len(self.values))[samples][wanted]
+        return self._fit(samples, place_knots(self.positions[samples], knots.spacing / self.ratio))
 
     def _fit(self, samples: Integers | slice, knots: Knots) -> Rung:
         values, weights = self.values[samples], self.weights[samples]
