@@ -7,6 +7,7 @@ from blockshrink.errors import DataError, SettingsError
 if TYPE_CHECKING:
     from blockshrink.api import Result, denoise
 
+__version__ = "0.2.0"
 __all__ = ["DataError", "Result", "SettingsError", "denoise"]
 
 

@@ -152,6 +152,7 @@ def channel_of(
         values=signal.samples,
         times=axis.positions if axis else None,
         seconds=axis.seconds if axis else None,
+        unit=axis.stated_unit if axis else "",
         times_are_dates=bool(axis and axis.is_date),
         rate=rate,
         uncertainties=signal.uncertainties,

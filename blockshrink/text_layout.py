@@ -54,6 +54,11 @@ def tabulated(rows: Sequence[Sequence[str]], alignments: str, width: int = WIDTH
     return lines
 
 
+def number(value: float, digits: int = 3) -> str:
+    """Rounded to significant digits, with no exponent for thousands."""
+    return f"{float(f'{value:.{digits}g}'):g}"
+
+
 def some_of(names: Iterable[str]) -> str:
     """The first few distinct names, and a count of the rest."""
     distinct = list(dict.fromkeys(names))

@@ -43,6 +43,11 @@ def left(estimate, truth, noisy):
     return np.nanmean((estimate - truth) ** 2) / np.nanmean((noisy - truth) ** 2)
 
 
+def bell(positions, centre, width):
+    """A Gaussian peak of height 1, which is `width` wide at half height."""
+    return 2.0 ** (-4 * ((positions - centre) / width) ** 2)
+
+
 def table_text(*columns, header="time,volts"):
     rows = (
         ",".join([f"{at / 100:.2f}", *(f"{value:.4f}" for value in row)])

@@ -9,7 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from blockshrink.api.arrays import like_signal, read_array
-from blockshrink.api.inputs import Arguments, Input, in_unit, library_of, listed, magnitude
+from blockshrink.api.inputs import (
+    Arguments,
+    Input,
+    in_unit,
+    library_of,
+    listed,
+    magnitude,
+    width_along,
+)
 from blockshrink.api.result import Result
 from blockshrink.errors import DataError, require
 from blockshrink.estimator.account import Diagnostics
@@ -133,7 +141,6 @@ def denoise(
         block_length=block_length,
         boundary=boundary,
         strength=strength,
-        resolution=resolution,
         sigma=np.asarray(like_signal(sigma, signal, "sigma"), float).item() if one_sigma else None,
         noise=noise,
         remove=tuple(remove.split(",") if isinstance(remove, str) else remove),
@@ -150,9 +157,12 @@ def denoise(
         sigma=None if one_sigma else sigma,
         columns=listed(columns),
         by=listed(by),
+        derivative=derivative,
     )
     source = _read(signal, given)
     signals = [each for each in source.signals if not each.left_alone]
+    if resolution is not None and signals:
+        settings = replace(settings, resolution=width_along(resolution, signals[0].axis, rate))
     noises = _known_noises(like_signal(noise_from, signal, "noise_from"), source, signals)
     channels = [
         channel_of(

@@ -17,6 +17,7 @@ from blockshrink.api.inputs import (
     as_lines,
     as_numbers,
     axis_from,
+    check_times,
     for_each_sample,
     gathered,
     in_unit,
@@ -31,6 +32,7 @@ from blockshrink.api.inputs import (
     with_deviations,
 )
 from blockshrink.arrays import Floats
+from blockshrink.bases.clock import has_equal_steps
 from blockshrink.direction import choose_axis, line_name
 from blockshrink.errors import DataError, require
 from blockshrink.signals import Axis, Signal, breaks_within
@@ -53,9 +55,13 @@ def read_array(data: Any, given: Arguments) -> Input:
     )
     signals = [Signal(name, number, lines[number - 1]) for number, name in enumerate(names, 1)]
     times, axis = _axis(data, along, given)
+    if axis:
+        check_times(np.asarray(axis.positions), length)
     if axis and given.times is None:
         signals = _along_coordinate(signals, axis, given.breaks)
     else:
+        if axis and given.derivative and not (axis.is_date or has_equal_steps(axis.positions[:])):
+            signals, axis = _against_a_reading(signals, axis, given.breaks)
         signals = placed(signals, axis, given.breaks, length)
     if given.sigma is not None:
         require(not isinstance(given.sigma, str), _no_column(given.sigma))
@@ -108,6 +114,22 @@ def _along_coordinate(signals: list[Signal], axis: Axis, breaks: Sequence[int]) 
         )
         for each in signals
     ]
+
+
+def _against_a_reading(
+    signals: list[Signal], axis: Axis, breaks: Sequence[int]
+) -> tuple[list[Signal], Axis]:
+    """The times may be measured too, as for dQ/dV. A derivative would magnify their noise."""
+    from blockshrink.roles.arrangement import MEASUREMENTS_ASKED, SMOOTHED, without_own_noise
+    from blockshrink.roles.evidence import CLEARLY_SMOOTHER, follows_rows, judged
+
+    measured = np.array([each.samples for each in signals[:MEASUREMENTS_ASKED]]).T
+    cuts = np.array(breaks_within(breaks, len(measured)), int)
+    if follows_rows(judged(axis.positions[:])):
+        with np.errstate(all="ignore"):
+            if smoothed := without_own_noise(axis, cuts, measured, bar=CLEARLY_SMOOTHER):
+                return [replace(each, notes=(SMOOTHED,)) for each in signals], smoothed
+    return signals, axis
 
 
 def _direction(data: Any, values: Floats, given: Arguments) -> int:

@@ -6,7 +6,8 @@ None of the user's libraries is imported here: their objects are known by their 
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,6 +31,7 @@ class Arguments(NamedTuple):
     columns: Sequence[Any] = ()
     by: Sequence[Any] = ()
     only_noise: bool = False
+    derivative: int = 0
 
 
 class Input(NamedTuple):
@@ -124,6 +126,21 @@ def in_unit(given: Any, unit: Any, argument: str) -> Any:
         return magnitude(quantity(magnitude(given), spread_unit(given), like=given).to(unit))
     except (TypeError, ValueError) as error:
         raise DataError(f"{argument} is in {own}, which is no {unit}. Convert it") from error
+
+
+def width_along(width: Any, axis: Axis | None, rate: float | None) -> float:
+    """A number, a duration or a quantity, in the unit of the axis, or in seconds at a `rate`."""
+    if isinstance(width, timedelta | np.timedelta64):
+        seconds = (axis.seconds if axis.stated_unit else None) if axis else rate and 1.0
+        require(bool(seconds), "resolution is a duration, and the axis is no time. Give a number")
+        assert seconds
+        return float(np.timedelta64(width, "ns") / np.timedelta64(1, "s")) / seconds
+    if unit_of(width) is not None:
+        unit = axis.stated_unit if axis else "s" if rate else ""
+        require(bool(unit), "resolution has a unit, and the axis has none. Give a number")
+        width = in_unit(width, unit, "resolution")
+    require(isinstance(width, Real), f"resolution must be one number, not {width!r}")
+    return float(width)
 
 
 def as_numbers(data: Any) -> Floats:

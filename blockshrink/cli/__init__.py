@@ -7,12 +7,14 @@ from typing import Annotated
 
 import typer
 
+from blockshrink import __version__
 from blockshrink.cli.interruption import handle_signals, run_clean_ups
 from blockshrink.cli.terminal import complain, explain
 from blockshrink.errors import DataError, SettingsError
 
 COMMANDS = {
     "denoise": "denoise",
+    "check": "check",
     "compare": "studies",
     "generate": "generate",
     "simulate": "studies",
@@ -24,9 +26,7 @@ FAILED, MISUSED = 1, 2
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        print(f"blockshrink {version('blockshrink')}")
+        print(f"blockshrink {__version__}")
         raise typer.Exit
 
 

@@ -236,7 +236,9 @@ def check_figure(path: Path) -> None:
 
 
 @contextmanager
-def figure(path: Path, width: float, height: float) -> Iterator[Figure]:
+def figure(
+    path: Path, width: float, height: float, audience: Audience = EVERYONE
+) -> Iterator[Figure]:
     """A figure to draw on, in inches, saved at the end. A `$` in a label is a dollar sign."""
     import matplotlib.style
     from matplotlib.figure import Figure
@@ -252,5 +254,5 @@ def figure(path: Path, width: float, height: float) -> Iterator[Figure]:
         warnings.simplefilter("ignore", UserWarning)  # glyphs that the font lacks
         drawing = Figure((width, height), dpi=110, layout="constrained")
         yield drawing
-        with delivered(path) as draft:
+        with delivered(path, audience) as draft:
             drawing.savefig(draft, metadata=UNDATED[path.suffix.lower()])

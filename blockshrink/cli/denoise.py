@@ -1,25 +1,21 @@
 """`blockshrink denoise`."""
 
 import codecs
-import math
 import os
 import sys
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from blockshrink.blending.methods import BASES, BASIS_HELP, RULES
 from blockshrink.cli import options
 from blockshrink.cli.files import STDIN, STREAM
-from blockshrink.cli.noise_sample import NoiseSource, parse_range
-from blockshrink.cli.options import one_of, option, some_of
+from blockshrink.cli.options import option
 from blockshrink.cli.outcome import Request
 from blockshrink.cli.plan import Destinations, plan_tasks
 from blockshrink.cli.running import run_tasks
-from blockshrink.errors import DataError, SettingsError, require
-from blockshrink.estimator.settings import REMOVABLE, Settings
+from blockshrink.errors import SettingsError, require
+from blockshrink.estimator.settings import Settings
 from blockshrink.formats import EXTENSIONS
 from blockshrink.formats.document import Reading
 
@@ -57,17 +53,7 @@ def denoise(
             "Output", "Write each sample's standard error; a folder in a batch.", metavar="FILE"
         ),
     ] = None,
-    derivative: Annotated[
-        int,
-        option(
-            "Output",
-            "Write the first or second derivative instead.",
-            metavar="N",
-            min=0,
-            max=2,
-            show_default=False,
-        ),
-    ] = 0,
+    derivative: options.Derivative = 0,
     report: options.Report = None,
     plot: Annotated[
         Path | None,
@@ -81,53 +67,29 @@ def denoise(
     skip_existing: Annotated[
         bool, option("Output", "Resume: skip inputs whose output exists.", "--skip-existing")
     ] = False,
-    strength: Annotated[
-        float, option("Method", "Multiplies the noise level; 0 changes nothing.", metavar="S")
-    ] = 1.0,
-    basis: Annotated[
-        str, option("Method", f"{BASIS_HELP}.", metavar="NAME", complete=one_of(BASES))
-    ] = "auto",
-    rule: Annotated[
-        str, option("Method", f"{', '.join(RULES)}.", metavar="NAME", complete=one_of(RULES))
-    ] = "auto",
-    base: Annotated[
-        float | None,
-        option("Method", "Growth of geometric blocks; default 1 + 1/ln n.", metavar="B"),
-    ] = None,
-    block_length: Annotated[
-        int | None, option("Method", "For the rules blockjs and sliding.", metavar="L")
-    ] = None,
+    strength: options.Strength = 1.0,
+    resolution: options.Resolution = None,
+    basis: options.Basis = "auto",
+    rule: options.Rule = "auto",
+    base: options.Base = None,
+    block_length: options.BlockLength = None,
     boundary: options.Boundary = "reflect",
-    joint: Annotated[
-        bool, option("Method", "Denoise a file's signals together.", "--joint")
+    joint: options.Joint = False,
+    across_files: Annotated[
+        bool, option("Method", "Treat a batch as one experiment.", "--across-files")
     ] = False,
-    remove: Annotated[
-        list[str] | None,
-        option(
-            "Noise",
-            "Also remove hum, spikes or hum,spikes.",
-            metavar="WHAT",
-            complete=some_of(REMOVABLE),
-        ),
-    ] = None,
-    hum_frequency: Annotated[
-        float | None, option("Noise", "The hum's fundamental; default: 50 or 60.", metavar="HZ")
-    ] = None,
+    remove: options.Remove = None,
+    hum_frequency: options.HumFrequency = None,
     sigma: options.Sigma = None,
     noise: options.NoiseModel = "auto",
-    noise_from: Annotated[
-        Path | None, option("Noise", "A recording of the noise alone.", metavar="FILE")
-    ] = None,
-    noise_range: Annotated[
-        str | None, option("Noise", "A stretch of noise alone: 0:500 or 0s:1.5s.", metavar="A:B")
-    ] = None,
+    noise_from: options.NoiseFrom = None,
+    noise_range: options.NoiseRange = None,
     column: options.Columns = None,
     by: options.GroupBy = None,
+    times: options.Times = None,
     uncertainty: options.Uncertainty = None,
     axis: options.TimeAxis = None,
-    rate: Annotated[
-        float | None, option("Input", "Samples per second, if the file does not say.", metavar="HZ")
-    ] = None,
+    rate: options.Rate = None,
     missing: options.Missing = None,
     kind: options.Format = None,
     delimiter: options.Delimiter = None,
@@ -159,42 +121,11 @@ def denoise(
         context.fail("Name a file to denoise, or pipe one in.")
     if quiet and verbose:
         raise SettingsError("-q and -v contradict each other. Drop one")
-    if (noise_from or noise_range) and (sigma is not None or noise != "auto"):
-        raise SettingsError("a noise sample sets the level and the model. Drop --sigma and --noise")
     if residual and derivative:
         raise SettingsError("a derivative has no residual. Drop --residual or --derivative")
-    if rate is not None and not 0 < rate < math.inf:
-        raise SettingsError(f"--rate must be above 0 and finite, not {rate:g}")
-    settings = Settings(
-        basis=basis,
-        rule=rule,
-        base=base,
-        block_length=block_length,
-        boundary=boundary,
-        strength=strength,
-        sigma=sigma,
-        noise=noise,
-        remove=tuple(dict.fromkeys(options.listed(remove))),
-        hum_frequency=hum_frequency,
-        joint=joint,
-        derivative=derivative,
-        errors=errors is not None,
-    )
-    reading = options.reading(
-        columns=column,
-        by=by,
-        uncertainty=uncertainty,
-        axis=axis,
-        missing=missing,
-        kind=kind,
-        delimiter=delimiter,
-        decimal=decimal,
-        skip_rows=skip_rows,
-        encoding=encoding,
-    )
-    reading = replace(reading, rate=rate)
-    source = NoiseSource(parse_range(noise_range) if noise_range else None, rate=rate)
-
+    if across_files and not out_dir:
+        raise SettingsError("--across-files joins the files of a batch. Give --out-dir too")
+    settings, reading = options.settings(context.params), options.reading(context.params)
     where = Destinations(
         output=output,
         out_dir=out_dir,
@@ -212,20 +143,20 @@ def denoise(
         has_own_range = noise_range is not None and noise_from is None
         _check_live(inputs or [], where, reading, settings, delay=delay, has_range=has_own_range)
     plan = plan_tasks(inputs or [str(STREAM)], where, [noise_from] if noise_from else [])
-    if noise_from:
-        source = _learned(source, noise_from, options.for_companion(reading))
     draws_in_terminal = not quiet and not out_dir and sys.stderr.isatty()
     request = Request(
         settings=settings,
         reading=reading,
-        noise=source,
+        noise=options.noise_source(context.params, reading),
         append=append,
         plotted=False,
         traced=draws_in_terminal,
         verbose=verbose,
+        across_files=across_files,
     )
     others: dict[str, object] = {
         "append": append or None,
+        "across-files": across_files or None,
         "delay": delay if live else None,
         "noise-range": noise_range,
         "noise-from": noise_from.name if noise_from else None,
@@ -237,16 +168,6 @@ def denoise(
         raise typer.Exit(run_live(plan, request, where, recorded, delay=delay, quiet=quiet))
     if not run_tasks(plan, request, where, recorded, jobs, quiet):
         raise typer.Exit(1)
-
-
-def _learned(source: NoiseSource, path: Path, reading: Reading) -> NoiseSource:
-    """The noise in the file at `path`. One sample may serve all groups, and then has no keys."""
-    try:
-        return source.learned_from(path, reading)
-    except DataError:
-        if not reading.by:
-            raise
-        return source.learned_from(path, replace(reading, by=()))
 
 
 # --------------------------------------------------------------------------------------------------

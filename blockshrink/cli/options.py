@@ -1,15 +1,17 @@
 """Options that several commands share."""
 
-from collections.abc import Callable, Iterable
+import math
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from blockshrink.blending.methods import BOUNDARIES
-from blockshrink.errors import SettingsError, require
-from blockshrink.estimator.settings import NOISES, Settings
+from blockshrink.blending.methods import BASES, BASIS_HELP, BOUNDARIES, RULES
+from blockshrink.cli.noise_sample import NoiseSource, parse_range
+from blockshrink.errors import DataError, SettingsError, require
+from blockshrink.estimator.settings import NOISES, REMOVABLE, Settings
 from blockshrink.formats import FORMATS
 from blockshrink.formats.document import Reading
 
@@ -49,6 +51,69 @@ def one_of(choices: Iterable[str]) -> Callable[[str], list[str]]:
     return complete
 
 
+def some_of(choices: Iterable[str]) -> Callable[[str], list[str]]:
+    """Completes the last item of an option that takes several of the `choices`, with commas."""
+
+    def complete(incomplete: str) -> list[str]:
+        *given, last = incomplete.split(",")
+        offered = (choice for choice in one_of(choices)(last) if choice not in given)
+        return [",".join([*given, choice]) for choice in offered]
+
+    return complete
+
+
+Derivative = Annotated[
+    int,
+    option(
+        "Output",
+        "The first or second derivative, in place of the signal.",
+        metavar="N",
+        min=0,
+        max=2,
+        show_default=False,
+    ),
+]
+Strength = Annotated[
+    float, option("Method", "Multiplies the noise level; 0 changes nothing.", metavar="S")
+]
+Resolution = Annotated[
+    float | None, option("Method", "Keep all that is this wide, however faint.", metavar="W")
+]
+Basis = Annotated[str, option("Method", f"{BASIS_HELP}.", metavar="NAME", complete=one_of(BASES))]
+Rule = Annotated[
+    str, option("Method", f"{', '.join(RULES)}.", metavar="NAME", complete=one_of(RULES))
+]
+Base = Annotated[
+    float | None, option("Method", "Growth of geometric blocks; default 1 + 1/ln n.", metavar="B")
+]
+BlockLength = Annotated[
+    int | None, option("Method", "For the rules blockjs and sliding.", metavar="L")
+]
+Joint = Annotated[bool, option("Method", "Denoise a file's signals together.", "--joint")]
+Remove = Annotated[
+    list[str] | None,
+    option(
+        "Noise",
+        "Also remove hum, spikes or hum,spikes.",
+        metavar="WHAT",
+        complete=some_of(REMOVABLE),
+    ),
+]
+HumFrequency = Annotated[
+    float | None, option("Noise", "The hum's fundamental; default: 50 or 60.", metavar="HZ")
+]
+NoiseFrom = Annotated[
+    Path | None, option("Noise", "A recording of the noise alone.", metavar="FILE")
+]
+NoiseRange = Annotated[
+    str | None, option("Noise", "A stretch of noise alone: 0:500 or 0s:1.5s.", metavar="A:B")
+]
+Rate = Annotated[
+    float | None, option("Input", "Samples per second, if the file does not say.", metavar="HZ")
+]
+Times = Annotated[
+    str | None, option("Input", "The axis: time, wavelength or the like.", metavar="COLUMN")
+]
 Boundary = Annotated[
     str,
     option(
@@ -110,20 +175,27 @@ Jobs = Annotated[
 ]
 
 
-def reading(
-    *,
-    by: list[str] | None,
-    uncertainty: str | None,
-    columns: list[str] | None,
-    axis: int | None,
-    missing: list[str] | None,
-    kind: str | None,
-    delimiter: str | None,
-    decimal: str | None,
-    skip_rows: int,
-    encoding: str | None,
-) -> Reading:
+Given = Mapping[str, Any]
+"""A command's arguments by their names. It may lack those of options that it does not have."""
+
+
+def settings(given: Given) -> Settings:
+    """The options that shape the result, checked."""
+    has_sample = given["noise_from"] or given["noise_range"]
+    require(
+        not has_sample or (given["sigma"] is None and given["noise"] == "auto"),
+        "a noise sample sets the level and the model. Drop --sigma and --noise",
+    )
+    chosen = {field.name: given.get(field.name) for field in fields(Settings)}
+    chosen |= {"remove": tuple(dict.fromkeys(listed(given["remove"])))}
+    return Settings(**chosen | {"errors": bool(given.get("errors"))})  # type: ignore[arg-type]
+
+
+def reading(given: Given) -> Reading:
     """The input options, checked."""
+    delimiter, decimal, encoding = given["delimiter"], given["decimal"], given["encoding"]
+    if (rate := given.get("rate")) is not None and not 0 < rate < math.inf:
+        raise SettingsError(f"--rate must be above 0 and finite, not {rate:g}")
     delimiter = DELIMITER_NAMES.get((delimiter or "").lower(), delimiter)
     if delimiter is not None and (
         len(delimiter.encode()) != 1 or delimiter.isalnum() or delimiter in '"\r\n_'
@@ -136,17 +208,34 @@ def reading(
     except LookupError as error:
         raise SettingsError(f"there is no encoding {encoding!r}. Try utf-8 or cp1252") from error
     return Reading(
-        columns=tuple(columns or ()),
-        by=tuple(by or ()),
-        uncertainty=uncertainty,
-        axis=axis,
-        missing=tuple(missing or ()),
-        format=format_name(kind),
+        columns=tuple(given["column"] or ()),
+        by=tuple(given["by"] or ()),
+        times=given["times"],
+        uncertainty=given["uncertainty"],
+        axis=given["axis"],
+        rate=rate,
+        missing=tuple(given["missing"] or ()),
+        format=format_name(given["kind"]),
         delimiter=delimiter,
         decimal=decimal,
-        skip_rows=skip_rows,
+        skip_rows=given["skip_rows"],
         encoding=encoding,
     )
+
+
+def noise_source(given: Given, reading: Reading) -> NoiseSource:
+    """Where the noise is known from. This reads the file of `--noise-from`."""
+    quiet_range = parse_range(given["noise_range"]) if given["noise_range"] else None
+    source = NoiseSource(quiet_range, rate=reading.rate)
+    if not given["noise_from"]:
+        return source
+    path, companion = Path(given["noise_from"]), for_companion(reading)
+    try:
+        return source.learned_from(path, companion)
+    except DataError:  # one sample may serve all groups, and then has no keys and no axis
+        if not (reading.by or reading.times):
+            raise
+        return source.learned_from(path, replace(companion, by=(), times=None))
 
 
 def recorded(settings: Settings, reading: Reading, others: dict[str, object]) -> dict[str, object]:
@@ -194,17 +283,6 @@ def sizes(values: list[str] | None, least: int, most: int) -> list[int]:
 
 # --------------------------------------------------------------------------------------------------
 # What a shell offers when Tab is pressed after an option.
-
-
-def some_of(choices: Iterable[str]) -> Callable[[str], list[str]]:
-    """Completes the last item of an option that takes several of the `choices`, with commas."""
-
-    def complete(incomplete: str) -> list[str]:
-        *given, last = incomplete.split(",")
-        offered = (choice for choice in one_of(choices)(last) if choice not in given)
-        return [",".join([*given, choice]) for choice in offered]
-
-    return complete
 
 
 def signal_names(incomplete: str) -> list[str]:

@@ -4,12 +4,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from blockshrink.arrays import Floats
 from blockshrink.cli.noise_sample import NoiseSource
 from blockshrink.cli.plan import Task
 from blockshrink.cli.plot_data import AxisLabel, PlotData
 from blockshrink.estimator.account import Diagnostics
+from blockshrink.estimator.record import Channel
 from blockshrink.estimator.settings import Settings
-from blockshrink.formats.document import Reading
+from blockshrink.formats.document import Document, Reading
+from blockshrink.signals import channel_of
 
 PLOTTED = 8
 """Signals that a picture has room for."""
@@ -33,10 +36,28 @@ class Request:
     plotted: bool
     verbose: bool
     traced: bool = False
+    across_files: bool = False
 
     @property
     def rate(self) -> float | None:
         return self.reading.rate
+
+    def channels_of(
+        self, document: Document, as_stored: Callable[[Floats], Floats] | None = None
+    ) -> list[Channel]:
+        """What the estimator needs of each of the document's signals."""
+        rate = document.rate or self.rate
+        return [
+            channel_of(
+                signal,
+                rate=rate,
+                is_sound=document.rate is not None,
+                uncertainties_are_exact=self.reading.uncertainty is not None,
+                known_noise=self.noise.noise_of(signal, rate),
+                as_stored=as_stored,
+            )
+            for signal in document.signals
+        ]
 
 
 class Treated(NamedTuple):

@@ -11,6 +11,7 @@ from dataclasses import asdict
 from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
 
+from blockshrink import __version__
 from blockshrink.cli.delivery import EVERYONE, Audience, audience_of, deliver, delivered, drafted
 from blockshrink.cli.files import is_stream, real, scratch_folder
 from blockshrink.cli.interruption import afterwards, uninterrupted
@@ -270,6 +271,8 @@ def signal_line(signal: Treated, outcome: Outcome) -> dict[str, Any]:
         "doubtful_noise": asdict(found.doubtful_noise) if found.doubtful_noise else None,
         "largest_change": _largest_change(signal),
         "warnings": [*found.warnings, *outcome.notes],
+        "version": __version__,
+        "methods": found.methods,
     }
 
 

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ from blockshrink.cli.delivery import (
     refuse_binary_on_terminal,
     remove_leftovers,
 )
+from blockshrink.cli.experiment import ALONE, Denoised, Noises, common_noises, denoise_lot, lots_of
 from blockshrink.cli.files import opened, scratch_folder, shown
 from blockshrink.cli.outcome import PLOTTED, Outcome, Progress, Request, Treated
 from blockshrink.cli.plan import Destinations, Plan, Task
@@ -38,7 +40,7 @@ from blockshrink.formats import EXTENSIONS, needs_floats
 from blockshrink.formats.document import Document, Writer, Writing, withhold_readings
 from blockshrink.formats.grid import as_stored
 from blockshrink.resources import cores, ordered_map
-from blockshrink.signals import Signal, channel_of, with_row_indices
+from blockshrink.signals import Signal, with_row_indices
 
 
 class Work(NamedTuple):
@@ -55,6 +57,7 @@ class Work(NamedTuple):
         *,
         may_hint: bool = False,
         when_drafted: Callable[[Outcome], None] = lambda outcome: None,
+        ready: Denoised | None = None,
     ) -> Outcome:
         return run_task(
             self.task,
@@ -64,7 +67,22 @@ class Work(NamedTuple):
             record=self.journal.append if self.journal else lambda outcome: None,
             may_hint=may_hint,
             when_drafted=when_drafted,
+            ready=ready,
         )
+
+
+class Lot(NamedTuple):
+    """The `work` on some of the `tasks` of an experiment, all of which are denoised together."""
+
+    work: list[Work]
+    tasks: list[Task]
+    noises: Noises
+
+    def run(self) -> list[Outcome]:
+        _, request, jobs, _ = self.work[0]
+        with ExitStack() as stack:
+            results = denoise_lot(self.tasks, request, self.noises, jobs, stack)
+            return [each.run(ready=results.get(each.task)) for each in self.work]
 
 
 def run_tasks(
@@ -72,7 +90,8 @@ def run_tasks(
 ) -> bool:
     """Whether every task succeeded. `options` are those that the report records."""
     jobs = jobs or cores()
-    workers = max(min(jobs, len(plan.tasks)), 1)
+    lots = lots_of(plan.every_task) if request.across_files else []
+    workers = max(min(jobs, len(lots or plan.tasks)), 1)
     pictured = replace(request, plotted=True) if where.overview else request
     replaces_its_input = not where.out_dir and any(task.is_in_place for task in plan.tasks)
     outcomes = []
@@ -93,7 +112,7 @@ def run_tasks(
                 report.add(outcome)
                 report.finish()
 
-        with _running(work, workers, quiet, write_the_rest) as results:
+        with _running(work, lots, workers, quiet, write_the_rest) as results:
             for outcome in results:
                 outcomes.append(outcome)
                 if report:
@@ -113,7 +132,11 @@ def run_tasks(
 
 @contextmanager
 def _running(
-    work: list[Work], workers: int, quiet: bool, when_drafted: Callable[[Outcome], None]
+    work: list[Work],
+    lots: list[list[Task]],
+    workers: int,
+    quiet: bool,
+    when_drafted: Callable[[Outcome], None],
 ) -> Iterator[Iterator[Outcome]]:
     """The outcomes in order, under a progress bar that follows the files, or one file's samples."""
 
@@ -126,7 +149,13 @@ def _running(
         remove_leftovers(path for each in work for path in each.task.outputs)
 
     with progress_bar("Denoising", quiet) as progress:
-        if len(work) == 1:
+        if lots and work:
+            noises = common_noises([task for lot in lots for task in lot], work[0].request)
+            to_do = {each.task: each for each in work}
+            due = [Lot([to_do[t] for t in lot if t in to_do], lot, noises) for lot in lots]
+            with process_map(Lot.run, [lot for lot in due if lot.work], workers, sweep) as done:
+                yield counted(chain.from_iterable(done))
+        elif len(work) == 1:
             yield iter([work[0].run(progress, may_hint=not quiet, when_drafted=when_drafted)])
         else:
             with process_map(Work.run, work, workers, sweep) as outcomes:
@@ -157,16 +186,19 @@ def run_task(
     *,
     may_hint: bool = False,
     when_drafted: Callable[[Outcome], None] = lambda outcome: None,
+    ready: Denoised | None = None,
 ) -> Outcome:
     """Write all of a task's outputs, or none. A bad file gives an outcome with an `error`.
 
     `when_drafted` is called with the outcome before the outputs appear, and `record` in the same
     step in which they do. `may_hint` allows a word on stderr about a pipe that stays open.
+    The file may be `ready`, having been denoised with others.
     """
     audience = audience_of([task.source])
     try:
         with ExitStack() as stack:
-            document = stack.enter_context(opened(task.source, request.reading, may_hint=may_hint))
+            reader = opened(task.source, request.reading, may_hint=may_hint)
+            document = ready.document if ready else stack.enter_context(reader)
             drafts, writers = [], []
             for target, writing in _writings(task, request):
                 kind = _format_of(target, task, document)
@@ -176,7 +208,10 @@ def run_task(
                 drafts.append(stack.enter_context(drafted(target, audience)))
                 writers.append(_writer(document, kind, drafts[-1].path, writing, request, stack))
                 withhold_readings(document, writers[-1], writing)
-            outcome = _denoised(document, task, request, writers, jobs, progress)
+            signals = _treat_signals(document, task, request, writers, jobs, progress, ready)
+            outcome = _finished(document, task, writers, signals)
+            if request.across_files and signals and not ready:
+                outcome.notes.append(ALONE)
             if task.plot:
                 task.plot.parent.mkdir(parents=True, exist_ok=True)
                 drafts += _draft_plot(task.plot, [outcome], audience, stack)
@@ -231,16 +266,10 @@ def _writer(
     return ConvertingWriter(document, kind, request.rate, path, writing, spool)
 
 
-def _denoised(
-    document: Document,
-    task: Task,
-    request: Request,
-    writers: list[Writer],
-    jobs: int,
-    progress: Progress | None,
+def _finished(
+    document: Document, task: Task, writers: list[Writer], signals: list[Treated]
 ) -> Outcome:
-    """Pass the signals through the estimator, and finish the writers."""
-    signals = list(_treat_signals(document, task, request, writers, jobs, progress))
+    """Complete the outputs, once all of the `signals` have been put."""
     notes, *side_notes = [writer.finish() for writer in writers]
     for path, its_notes in zip(task.data_outputs[1:], side_notes, strict=True):
         notes += [f"{path}: {note}" for note in its_notes if note not in notes]
@@ -288,21 +317,11 @@ def _treat_signals(
     writers: list[Writer],
     jobs: int,
     progress: Progress | None,
+    ready: Denoised | None,
 ) -> list[Treated]:
     """Denoise every signal of `document` into each of the `writers`."""
     signals, rate = document.signals, document.rate or request.rate
-    channels = [
-        channel_of(
-            signal,
-            rate=rate,
-            is_sound=document.rate is not None,
-            uncertainties_are_exact=request.reading.uncertainty is not None,
-            known_noise=request.noise.noise_of(signal, rate),
-            as_stored=as_stored(writers[0]),
-        )
-        for signal in signals
-    ]
-    total = sum(map(len, channels))
+    total, writings = sum(len(each.samples) for each in signals), _writings(task, request)
 
     pictured = request.plotted or task.plot is not None
     drawn = pictured or (request.traced and len(signals) <= DETAILED)
@@ -313,11 +332,13 @@ def _treat_signals(
         )
 
     def write(number: int, chunk: Chunk) -> None:
-        for writer in writers:
-            writer.put(signals[number], chunk.start, chunk.values, chunk.errors)
+        values = chunk.values
+        for writer, (_, writing) in zip(writers, writings, strict=True):
+            new = chunk.near_input if writing.mode == "residual" else values
+            writer.put(signals[number], chunk.start, new, chunk.errors)
         records[number].add(chunk)
         if progress:
-            progress(len(chunk.values) / total)
+            progress(len(values) / total)
 
     # A worker of a batch starts no workers of its own, and joint results are too large to send.
     forks = (
@@ -325,10 +346,17 @@ def _treat_signals(
         and total >= WORTH_FORKING
         and not (task.in_batch or request.settings.joint)
     )
-    parallel_map = forked_map if forks else ordered_map
-    diagnostics = denoise_record(
-        channels, request.settings, write, jobs=jobs, parallel_map=parallel_map
-    )
+    if ready:
+        diagnostics = ready.diagnostics
+        for number, chunks in enumerate(ready.chunks):
+            for chunk in chunks:
+                write(number, chunk)
+    else:
+        channels = request.channels_of(document, as_stored(writers[0]))
+        parallel_map = forked_map if forks else ordered_map
+        diagnostics = denoise_record(
+            channels, request.settings, write, jobs=jobs, parallel_map=parallel_map
+        )
     return [
         _treated(signal, found, recorded, request, rate)
         for signal, found, recorded in zip(signals, diagnostics, records, strict=True)

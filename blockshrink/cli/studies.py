@@ -23,7 +23,7 @@ from blockshrink.errors import DataError, SettingsError
 from blockshrink.estimator.settings import Settings
 from blockshrink.formats.document import Document, Reading
 from blockshrink.resources import cores
-from blockshrink.signals import Signal
+from blockshrink.signals import Signal, channel_of
 from blockshrink.study.comparison import JUDGED, Entry, contestants, judged_part, rank_signal
 
 if TYPE_CHECKING:
@@ -41,6 +41,7 @@ from blockshrink.cli.terminal import printable
 
 
 def compare(
+    context: typer.Context,
     file: Annotated[Path, typer.Argument(help="The noisy file, or - for stdin.")],
     truth: Annotated[
         Path | None, option(None, "The clean signal, to add the real error.", metavar="FILE")
@@ -60,6 +61,7 @@ def compare(
     report: options.Report = None,
     column: options.Columns = None,
     by: options.GroupBy = None,
+    times: options.Times = None,
     uncertainty: options.Uncertainty = None,
     axis: options.TimeAxis = None,
     missing: options.Missing = None,
@@ -77,18 +79,7 @@ def compare(
     """
     given = Settings(boundary=boundary, sigma=sigma, noise=noise)
     methods = contestants(options.listed(basis), options.listed(rule), boundary)
-    reading = options.reading(
-        columns=column,
-        by=by,
-        uncertainty=uncertainty,
-        axis=axis,
-        missing=missing,
-        kind=kind,
-        delimiter=delimiter,
-        decimal=decimal,
-        skip_rows=skip_rows,
-        encoding=encoding,
-    )
+    reading = options.reading(context.params)
     sources = [file, truth] if truth else [file]
     refuse_clashes(sources, [Output(report)] if report else [])
     refuse_unless_report(report)
@@ -128,7 +119,7 @@ def _truths(path: Path, reading: Reading, noisy: Document) -> list[Floats | None
             raise DataError(
                 "its signals differ in number or length from the input's. Check --truth"
             )
-        return [signal.samples[judged_part(signal)] for signal in matched]
+        return [channel_of(each, rate=None).part(judged_part(each)).values[:] for each in matched]
 
 
 def _label(signal: Signal) -> str:

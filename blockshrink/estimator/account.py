@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from blockshrink import __version__
 from blockshrink.arrays import Floats, Mask, Samples, bridged, round_up
 from blockshrink.bases.expansion import FREQUENCIES, OrthonormalCoefficients, Variance
 from blockshrink.bases.wavelets import depth, wavelet_coefficients
@@ -18,14 +19,20 @@ from blockshrink.estimator.chunk import Chunk
 from blockshrink.estimator.fitting import FittedChannel, fit_channels
 from blockshrink.estimator.promises import HIDDEN, ORDERED, STEADY
 from blockshrink.estimator.record import Channel, noise_excerpt
+from blockshrink.estimator.resolution import passed_noise
 from blockshrink.estimator.settings import NOISES, Settings
 from blockshrink.estimator.windows import BLOCKWISE_WINDOW, WINDOW, Span
-from blockshrink.interference import Hum, Spikes
+from blockshrink.interference import SLOWEST_SOUND, Hum, Spikes
 from blockshrink.noise.angles import Unwrapped
 from blockshrink.noise.model import SHORTEST, UNTOLD, DoubtfulNoise, NoiseModel
 from blockshrink.rules.james_stein import TINY, Blocks, oracle_risk
 from blockshrink.rules.sliding import pad
+from blockshrink.text_layout import number
 
+WIDTHS = (3, 30)
+SAFE_HEIGHT = 11
+"""A peak of one of those widths, in samples, keeps nine tenths of its height from so many times its
+height's standard error on."""
 NAMED_RULE_RISK = 1.1
 """A named rule's error is about this many times the noise that it lets through."""
 ANGLE = "it was taken for an angle that wraps around, and denoised on the circle"
@@ -59,6 +66,12 @@ class Diagnostics:
         negative, and its standard error.
     derivative
         The order of the derivative that was written, or 0. The risk is then its own.
+    resolution
+        The width from which on features were kept, if one was given.
+    weakened
+        For some widths in samples, the height below which a peak loses a tenth of it or more.
+    methods
+        One sentence for the methods section of a paper.
     gain
         The estimated fall in the signal's error, in decibels.
     basis, rule, weights
@@ -87,6 +100,9 @@ class Diagnostics:
     sure: float
     sure_error: float
     derivative: int
+    resolution: float | None
+    weakened: tuple[tuple[float, float], ...]
+    methods: str
     gain: float
     basis: str
     rule: str
@@ -150,6 +166,9 @@ def diagnose(
         sure=sigma * sigma * sure,
         sure_error=sigma * sigma * sure_error,
         derivative=settings.derivative,
+        resolution=settings.resolution,
+        weakened=_weakened(fitted, settings, sigma * math.sqrt(level)) if is_changed else (),
+        methods=_methods(fitted, settings, basis, sigma * math.sqrt(level) * bool(is_changed)),
         gain=10 * math.log10((level + noise.missed) / risk) if is_changed else 0.0,
         basis=basis,
         rule=settings.rule,
@@ -162,6 +181,52 @@ def diagnose(
         largest_change=_largest_change(fitted, sums),
         warnings=tuple(warnings),
     )
+
+
+def _weakened(
+    fitted: FittedChannel, settings: Settings, sigma: float
+) -> tuple[tuple[float, float], ...]:
+    """None for sound or a derivative, in which nobody measures a peak of the samples."""
+    channel, hold = fitted.original, fitted.noise.hold
+    if settings.derivative or (channel.is_sound and (channel.rate or 0) >= SLOWEST_SOUND):
+        return ()
+    widths = [width for width in WIDTHS if 4 * width < len(channel)]
+    if settings.resolution and (step := channel.step_and_span()[0]):
+        widths = [width for width in widths if width * step < settings.resolution]
+    # The noise in a peak's height is about that which its own resolution lets through.
+    noises = (passed_noise(fitted.noise.spectrum, max(width / hold, 2)) for width in widths)
+    heights = (SAFE_HEIGHT * settings.strength * sigma * math.sqrt(each) for each in noises)
+    return tuple(zip(widths, heights, strict=True))
+
+
+def _methods(fitted: FittedChannel, settings: Settings, basis: str, sigma: float) -> str:
+    """What was done to a signal whose noise had the deviation `sigma`, for others to repeat."""
+    noise, found = fitted.noise, fitted.interference
+    method = "blockwise James-Stein shrinkage (Cai, Low and Zhao), blended by Stein's risk estimate"
+    if settings.rule != "auto":
+        method = f"the rule {settings.rule} in the basis {basis}"
+    elif basis != "auto":
+        method += f" in the basis {basis}"
+    steps = ["no random noise was removed"]
+    if sigma * settings.strength:
+        model = f"modelled as {noise.name}" + " together with like signals" * noise.is_shared
+        steps = [f"noise of {number(sigma)} rms, {model}, was reduced by {method}"]
+        if settings.strength != 1:
+            steps[0] += f", at a strength of {settings.strength:g}"
+        if settings.joint:
+            steps[0] += ", jointly with related signals"
+        if settings.resolution:
+            steps.append(
+                f"features at least {fitted.original.along(settings.resolution)} wide were kept"
+            )
+    if found.hum and found.hum.removed:
+        steps.append(f"hum at {number(found.hum.frequency)} Hz was subtracted")
+    if "spikes" in settings.remove:
+        steps.append("any spikes were replaced by interpolation")
+    if settings.derivative:
+        order = "first" if settings.derivative == 1 else "second"
+        steps.append(f"the {order} derivative was taken from adaptive penalised splines")
+    return f"With blockshrink {__version__}, {'; '.join(steps)}."
 
 
 def _kept_samples(fitted: FittedChannel, sums: RiskSums) -> Iterator[str]:

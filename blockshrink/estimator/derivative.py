@@ -123,14 +123,16 @@ def _of_estimate(
     variance = Variance(scaled.variance.spectrum, variances[present])
     sharp = SmoothFit(values - blended.estimate.removed[present], divergences[present])
     smooth, slope = smooth_adaptively(positions, values, variance, derivative=order)
-    if width:
+    share = _share_of_sharp(values, variance, smooth=smooth, sharp=sharp)
+    if scaled.noisy is not None:  # where there is no noise, the smoother has nothing to gain
+        share[~scaled.noisy[present]] = 1
+    least: Floats | float = 0.0
+    if width:  # the denoised signal has its wide features already
         slow = LowPass(scaled, width)(values - smooth.values)
+        slope.values[:] += _differences(positions, slow.values, order).derivative
         # The noise that passes fills the band up to the cut-off, which its share of all tells.
-        passed = slow.variances * variances[present]
-        of_slope = passed * (np.pi * slow.variances) ** (2 * order) / (2 * order + 1)
-        added = _differences(positions, slow.values, order).derivative
-        smooth = SmoothFit(smooth.values + slow.values, np.maximum(smooth.variances, passed))
-        slope = SmoothFit(slope.values + added, np.maximum(slope.variances, of_slope))
+        least = variances[present] * slow.variances * (np.pi * slow.variances) ** (2 * order)
+        least /= 2 * order + 1
 
     unit: Floats | float = scaled.unit
     if stabiliser:  # the chain rule leads back from the stabilised values
@@ -149,15 +151,11 @@ def _of_estimate(
     roughness = missed / np.maximum(np.maximum(missed, if_white), np.finfo(float).tiny)
     noise = roughness * (chunk.errors[present] / unit * gain) ** 2
 
-    # Where there is no noise, there is nothing for the smoother to gain.
-    share = _share_of_sharp(values, variance, smooth=smooth, sharp=sharp)
-    if scaled.noisy is not None:
-        share[~scaled.noisy[present]] = 1
     mix = slope.mixed_with(SmoothFit(differences, noise + (truncation / unit) ** 2), share)
     # A sample far from all others has an unknown slope, but likely one of the signal's usual size.
     squares = mix.values**2
     unknown = np.maximum(squares, max(squares.mean(), LONELY * median(mix.variances)))
-    return unit * mix.values, unit * np.sqrt(mix.variances.clip(0, unknown))
+    return unit * mix.values, unit * np.sqrt(np.maximum(mix.variances.clip(0, unknown), least))
 
 
 def _share_of_sharp(

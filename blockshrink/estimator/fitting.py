@@ -5,13 +5,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
 from blockshrink.arrays import EXTREME, GOLDEN, Floats, root_mean_square
 from blockshrink.errors import DataError
 from blockshrink.estimator.record import Channel, noise_excerpt
-from blockshrink.estimator.resolution import CUTOFF
+from blockshrink.estimator.resolution import CUTOFF, NARROWEST
 from blockshrink.estimator.settings import Settings
 from blockshrink.estimator.windows import WINDOW
 from blockshrink.interference import Interference, find_interference
@@ -29,6 +30,7 @@ from blockshrink.noise.model import NONE, SHORTEST, NoiseModel
 from blockshrink.noise.order import has_order
 from blockshrink.noise.uneven import SHORT, at_least_its_differences, with_sampling
 
+Item = TypeVar("Item")
 SLOW_STEP = 300
 """Dated readings are slow if they lie this many seconds apart."""
 SAMPLED = (8, 48)
@@ -91,15 +93,18 @@ def shared_noises(family: Sequence[Channel], settings: Settings) -> tuple[Shared
     if len(unknown) < FEWEST_ALIKE or settings.sigma is not None:
         return ()
     count = int(np.clip(WINDOW // (len(unknown[0]) or 1), *SAMPLED))
-    # Channels may take turns, and no period falls in step with this order.
-    chosen = np.sort(np.argsort(np.arange(len(unknown)) * GOLDEN % 1)[:count])
-    excerpts = (noise_excerpt(unknown[number]) for number in chosen)
+    excerpts = map(noise_excerpt, spread_over(unknown, count))
     sources = [
         NoisyExcerpt(readings_of(excerpt).excerpt.values)
         for excerpt in excerpts
         if len(excerpt.values) >= SHORTEST and 1 / EXTREME < np.abs(excerpt.values).max() < EXTREME
     ]
     return find_shared_noises(sources, settings.noise)
+
+
+def spread_over(items: Sequence[Item], count: int) -> list[Item]:
+    """So many of the items in their order, from all over, and in step with no period."""
+    return [items[at] for at in np.sort(np.argsort(np.arange(len(items)) * GOLDEN % 1)[:count])]
 
 
 def fit_channels(channels: Sequence[Channel], settings: Settings) -> list[FittedChannel]:
@@ -212,6 +217,8 @@ def _with_noise(
         noise = at_least_its_differences(noise, readings.excerpt)
     if settings.resolution:
         noise = noise.with_its_doubt()
+        if settings.resolution <= NARROWEST * channel.step_and_span()[0]:
+            warnings += ("--resolution is under two steps of the axis, so it keeps the noise too",)
     if settings.noise != "auto" or settings.resolution:
         noise = replace(noise, is_known=True)
     if settings.noise not in ("auto", noise.name):

@@ -10,16 +10,19 @@ from __future__ import annotations
 import math
 import zlib
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from blockshrink.arrays import SQUARE_MEDIAN, Floats, Mask, Samples, group_sums, moving_mean
+from blockshrink.bases.clock import has_equal_steps
 from blockshrink.bases.expansion import FREQUENCIES, Variance
 from blockshrink.blending import candidates as kinds
 from blockshrink.blending.methods import Blended, Method
 from blockshrink.estimator.fitting import FittedChannel
 from blockshrink.estimator.irregular import estimate_windows
+from blockshrink.estimator.record import Channel
 from blockshrink.estimator.windows import (
     SINGLE_PRECISION,
     WINDOW,
@@ -487,32 +490,40 @@ MOST_CHANNELS = 256
 """The time grows with the cube of a group's size, and the gain hardly at all beyond this."""
 
 
-def joint_groups(fitted: list[FittedChannel]) -> list[list[int]]:
+def joint_groups(channels: Sequence[Channel]) -> list[list[int]]:
     """The numbers of the channels that line up sample by sample. Large groups are split evenly."""
     alike: dict[object, list[int]] = defaultdict(list)
-    for number, each in enumerate(fitted):
-        channel = each.original
-        alike[len(channel), channel.breaks, channel.rate].append(number)
+    for number, channel in enumerate(channels):
+        alike[channel.family, len(channel), channel.breaks, channel.rate].append(number)
 
     groups = []
     for numbers in alike.values():
-        length = min(max(map(len, fitted[numbers[0]].original.segments())), WINDOW)
+        length = min(max(map(len, channels[numbers[0]].segments())), WINDOW)
         largest = min(MOST_SAMPLES // max(length, 1), MOST_CHANNELS)
-        for same in _by_times({number: fitted[number].original.times for number in numbers}):
+        for same in _by_times({number: channels[number] for number in numbers}):
             groups += [part.tolist() for part in np.array_split(same, -(-len(same) // largest))]
     return groups
 
 
-def _by_times(times: dict[int, Samples | None]) -> list[list[int]]:
+def _by_times(channels: dict[int, Channel]) -> list[list[int]]:
     """The keys whose times are equal. Most channels share one axis, which then is not read."""
-    axes = {id(axis): axis for axis in times.values()}
+    axes = {id(channel.times): channel for channel in channels.values()}
     if len(axes) == 1:
-        return [list(times)]
-    checksums = {key: None if axis is None else _checksum(axis) for key, axis in axes.items()}
+        return [list(channels)]
+    signatures = {key: _signature(channel) for key, channel in axes.items()}
     groups = defaultdict(list)
-    for number, axis in times.items():
-        groups[checksums[id(axis)]].append(number)
+    for number, channel in channels.items():
+        groups[signatures[id(channel.times)]].append(number)
     return list(groups.values())
+
+
+def _signature(channel: Channel) -> object:
+    """Equal for equal times, and for sweeps at one rate whenever each began."""
+    if channel.times is None:
+        return None
+    if channel.seconds and len(channel) <= WINDOW and has_equal_steps(channel.times[:]):
+        return channel.along(channel.step_and_span()[1])
+    return _checksum(channel.times)
 
 
 def _checksum(times: Samples) -> int:
@@ -541,11 +552,14 @@ def joint_advice(fitted: list[FittedChannel]) -> tuple[str, ...]:
     noisy = [each for each in fitted if each.noise.sigma]
     if len(noisy) < 2:
         return ()
-    group = max(joint_groups(noisy), key=len)
+    group = max(joint_groups([each.original for each in noisy]), key=len)
     windows = _excerpt([noisy[number] for number in group[:: -(-len(group) // CHANNELS)]])
     if _gain(windows) < CLEAR_GAIN:
         return ()
-    return ("the signals have much in common, and --joint would leave less noise in them",)
+    return (
+        "the signals have much in common, and --joint would leave less noise in them. Small "
+        "differences between them can then shrink, unless --resolution keeps them",
+    )
 
 
 def _excerpt(group: list[FittedChannel]) -> list[ScaledWindow]:

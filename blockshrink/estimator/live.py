@@ -209,7 +209,7 @@ def _batch_keys(
     Windows of unequal length would be padded, and their rounding would depend on their company.
     """
     if settings.joint and fitted:
-        yield from enumerate(joint_groups(fitted))
+        yield from enumerate(joint_groups([each.original for each in fitted]))
     else:
         yield from ((len(window.samples), [number]) for number, window in enumerate(windows))
 
@@ -321,9 +321,7 @@ def _is_automatic(settings: Settings) -> bool:
 
 def _fit_part(channel: Channel, samples: range, settings: Settings) -> FittedChannel:
     """Some of a channel's samples, fitted as a channel of their own."""
-    _, values, times, uncertainties = channel.window(samples.start, samples.stop)
-    breaks = tuple(at - samples.start for at in channel.breaks if at in samples[1:])
-    part = replace(channel, values=values, times=times, uncertainties=uncertainties, breaks=breaks)
+    part = channel.part(samples)
     if len(part) < SHORTEST:  # the first rows have no rate yet, without which hum is an error
         settings = replace(settings, remove=())
     return fit_channels([part], settings)[0]
@@ -526,8 +524,9 @@ class LiveAccount:
         missed = noise.missed * (noise.sigma / unit) ** 2 if unit else 0.0
         noise = replace(noise, sigma=unit, missed=missed)
         latest = replace(self._latest, noise=noise, warnings=self.warnings)
+        # The latest window is too short to place the largest change, which is known apart.
         return replace(
-            diagnose(latest, replace(self._sums, largest_change=0.0), settings),
+            diagnose(latest, replace(self._sums, largest_change_index=0), settings),
             missing=self._samples - self._sums.present,
             largest_change=self._largest,
             hum=self._hum,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from blockshrink.arrays import GOLDEN, Floats, Samples, median
 from blockshrink.noise.discrete import noisy_samples
 from blockshrink.noise.fit import SharedNoise
 from blockshrink.noise.model import Excerpt, NoiseModel
+from blockshrink.text_layout import number
 
 JUDGED_STEPS = 8192
 
@@ -37,8 +38,8 @@ class Channel:
     times
         Each sample's position along time, wavelength or the like. Within a segment they only rise
         or only fall, and may repeat.
-    seconds
-        The length of one unit of `times` in seconds, if they are times in a known unit.
+    unit, seconds
+        The unit of `times` if it is stated, and its length in seconds if it is one of time.
     times_are_dates
         Whether they were read off a calendar.
     rate
@@ -62,6 +63,7 @@ class Channel:
 
     values: Samples
     times: Samples | None = None
+    unit: str = ""
     seconds: float | None = None
     times_are_dates: bool = False
     rate: float | None = None
@@ -101,10 +103,18 @@ class Channel:
         steps = np.abs(np.diff(times))
         return median(steps) or float(steps.mean()), span
 
-    def unit_in_words(self) -> str:
+    def along(self, distance: float) -> str:
+        """A `distance` in the unit of `step_and_span`, with that unit in words."""
+        unit = "s" if self.times_are_dates else self.unit or "axis units"
         if self.times is None:
-            return "in seconds" if self.rate else "in samples"
-        return "in seconds" if self.times_are_dates else "in the unit of the axis"
+            unit = "s" if self.rate else "samples"
+        return f"{number(distance)} {unit}"
+
+    def part(self, samples: range) -> Channel:
+        """Some consecutive samples, in memory and as a channel of their own."""
+        _, values, times, uncertainties = self.window(samples.start, samples.stop)
+        breaks = tuple(at - samples.start for at in self.breaks if at in samples[1:])
+        return replace(self, values=values, times=times, uncertainties=uncertainties, breaks=breaks)
 
     def window(self, start: int, stop: int) -> Window:
         def read(samples: Samples) -> Floats:

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from blockshrink.estimator.account import Diagnostics
-from blockshrink.text_layout import some_of
+from blockshrink.text_layout import number, some_of
 
 MOST_GONE, SOME_GONE = 3.0, 0.5
 """Gains in decibels from which half of the noise's power is gone, and a tenth."""
@@ -52,11 +52,6 @@ class Fact(NamedTuple):
     text: str
 
 
-def number(value: float, digits: int = 3) -> str:
-    """Rounded to significant digits, with no exponent for thousands."""
-    return f"{float(f'{value:.{digits}g}'):g}"
-
-
 def facts_about(subject: Subject) -> list[Fact]:
     """The whole account of one signal."""
     found, subjects = subject.diagnostics, [subject]
@@ -77,7 +72,7 @@ def facts_about(subject: Subject) -> list[Fact]:
         if found.derivative:
             text += ", in the signal before it was differentiated"
         facts.append(Fact("Largest change", text))
-    return facts + _kept(subjects) + _notes(subjects)
+    return facts + _weakened(subjects) + _kept(subjects) + _notes(subjects)
 
 
 def headline(subject: Subject) -> str:
@@ -110,7 +105,7 @@ def facts_about_all(subjects: Sequence[Subject]) -> list[Fact]:
         units = some_of(each.derivative_unit for each in subjects if each.derivative_unit)
         text = f"the {ORDINALS[order]} derivative" + (f" ({units})" if units else "")
         facts.append(Fact("Written", f"{text}. Noise, gain and change are the signal's own"))
-    return facts + _kept(subjects) + _notes(subjects)
+    return facts + _weakened(subjects) + _kept(subjects) + _notes(subjects)
 
 
 def in_python(text: str) -> str:
@@ -119,7 +114,9 @@ def in_python(text: str) -> str:
     text = re.sub(r"--([a-z-]+) (\d[\d.e+-]*\d|\d)", r"--\1=\2", text)
     text = text.replace("--joint", "joint=True").replace("--noise-from FILE", "--noise-from")
     text = text.replace("--column", "--columns").replace("--uncertainty", "--sigma")
-    text = re.sub(r"(--noise-from|--sigma|--rate|--columns|--by)(?![=\w-])", r"\1=", text)
+    text = re.sub(
+        r"(--noise-from|--sigma|--rate|--resolution|--columns|--by)(?![=\w-])", r"\1=", text
+    )
     return re.sub(r"--([a-z][a-z-]*)", lambda option: option[1].replace("-", "_"), text)
 
 
@@ -180,6 +177,25 @@ def _row(subject: Subject) -> tuple[str, ...]:
 
 def _signed(value: float) -> str:
     return f"+{number(value)}" if value > 0 else number(value)
+
+
+def _weakened(subjects: Sequence[Subject]) -> list[Fact]:
+    """Below what size peaks come out low. For several signals, the median in their own noise."""
+    concerned = [each for each in subjects if each.diagnostics.weakened and each.diagnostics.sigma]
+    if not concerned:
+        return []
+    found = concerned[0].diagnostics
+    (narrow, high), *wider = found.weakened
+    if len(subjects) == 1:
+        text = f"peaks under {subjects[0].amount(high, 2)} if {narrow:g} samples wide"
+        text += "".join(f", or {number(height, 2)} if {width:g}" for width, height in wider)
+    else:
+        ratios = sorted(
+            each.diagnostics.weakened[0][1] / each.diagnostics.sigma for each in concerned
+        )
+        text = f"peaks under {ratios[len(ratios) // 2]:.2g} noise levels if {narrow:g} samples wide"
+    remedy = "" if found.resolution else "; see --resolution"
+    return [Fact("Weakened", text + remedy)]
 
 
 def _kept(subjects: Sequence[Subject]) -> list[Fact]:

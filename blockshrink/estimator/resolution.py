@@ -12,6 +12,7 @@ from dataclasses import replace
 import numpy as np
 
 from blockshrink.arrays import Floats, moving_mean, ranked, round_up
+from blockshrink.bases.expansion import Variance
 from blockshrink.bases.splines import DEGREE, fit_spline, place_knots
 from blockshrink.errors import DataError
 from blockshrink.estimator.chunk import Chunk
@@ -95,10 +96,8 @@ class LowPass:
         self.indices = slice(None) if window.present is None else indices
         self.samples = width * (len(positions) - 1) / (positions[-1] or width)
 
-        frequencies = np.linspace(0, min(3 * CUTOFF / self.samples, 0.5), 64)
-        passed = _gain(frequencies * self.samples) ** 2
-        self._share = 2 * float(np.trapezoid(passed, frequencies))
-        self._colour = float(np.sum(window.variance.at(frequencies) * passed) / passed.sum())
+        self._share = passed_noise(None, self.samples)
+        self._colour = passed_noise(window.variance.spectrum, self.samples) / self._share
         self._spline = None
         if not is_plain(window) or 4 * REACH * self.samples > n:
             knots = place_knots(positions, width / (2 * np.pi * CUTOFF * FINER))
@@ -123,23 +122,28 @@ class LowPass:
         return SmoothFit(slow, self._colour * (self._share * doubled).clip(0, 1))
 
 
+def passed_noise(spectrum: Floats | None, samples: float) -> float:
+    """The share of the noise's variance that the filter for a width of so many `samples` passes."""
+    frequencies = np.linspace(0, min(3 * CUTOFF / samples, 0.5), 64)
+    passed = Variance(spectrum).at(frequencies) * _gain(frequencies * samples) ** 2
+    return 2 * float(np.trapezoid(passed, frequencies))
+
+
 def _gain(cycles_per_width: Floats) -> Floats:
     return np.asarray(1 / (1 + np.minimum(cycles_per_width / CUTOFF, 100) ** (2 * DEGREE)))
 
 
 def refuse_unfit_width(channels: Sequence[Channel], width: float) -> None:
     """Raise `DataError` if the width suits none of the channels, as one in a wrong unit would."""
-    faults = []
+    fault = ""
     for channel in channels:
         step, span = channel.step_and_span()
         if NARROWEST * step < width <= span:
             return
-        if span and width > span:
-            faults.append(f"is wider than the whole signal, which spans {span:.3g}")
-        elif span:
-            faults.append(f"would keep all of the noise, since samples lie {step:.3g} apart")
-    if faults:
-        raise DataError(
-            f"a resolution of {width:g} {faults[0]}. "
-            f"Give the width of your narrowest feature {channels[0].unit_in_words()}"
-        )
+        if span and not fault:
+            cause = f"would keep all noise, since the samples lie {channel.along(step)} apart"
+            if width > span:
+                cause = f"is wider than the whole signal, which spans {channel.along(span)}"
+            fault = f"a resolution of {channel.along(width)} {cause}"
+    if fault:
+        raise DataError(f"{fault}. Give the width of your narrowest feature in that unit")

@@ -106,7 +106,9 @@ def _batches(
     """Every window of the record. Short segments share a batch, which spreads its fixed cost."""
     method = method_for(settings)
     size = BLOCKWISE_WINDOW if method.orthonormal and not settings.joint else WINDOW
-    groups = joint_groups(fitted) if settings.joint else [[n] for n in range(len(fitted))]
+    groups = [[number] for number in range(len(fitted))]
+    if settings.joint:
+        groups = joint_groups([each.original for each in fitted])
     waiting: list[tuple[int, Span]] = []
     waiting_samples = 0
     for group in groups:

@@ -32,8 +32,9 @@ NOISE_IN_STEPS = 1000
 def read(path: Path, reading: Reading, scratch: Path) -> Document:
     header = _read_header(path)
     is_matrix = len(header.shape) == 2 and header.dtype.kind in "fiu"
-    if reading.by and not is_matrix:
-        raise DataError("--by groups the rows of a table, and this array is none. Drop it")
+    if (reading.by or reading.times) and not is_matrix:
+        option = "--by" if reading.by else "--times"
+        raise DataError(f"{option} names a column of a table, and this array is none. Drop it")
     axis, first = _direction(path, header, reading.axis, is_matrix)
     too_large = _exceeds_floats(path, header)
     lanes = _lanes(path, header, axis, first)

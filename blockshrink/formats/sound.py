@@ -31,8 +31,8 @@ def sound_document(
     frames, channels = grid.shape
     if not (frames and rate):
         raise DataError(f"it holds no sound ({frames} frames at {rate} Hz). Export it again")
-    if reading.by or reading.uncertainty:
-        raise DataError("sound has no columns for --by or --uncertainty to name. Drop the option")
+    if reading.by or reading.times or reading.uncertainty:
+        raise DataError("sound has no columns for --by, --times or --uncertainty. Drop the option")
     columns = [
         without_markers(Signal(f"channel {number}", number, lane), reading.missing, search=False)
         for number, lane in enumerate(grid.lanes(), 1)

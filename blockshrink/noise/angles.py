@@ -53,7 +53,9 @@ class Unwrapped:
         """Those that have left the circle, brought back onto it."""
         with np.errstate(invalid="ignore"):  # infinities are missing, and stay
             is_off = np.abs(values - self.low - self.turn / 2) > self.turn / 2
-            return np.where(is_off & np.isfinite(values), (values - self.low) % self.turn + self.low, values)
+            return np.where(
+                is_off & np.isfinite(values), (values - self.low) % self.turn + self.low, values
+            )
 
 
 def unwrapped(samples: Samples) -> Samples:
@@ -91,8 +93,8 @@ def _on_circle(samples: Samples, low: float, turn: float) -> Unwrapped | None:
         on_circle, across = np.minimum(sizes, 1 - sizes), np.flatnonzero(sizes > FAR)
         beside = on_circle.take(across + np.array([[-2], [-1], [1], [2]]), mode="wrap")
         far += len(across)
-        usual += np.count_nonzero(on_circle[across] <= np.maximum(USUAL * beside.max(0), ROUNDING))
-        halfway += np.count_nonzero(on_circle > 1 / 2 - HALFWAY)
+        usual += int(np.sum(on_circle[across] <= np.maximum(USUAL * beside.max(0), ROUNDING)))
+        halfway += int(np.sum(on_circle > 1 / 2 - HALFWAY))
     if 2 * usual <= far or far <= halfway:
         return None
     turns = np.cumsum(np.concatenate(([0], *signs)))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -96,7 +96,8 @@ class Judgement(NamedTuple):
 
     def toward(self, other: Judgement, share: float) -> Judgement:
         """Moved by this `share` of the way to the other."""
-        return Judgement(*(a + share * (b - a) for a, b in zip(self, other, strict=True)))
+        ours, theirs = cast(tuple[Any, ...], self), cast(tuple[Any, ...], other)
+        return Judgement(*(a + share * (b - a) for a, b in zip(ours, theirs, strict=True)))
 
     def shifted(self, by: float) -> Judgement:
         """The same with so much added to the logarithm of every variance."""

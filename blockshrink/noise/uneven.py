@@ -350,20 +350,21 @@ def at_least_its_differences(noise: NoiseModel, excerpt: Excerpt) -> NoiseModel:
     """The model for a derivative, to which too low a level does far more harm than too high a one.
 
     Steady white noise is raised to what the differences may well hold, unless that is mostly
-    signal. In a short record they also stand in for a fit that found nothing.
+    signal. In a short or uneven record they also stand in for a fit that found far less.
     """
     some = slice(RUN * RUNS)
-    values, is_short = excerpt.values[some], len(excerpt.values) < SHORT
+    values = excerpt.values[some]
     if noise.local or noise.stabiliser or noise.spectrum is not None or _is_coarse(values):
         return noise
     positions = _uneven_positions(excerpt)
+    is_weak = len(values) < SHORT or positions is not None
     positions = np.arange(len(values), dtype=float) if positions is None else positions[some]
     unit = root_mean_square(values - values.mean())
     floor = _difference_floor(positions, (values - values.mean()) / unit, search=False)
     sigma = unit * math.sqrt(floor.at_most(1))
-    if noise.sigma and noise.sigma < sigma < (math.inf if is_short else MOST_RAISED * noise.sigma):
+    if noise.sigma < sigma < MOST_RAISED * noise.sigma:
         return noise.times((sigma / noise.sigma) ** 2)
-    if is_short and not noise.sigma and NEGLIGIBLE**2 < floor.level < UNTRACED:
+    if is_weak and noise.sigma < sigma and NEGLIGIBLE**2 < floor.level < UNTRACED:
         return NoiseModel("white", sigma, floor.error, "white, judging by the differences")
     return noise
 

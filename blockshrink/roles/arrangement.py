@@ -8,7 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blockshrink.arrays import Floats, Integers, median, positions_by_key
+from blockshrink.arrays import Floats, Integers, median, moving_mean, positions_by_key
+from blockshrink.estimator.record import Channel
+from blockshrink.estimator.settings import Settings
+from blockshrink.estimator.stream import denoise_in_memory
 from blockshrink.noise.model import SHORTEST
 from blockshrink.noise.order import has_order
 from blockshrink.roles import names
@@ -229,7 +232,11 @@ def _series(
             parts = np.searchsorted(sorted(breaks), group.of(np.arange(count)), "right")
             cuts = np.union1d(cuts, _changes(parts))
         axis = along.axis._replace(positions=group.of(along.positions)) if along else None
-        series = order_along(axis, own, cuts=cuts, coarse=bool(along and along.coarse))
+        if axis and along and along.is_reading and not along.shuffled:
+            smoothed = without_own_noise(axis, cuts, own, bar=1 / CLEARLY_SMOOTHER)
+            axis, notes = smoothed or axis, notes + (SMOOTHED,) * bool(smoothed)
+        coarse, is_clock = bool(along and along.coarse), not (along and along.is_reading)
+        series = order_along(axis, own, cuts=cuts, coarse=coarse, is_clock=is_clock)
         if rows is not None:
             series = series._replace(
                 rows=series.of(rows),
@@ -291,6 +298,9 @@ REGULAR = 0.5
 """A regular step is within this share of the usual one."""
 SHORTEST_SWEEP = 8
 """This many steps in one direction are a sweep. Shuffled rows hardly ever make so many."""
+DRIFT = 255
+"""Rows over which a summed derivative is led back to the readings."""
+SMOOTHED = "the axis has noise of its own, so the signal was set against a smoothed copy of it"
 STAMPS_AVERAGED = 64
 """Stamps that cannot be trusted one by one are trusted this many rows apart."""
 NOWHERE = np.zeros(0, int)
@@ -310,7 +320,12 @@ class Series(NamedTuple):
 
 
 def order_along(
-    axis: Axis | None, measured: Floats, *, cuts: Integers = NOWHERE, coarse: bool = False
+    axis: Axis | None,
+    measured: Floats,
+    *,
+    cuts: Integers = NOWHERE,
+    coarse: bool = False,
+    is_clock: bool = True,
 ) -> Series:
     """Order some rows. The series has no axis if the measurements disprove it.
 
@@ -324,6 +339,8 @@ def order_along(
         The rows at which a new part is known to begin.
     coarse
         Whether rows with equal positions are known to follow each other.
+    is_clock
+        Whether the axis may really advance in even steps, whatever its stamps say.
     """
     as_in_file = Series(None, None, tuple(cuts.tolist()))
     if axis is None:
@@ -353,7 +370,8 @@ def order_along(
 
     jumps = _jumps(positions, parts)
     breaks = np.sort(np.append(parts, jumps))
-    positions = _believable(positions, breaks, measured, coarse)
+    if is_clock:
+        positions = _believable(positions, breaks, measured, coarse)
     notes = _notes_on("the axis starts again or turns", turns) + _notes_on("the axis jumps", jumps)
     return Series(order, axis._replace(positions=positions), tuple(breaks.tolist()), notes)
 
@@ -431,6 +449,25 @@ def _jumps(positions: Floats, turns: Integers) -> Integers:
     return np.asarray(rows[edges[rows]])
 
 
+def without_own_noise(axis: Axis, cuts: Integers, measured: Floats, *, bar: float) -> Axis | None:
+    """A measured axis, smoothed down the rows; None if the other measurements follow its scatter.
+
+    They do if the gain of evening its steps reaches the `bar`. Those steps will divide the steps
+    of the others, so the axis is rebuilt from its own derivative.
+    """
+    positions = np.array(axis.positions[:], float)
+    if _gain_of_evening(positions, cuts, measured) >= bar:
+        return None
+    channel = Channel(values=positions, breaks=tuple(cuts.tolist()))
+    ((slopes, _, found),) = denoise_in_memory([channel], Settings(derivative=1))
+    for segment in channel.segments():
+        if len(rows := segment.start + np.flatnonzero(np.isfinite(slopes[segment]))) > 1:
+            steps = np.diff(rows) * (slopes[rows[1:]] + slopes[rows[:-1]]) / 2
+            path = np.cumsum(np.append(0, steps))
+            positions[rows] = path + moving_mean(moving_mean(positions[rows] - path, DRIFT), DRIFT)
+    return axis._replace(positions=positions) if found.sigma else None
+
+
 def _believable(positions: Floats, breaks: Integers, measured: Floats, coarse: bool) -> Floats:
     """The positions, evened out if the measurements show that the samples were not taken there.
 
@@ -440,7 +477,7 @@ def _believable(positions: Floats, breaks: Integers, measured: Floats, coarse: b
     ticks = np.flatnonzero(np.diff(positions, prepend=np.nan))
     if len(ticks) < len(positions) and (coarse or _clock_is_slow(ticks, measured)):
         positions = _evened(positions, breaks, ticks)
-    if _steps_mislead(positions[:JUDGED], breaks, measured[:JUDGED]):
+    if _gain_of_evening(positions, breaks, measured) < CLEARLY_SMOOTHER:
         positions = _evened(positions, breaks, ticks[::STAMPS_AVERAGED])
     return positions
 
@@ -453,14 +490,15 @@ def _clock_is_slow(ticks: Integers, measured: Floats) -> bool:
     return any(runs_on(each[ticks], each[lasts]) for each in measured.T)
 
 
-def _steps_mislead(positions: Floats, breaks: Integers, measured: Floats) -> bool:
-    """Whether a sample is predicted clearly better as halfway between its neighbours."""
+def _gain_of_evening(positions: Floats, breaks: Integers, measured: Floats) -> float:
+    """How badly a sample is predicted halfway between its neighbours, and not at its place."""
+    positions, measured = positions[:JUDGED], measured[:JUDGED]
     spans = positions[2:] - positions[:-2]
     shares = (positions[1:-1] - positions[:-2]) / np.where(spans == 0, np.nan, spans)
     uneven = np.abs(shares - 0.5) > STEP_TOLERANCE
     uneven[np.append(breaks - 1, breaks - 2).clip(0, len(uneven) - 1)[: 2 * len(uneven)]] = False
     if len(rows := np.flatnonzero(uneven)) < SHORTEST:
-        return False
+        return 1.0
 
     def misses(share: Floats) -> Floats:
         """In units in which noise alone gives the same, whatever the share."""
@@ -468,7 +506,7 @@ def _steps_mislead(positions: Floats, breaks: Integers, measured: Floats) -> boo
         noise_gain = np.sqrt(1 + share**2 + (1 - share) ** 2)
         return roughness(predicted / noise_gain, measured[rows + 1] / noise_gain)
 
-    return ratio(misses(np.array(0.5)), misses(shares[rows, None])) < CLEARLY_SMOOTHER
+    return ratio(misses(np.array(0.5)), misses(shares[rows, None]))
 
 
 def _evened(positions: Floats, breaks: Integers, trusted: Integers) -> Floats:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blockshrink.arrays import Floats
+from blockshrink.arrays import Floats, is_whole
+from blockshrink.bases.clock import has_equal_steps
 from blockshrink.noise.model import SHORTEST
 from blockshrink.roles import dates, names
 from blockshrink.roles.columns import NUMBERS, Column
@@ -69,9 +70,18 @@ class PossibleAxis(NamedTuple):
     def positions(self) -> Floats:
         return self.axis.positions[:]
 
+    @property
+    def is_reading(self) -> bool:
+        """Whether the user has made an axis of a measurement, such as a cell's voltage."""
+        is_clock = self.axis.seconds or self.columns[0].claim == Claim.TIME
+        return self.rank == Rank.GIVEN and not (is_clock or self.trend.is_ramp)
+
 
 def find_axes(columns: list[Column]) -> list[PossibleAxis]:
-    """Among those of one rank, one that never goes back wins, then the finest, then the first."""
+    """Among those of one rank, one that never goes back wins, then the finest, then the first.
+
+    Of two clocks that tie, the more precise comes first.
+    """
     numeric = [column for column in columns if column.holds == NUMBERS]
     found = [*_from_stamps(columns), *_from_parts(numeric)]
     used = {column for each in found for column in each.columns}
@@ -84,7 +94,27 @@ def find_axes(columns: list[Column]) -> list[PossibleAxis]:
         is_own = each.rank == Rank.TIME or not _numbers_rows(each.columns[0])
         return is_own, each.rank, each.trend.onward == 1, round(each.trend.moving, 1)
 
-    return sorted((each for each in found if each.trend.moving), key=merit, reverse=True)
+    ranked = sorted((each for each in found if each.trend.moving), key=merit, reverse=True)
+    clocks = [each for each in ranked if merit(each) == merit(ranked[0])]
+    if len(clocks) > 1 and clocks[0].rank == Rank.TIME and not all(map(_is_even, clocks)):
+        ranked[: len(clocks)] = sorted(clocks, key=_imprecision)
+    return ranked
+
+
+def _is_even(clock: PossibleAxis) -> bool:
+    return has_equal_steps(judged(clock.positions))
+
+
+def _imprecision(clock: PossibleAxis) -> int:
+    """How far a clock strays, in hundredths of its step. Rounding and late stamps both add to it.
+
+    A date in whole seconds can look even, although it hides what its rounding took.
+    """
+    steps = np.abs(np.diff(judged(clock.positions)))
+    scatter = float(np.mean(np.abs(np.diff(steps, append=steps[0]))))
+    if clock.axis.is_date and is_whole(steps):
+        scatter = max(scatter, 1 / 3)
+    return round(100 * scatter / float(steps.mean()))
 
 
 def given_axis(column: Column) -> PossibleAxis:

@@ -19,6 +19,7 @@ from blockshrink.roles.arrangement import Panel, Series
 from blockshrink.roles.columns import NUMBERS, TEXT, Column, Uses
 from blockshrink.roles.evidence import JUDGED, MIXED, MOSTLY, gain_of_parting, judged, scatter_over
 from blockshrink.roles.matrix import parts_of_curves
+from blockshrink.roles.names import Claim
 from blockshrink.signals import NOT_CHOSEN, Signal, Wishes, breaks_within
 
 NO_ORDER = "no order in its rows or values; --column denoises it anyway"
@@ -76,10 +77,15 @@ def _evident_roles(panel: Panel, columns: list[Column]) -> Reasons:
     """The columns that their names or their values show to be something else than measurements."""
     as_in_file = panel.series[0].rows is None
     positions = panel.along.positions if panel.along else None
+    # Against a reading that the user makes the axis, a steady ramp is a curve: Q(V) for dQ/dV.
+    against_a_reading = panel.along and panel.along.is_reading
     reasons, likely = {}, {}
     for column in columns:
         values = column.head if as_in_file else judged(panel.arranged(column))
-        if role := kinds.certain_role(column, values):
+        role = kinds.certain_role(column, values)
+        if role == kinds.AXIS and against_a_reading and column.name and column.claim < Claim.AXIS:
+            likely[column] = ""
+        elif role:
             reasons[column] = role
         else:
             likely[column] = kinds.likely_role(column, values, positions)

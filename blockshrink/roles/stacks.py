@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from blockshrink.arrays import Floats
+from blockshrink.errors import DataError
 from blockshrink.markers import without_markers
 from blockshrink.roles import Roles, find_roles, kinds
 from blockshrink.roles.arrangement import SHORTEST_SWEEP, Series, order_along
@@ -52,7 +53,14 @@ def judge_lines(lines: list[Signal], wishes: Wishes) -> list[Signal]:
         if each.left_alone not in ("", kinds.CONSTANT) and not is_stack
     }
     series = Series(None, None)
-    if panel.along and panel.series[0].rows is None and len(roles.panels) == 1:
+    if wishes.times:
+        line = next(each for each in choose(lines, (wishes.times,)) if not each.left_alone)
+        spared[line.column] = replace(line, left_alone=kinds.AXIS, describes_rows=True)
+        if not (series := _along(line)).axis:
+            raise DataError(
+                f"{line.name} is out of order, and the array too large to sort. Sort it"
+            )
+    elif panel.along and panel.series[0].rows is None and len(roles.panels) == 1:
         line = lines[panel.along.columns[0].number - 1]
         if not is_stack or sum(each.left_alone == kinds.AXIS for each in roles.signals) <= 2:
             spared[line.column] = replace(line, left_alone=kinds.AXIS, describes_rows=True)

@@ -12,7 +12,7 @@ from blockshrink.errors import SettingsError
 from blockshrink.estimator.fitting import fit_channels
 from blockshrink.estimator.settings import Settings
 from blockshrink.estimator.stream import denoise_in_memory
-from blockshrink.signals import Axis, Signal, breaks_within, channel_of
+from blockshrink.signals import Signal, channel_of
 
 JUDGED = 2**16
 """Samples of a long signal on which the methods are compared."""
@@ -57,10 +57,14 @@ def contestants(bases: list[str], rules: list[str], boundary: str) -> list[Setti
     return found
 
 
-def judged_part(signal: Signal) -> slice:
+def judged_part(signal: Signal) -> range:
     """The middle of a long signal stands for all of it."""
-    start = max(len(signal.samples) - JUDGED, 0) // 2
-    return slice(start, start + JUDGED)
+    return middle(len(signal.samples), JUDGED)
+
+
+def middle(length: int, count: int) -> range:
+    """At most `count` indices from the middle of a signal."""
+    return range(length)[max(length - count, 0) // 2 :][:count]
 
 
 def rank_signal(
@@ -74,16 +78,8 @@ def rank_signal(
 
     `truth` covers the judged part of the signal. `advance` is called after each method.
     """
-    part = judged_part(signal)
-    values = np.asarray(signal.samples[part], float)
-    excerpt = replace(
-        signal,
-        samples=values,
-        axis=signal.axis and Axis(signal.axis.name, signal.axis.positions[part]),
-        uncertainties=None if signal.uncertainties is None else signal.uncertainties[part],
-        breaks=breaks_within([at - part.start for at in signal.breaks], len(values)),
-    )
-    channel = channel_of(excerpt, rate=None)
+    channel = channel_of(signal, rate=None).part(judged_part(signal))
+    values = channel.values[:]
     noise = fit_channels([channel], given)[0].noise
     if not noise.sigma:
         return []

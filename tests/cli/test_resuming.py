@@ -37,8 +37,9 @@ def test_lines_survive_any_spelling_of_the_paths(spelling):
     assert len(report()) == 4 and new["output"].endswith("bad.csv")
 
 
-def test_a_report_of_the_first_release_is_read_back_whole():
-    shutil.copy(Path(__file__).parent / "data/report-0.1.0.jsonl", "report.jsonl")
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+def test_a_report_of_an_earlier_release_is_read_back_whole(release):
+    shutil.copy(Path(__file__).parent / f"data/report-{release}.jsonl", "report.jsonl")
     finished = [line for line in report() if "error" not in line]
     write("clean/a.csv", "done")
     write("clean/day1/a.csv", "done")

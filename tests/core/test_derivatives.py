@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from scipy import signal as filters
-from support import gaussian, run, table_text, write
+from support import bell, gaussian, run, table_text, write
 
 from blockshrink import denoise
 from blockshrink.estimator.derivative import finite_differences
@@ -151,3 +151,49 @@ def test_hum_and_spikes_that_are_kept_are_differentiated_too():
     errors = result.signal - truth
     assert errors[[1499, 1501]] == pytest.approx([2500, -2500], rel=0.05)
     assert np.delete(errors, range(1495, 1506)).std() < 0.02 * truth.std()
+
+
+NOISES = {
+    "a low strength": (lambda rng: rng.normal(size=2000), {"strength": 0.7}),
+    "a level that is too low": (lambda rng: rng.normal(size=2000), {"sigma": 0.06}),
+    "Student's tails": (lambda rng: rng.standard_t(3, 2000) / 3**0.5, {}),
+    "Laplace's tails": (lambda rng: rng.laplace(size=2000) / 2**0.5, {}),
+    "some loud samples": (lambda rng: rng.normal(0, 1 + 4 * (rng.random(2000) < 0.05)), {}),
+}
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("noise", "options"), NOISES.values(), ids=NOISES)
+def test_it_stays_sound_if_the_noise_is_not_as_assumed(noise, options, seed):
+    noisy = np.sin(TIMES) + 0.1 * noise(np.random.default_rng(seed))
+    slope = denoise(noisy, times=TIMES, derivative=1, **options).signal
+    assert squared_error(slope, np.cos(TIMES)) < 0.2**2
+
+
+@pytest.mark.parametrize("noise", [0.001, 0.005])
+def test_a_ball_in_22_frames_falls_smoothly(noise):
+    times = np.arange(22) / 30
+    throws = 3.5 * times - 4.9 * times**2 + noise * gaussian((10, 22))
+    results = [denoise(each, times=times, derivative=2) for each in throws]
+    errors = np.array([each.signal + 9.8 for each in results])
+    assert np.abs(errors).max() < 150 * noise and np.abs(np.diff(errors)).max() < 15 * noise
+    assert np.mean(np.abs(errors) < [1.96 * each.error for each in results]) > 0.8
+
+
+@pytest.mark.parametrize(("noise", "digits"), [(2e-4, 4), (1e-3, 3), (3e-5, 5)])
+def test_against_a_measured_axis_the_peak_has_its_height(noise, digits):
+    volts = np.linspace(3, 4.2, 20_000)
+    slope = 1 + 9 * bell(volts, 3.7, 0.05)
+    charge = np.cumsum(slope) * (volts[1] - volts[0])
+    capacity = np.linspace(0, charge[-1], 3000)
+    voltage = (np.interp(capacity, charge, volts) + noise * gaussian(3000)).round(digits)
+    rows = (
+        f"{10 * k},{v},{q:.6f}\n" for k, (v, q) in enumerate(zip(voltage, capacity, strict=True))
+    )
+    write("cell.csv", "Time (s),Voltage (V),Capacity (Ah)\n" + "".join(rows))
+    done = run("denoise", "cell.csv", "--times", "voltage (v)", "--derivative", 1)
+    header, *lines = done.stdout.decode().splitlines()
+    assert header.endswith("d(Capacity)/d(Voltage) (Ah/V)") and "smoothed copy" in done.stderr
+    in_python = denoise(capacity, times=voltage, derivative=1).signal
+    for found in (np.loadtxt(lines, delimiter=",")[:, 2], in_python):
+        assert found.max() == pytest.approx(10, rel=0.1) and found.min() > 0.8

@@ -258,7 +258,9 @@ def test_complex_numbers_are_two_signals_as_in_the_command():
     result = denoise(array)
     np.testing.assert_array_equal(result.signal, np.load(io.BytesIO(treat(saved.getvalue())[1])))
     assert result.sigma.shape == (2, 2)
-    np.testing.assert_allclose(denoise(pd.Series(array[0])).signal, result.signal[0], atol=2e-3)
+    np.testing.assert_allclose(
+        denoise(pd.Series(array[0])).signal, denoise(array[0]).signal, atol=2e-3
+    )
 
 
 def test_a_wide_frame_has_no_axis_among_like_columns():

@@ -5,10 +5,8 @@ import pytest
 from support import gaussian, left, pair
 
 from blockshrink import denoise
-from blockshrink.estimator.fitting import fit_channels
 from blockshrink.estimator.joint import MOST_SAMPLES, joint_groups
 from blockshrink.estimator.record import Channel
-from blockshrink.estimator.settings import Settings
 from blockshrink.estimator.windows import WINDOW
 from blockshrink.study.signals import clean_signal
 
@@ -115,7 +113,7 @@ def test_the_reported_risk_follows_the_gain():
 
 
 def groups_of(*channels):
-    return joint_groups(fit_channels(channels, Settings(sigma=1)))
+    return joint_groups(channels)
 
 
 def test_only_channels_with_the_same_times_are_grouped():
@@ -130,8 +128,7 @@ def test_only_channels_with_the_same_times_are_grouped():
 
 
 def test_many_long_channels_are_split():
-    (fitted,) = fit_channels([Channel(values=gaussian(WINDOW))], Settings(sigma=1))
-    groups = joint_groups([fitted] * 100)
+    groups = joint_groups([Channel(values=gaussian(WINDOW))] * 100)
     assert np.concatenate(groups).tolist() == list(range(100))
     assert max(map(len, groups)) * WINDOW <= MOST_SAMPLES
 

@@ -41,8 +41,9 @@ def test_the_longest_axis_is_time(shape, order):
     assert f"time along axis {axis}" in outcome.description
     assert result.flags.f_contiguous == array.flags.f_contiguous
     np.testing.assert_array_equal(result, denoise(array, axis=axis).signal)
-    alone = np.apply_along_axis(lambda lane: denoise(lane).signal, axis, array)
-    np.testing.assert_allclose(result, alone, rtol=0, atol=BATCH_ROUNDING)
+    # Like lanes share their noise model, so they are compared as the rows of one plain matrix.
+    rows = np.moveaxis(result, axis, -1).reshape(count, 300)
+    np.testing.assert_allclose(rows, denoise(lanes, axis=1).signal, rtol=0, atol=BATCH_ROUNDING)
 
 
 def test_another_axis_and_a_single_lane_can_be_chosen():

@@ -174,7 +174,7 @@ def test_names_are_found_and_append_extends_them(header, row, name, unit):
     assert f"{name}_denoised".encode() in output
 
 
-def test_uncertainties_totals_and_wrapping_angles_are_left_and_a_falling_mass_is_not():
+def test_uncertainties_and_totals_are_left_and_a_falling_mass_and_an_angle_are_not():
     columns = {
         "mass": 100 - np.arange(N) ** 1.2 / 20 + 0.01 * gaussian(N),
         "sigma_mass": 1 + 0.1 * gaussian(N),
@@ -182,7 +182,8 @@ def test_uncertainties_totals_and_wrapping_angles_are_left_and_a_falling_mass_is
         "heading": 10 * gaussian(N) % 360,
     }
     outcome, _ = treat(table_text(*columns.values(), header=",".join(["time", *columns])))
-    assert denoised(outcome) == ["mass"]
+    assert denoised(outcome) == ["mass", "heading"]
+    assert outcome.signals[1].diagnostics.largest_change is None  # it is one steady direction
 
 
 def test_a_column_without_noise_keeps_its_bytes():
