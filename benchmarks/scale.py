@@ -141,6 +141,7 @@ def feature_cases(n, folder):
         ),
         "--errors": Case(times, beats, ("--errors", folder / "errors.csv")),
         "--derivative 1": Case(times, beats, ("--derivative", 1), {"derivative": 1}),
+        "--resolution": Case(times, beats, ("--resolution", 10 / RATE), {"resolution": 10 / RATE}),
         "uneven times": Case(uneven / RATE, at_uneven_times[:, None]),
         "uncertainties": Case(
             times,

@@ -101,13 +101,15 @@ class Spline:
         return self.knots.evaluate(products.T @ local)
 
 
-def fit_spline(knots: Knots, values: Floats, weights: Floats, *, slope_penalty: float) -> Spline:
+def fit_spline(
+    knots: Knots, values: Floats, weights: Floats, *, slope_penalty: float, radians: float = 1
+) -> Spline:
     """Minimise the weighted squared misfit plus penalties on the coefficients' differences.
 
-    Differences of order `DEGREE` are penalised by the weight that an interval nearby holds. So the
-    fit halves an oscillation of one radian per interval, however dense or precise the samples are.
-    First differences are penalised by `slope_penalty` times that, which settles the fit where there
-    are too few samples for a polynomial.
+    Differences of order `DEGREE` are penalised in proportion to the weight that an interval nearby
+    holds. So the fit halves an oscillation of about so many `radians` per interval, however dense
+    or precise the samples are. First differences are penalised by `slope_penalty` times that
+    weight, which settles the fit where there are too few samples for a polynomial.
     """
     terms = np.empty((3 * DEGREE + 2, len(values)))
     terms[0] = weights
@@ -124,7 +126,7 @@ def fit_spline(knots: Knots, values: Floats, weights: Floats, *, slope_penalty: 
     for k, projection in enumerate(_b_splines(0) @ moments[2 * DEGREE + 1 :]):
         right[k : k + count] += projection
     nearby = np.exp(moving_mean(np.log(moments[0, knots.intervals]), NEARBY))
-    for order, share in ((DEGREE, 1.0), (1, slope_penalty)):
+    for order, share in ((DEGREE, radians ** (-2 * DEGREE)), (1, slope_penalty)):
         rows = np.arange(count + DEGREE - order) - (DEGREE - order) / 2
         _add_penalty(bands, order, share * np.interp(rows, knots.intervals, nearby), knots.cuts)
     return Spline(knots, *solve_banded(bands, right))

@@ -187,15 +187,15 @@ def _weakened(subjects: Sequence[Subject]) -> list[Fact]:
     found = concerned[0].diagnostics
     (narrow, high), *wider = found.weakened
     if len(subjects) == 1:
-        text = f"peaks under {subjects[0].amount(high, 2)} if {narrow:g} samples wide"
+        text = f"under {subjects[0].amount(high, 2)} if {narrow:g} samples wide"
         text += "".join(f", or {number(height, 2)} if {width:g}" for width, height in wider)
     else:
         ratios = sorted(
             each.diagnostics.weakened[0][1] / each.diagnostics.sigma for each in concerned
         )
-        text = f"peaks under {ratios[len(ratios) // 2]:.2g} noise levels if {narrow:g} samples wide"
+        text = f"under {ratios[len(ratios) // 2]:.2g} times the noise if {narrow:g} samples wide"
     remedy = "" if found.resolution else "; see --resolution"
-    return [Fact("Weakened", text + remedy)]
+    return [Fact("Weakened peaks", text + remedy)]
 
 
 def _kept(subjects: Sequence[Subject]) -> list[Fact]:

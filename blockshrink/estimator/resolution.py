@@ -29,8 +29,10 @@ NARROWEST = 2 * CUTOFF
 """In steps between samples. Keeping all that is this wide keeps all of the noise."""
 REACH = 6
 """Widths beyond which a sample has no say in the filter."""
-SLOPE_PENALTY, FINER = 0.002, 1.06
+SLOPE_PENALTY, FINER = 0.0005, 1.08
 """The penalty settles the spline where few samples stand alone. Finer knots make up for holes."""
+RADIANS = 2.0
+"""Of a wave at the cut-off, per knot interval. More knots would cost time, and add nothing."""
 OVER_NOISE, OVER_USUAL = 25, 10
 """Narrow detail stands out if its energy within a width is so many noise variances, or so many
 times the upper quartile of that energy."""
@@ -44,9 +46,11 @@ def with_wide_features(
     present, n = low_pass.indices, len(chunk.denoised)
     values, estimate = chunk.without_interference[present], chunk.denoised[present]
     variances = np.broadcast_to(chunk.variance, n)[present]
-    kept = ((estimate - estimate.mean()) / noise.sigma).astype(window.signal.dtype)
-    ripple = _ripple(kept - low_pass(kept).values, variances, low_pass.samples)
-    slow = low_pass(((values - estimate) / noise.sigma).astype(kept.dtype))
+    slow = low_pass(((values - estimate) / noise.sigma).astype(window.signal.dtype))
+    ripple: Floats | float = 0.0
+    if low_pass.spline is None:  # a second spline would cost more than the whole estimate
+        kept = ((estimate - estimate.mean()) / noise.sigma).astype(window.signal.dtype)
+        ripple = _ripple(kept - low_pass(kept).values, variances, low_pass.samples)
 
     change, let_through, lost = np.zeros((3, n))
     change[present], let_through[present] = slow.values - ripple, slow.variances * variances
@@ -87,6 +91,8 @@ class LowPass:
     ----------
     indices, samples
         The samples that are present, and how many of them lie within a width on average.
+    spline
+        Its knots and weights; None for even samples, which go through a Fourier transform.
     """
 
     def __init__(self, window: ScaledWindow, width: float) -> None:
@@ -98,16 +104,18 @@ class LowPass:
 
         self._share = passed_noise(None, self.samples)
         self._colour = passed_noise(window.variance.spectrum, self.samples) / self._share
-        self._spline = None
+        self.spline = None
         if not is_plain(window) or 4 * REACH * self.samples > n:
-            knots = place_knots(positions, width / (2 * np.pi * CUTOFF * FINER))
-            self._spline = knots, 1 / sample_variances(window.variance, n)[indices]
+            knots = place_knots(positions, RADIANS * width / (2 * np.pi * CUTOFF * FINER))
+            self.spline = knots, 1 / sample_variances(window.variance, n)[indices]
 
     def __call__(self, values: Floats) -> SmoothFit:
         """The slow part of `values`. Its variances are shares of each sample's own."""
-        if self._spline:
-            knots, weights = self._spline
-            spline = fit_spline(knots, values, weights, slope_penalty=SLOPE_PENALTY)
+        if self.spline:
+            knots, weights = self.spline
+            spline = fit_spline(
+                knots, values, weights, slope_penalty=SLOPE_PENALTY, radians=RADIANS
+            )
             shares = (weights * spline.variances()).clip(0, 1)
             return SmoothFit(spline.values(), self._colour * shares)
         n, reach = len(values), math.ceil(REACH * self.samples)

@@ -27,7 +27,9 @@ def samples(in_scratch_folder):
     shutil.copytree(ROOT / "samples", "samples")
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/recipes.md", "samples/README.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/recipes.md", "docs/measuring.md", "samples/README.md"]
+)
 def test_shell_examples_run(page):
     path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     script = "".join(blocks(page, "sh"))

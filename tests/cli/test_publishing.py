@@ -118,7 +118,7 @@ def test_the_summary_says_below_what_size_peaks_are_weakened():
     write("in.csv", table_text(NOISY))
     summary = run("denoise", "in.csv", "-o", "out.csv").stderr
     (found,) = re.findall(
-        r"Weakened +peaks under (\S+) if 3 samples wide, or (\S+) if 30;", summary
+        r"Weakened peaks +under (\S+) if 3 samples wide, or (\S+) if 30;", summary
     )
     plain, places = denoise(NOISY).signal, X[150:-150:100]
     for width, height in zip((3, 30), map(float, found), strict=True):
