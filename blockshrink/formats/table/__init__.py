@@ -57,12 +57,16 @@ def read(path: Path, reading: Reading, scratch: Path) -> Document:
     sheet = read_sheet(path.read_bytes(), reading)
 
     def writer(target: Path, writing: Writing) -> TableWriter:
-        in_lines = (f.layout != "column" for s, f in sheet.fields.items() if not s.left_alone)
-        if writing.mode == "append" and any(in_lines):
-            raise DataError("its signals run along rows, and --append adds columns. Drop it")
+        check_append(sheet, writing)
         return TableWriter(sheet.text, sheet.cells, sheet.fields, target, writing)
 
     return Document("csv", list(sheet.fields), writer, describe(sheet), text_columns=sheet.others)
+
+
+def check_append(sheet: Sheet, writing: Writing) -> None:
+    in_lines = (f.layout != "column" for s, f in sheet.fields.items() if not s.left_alone)
+    if writing.mode == "append" and any(in_lines):
+        raise DataError("its signals run along rows, and --append adds columns. Drop it")
 
 
 # --------------------------------------------------------------------------------------------------
@@ -111,24 +115,48 @@ class _Found(NamedTuple):
     region: Region | None = None
 
 
+class Unjudged(NamedTuple):
+    """A text, and the tables that were `found` in it."""
+
+    text: Text
+    cells: Cells
+    found: list[_Found]
+
+
 @np.errstate(all="ignore")  # a garbled number may be huge or infinite
 def read_sheet(data: bytes, reading: Reading) -> Sheet:
     text = decode(data, reading.encoding, reading.skip_rows)
     _refuse_markup(text)
     cells = split_cells(text.data, find_dialect(text, reading), text.start)
+    return judge([find_tables(text, cells, reading)], reading)[0]
+
+
+@np.errstate(all="ignore")
+def find_tables(text: Text, cells: Cells, reading: Reading) -> Unjudged:
     cells, found = _tables(cells, reading, text.encoding)
     if not any(column.holds == NUMBERS for each in found for column in each.table.columns):
         raise no_numbers()
 
     preamble = text.data[: min(int(cells.starts[found[0].fields[0].cell_at(0)]), HEAD)]
     interval = _stated_interval(preamble.decode(text.encoding, "replace"))
+    found = [each._replace(table=each.table._replace(interval=interval)) for each in found]
+    return Unjudged(text, cells, found)
+
+
+def judge(texts: list[Unjudged], reading: Reading) -> list[Sheet]:
+    """Find the roles in some texts, as in the tables of one file."""
+    _, cells, found = texts[0]
     decimal = cells.dialect.decimal.decode()
     wishes = replace(reading, missing=tuple(m.replace(decimal, ".") for m in reading.missing))
     if reading.is_live and (cells.dialect.labelled or _is_one_bare_column(found[-1].fields)):
         # That is how sensors print, and lists seldom do.
         wishes = replace(wishes, in_order=range(1, len(found[-1].fields) + 1))
-    judged = find_roles([each.table._replace(interval=interval) for each in found], wishes)
+    judged = iter(find_roles([each.table for text in texts for each in text.found], wishes))
+    return [_sheet(text, [next(judged) for _ in text.found], reading) for text in texts]
 
+
+def _sheet(unjudged: Unjudged, judged: list[Roles], reading: Reading) -> Sheet:
+    text, cells, found = unjudged
     sheet = Sheet(text, cells, fields={}, tables=[])
     for (_, fields, region), roles in zip(found, judged, strict=True):
         sheet.tables.append((fields, roles))

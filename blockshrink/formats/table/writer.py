@@ -97,6 +97,12 @@ class TableWriter:
             layer.put(index, old, old - new if self._mode == "residual" else new)
 
     def finish(self) -> list[str]:
+        with self._target.open("wb") as file:
+            file.writelines(map(self._text.as_in_file, self.rewritten()))
+        return []
+
+    def rewritten(self) -> Iterator[bytes]:
+        """The new text, a part at a time."""
         by_field = defaultdict(list)
         for signal in self._signals:
             by_field[self._fields[signal]].append(signal)
@@ -107,9 +113,7 @@ class TableWriter:
                 style = layer.style(field, self._cells.shapes_in(field.index), needed)
                 layer.spell(field.index, style)
                 layer.edit_text(layer.renamed_headings(field, signals[0].axis))
-        with self._target.open("wb") as file:
-            file.writelines(map(self._text.as_in_file, spliced(self._cells.data, self._layers)))
-        return []
+        return spliced(self._cells.data, self._layers)
 
 
 def spliced(data: bytes, layers: list[Layer]) -> Iterator[bytes]:
