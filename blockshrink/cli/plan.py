@@ -21,7 +21,7 @@ from blockshrink.formats import EXTENSIONS
 EACH = "{}"
 """In the name of a plot, it stands for the name of each input."""
 UNWRITABLE = (
-    *(".xlsx", ".xls", ".ods", ".npz", ".mat", ".h5", ".parquet", ".json"),
+    *(".xls", ".xlsb", ".ods", ".npz", ".mat", ".h5", ".parquet", ".json"),
     *(".mp3", ".ogg", ".gz", ".zip", ".png"),
 )
 """Extensions that promise a format which is not written here."""
@@ -90,6 +90,8 @@ def plan_tasks(arguments: list[str], where: Destinations, also_read: list[Path])
     if where.out_dir and STREAM in found.files:
         raise SettingsError("stdin has no name to keep in --out-dir. Give -o FILE")
     every_task = [_task(source, kept, where) for source, kept in found.files.items()]
+    for task in every_task:
+        _refuse_new_workbook(task)
     refuse_clashes([*found.files, *also_read], _outputs(every_task, where))
 
     tasks: list[Task] = []
@@ -116,6 +118,14 @@ def _check_options(where: Destinations) -> None:
             raise SettingsError(f"{path.suffix} is not written here. Use .csv, .npy or .wav")
     if where.plot:
         check_figure(where.plot)
+
+
+def _refuse_new_workbook(task: Task) -> None:
+    """An input without a known extension, such as a pipe, may yet prove to be a workbook."""
+    source, *outputs = (path.suffix.lower() for path in (task.source, *task.data_outputs))
+    for suffix in outputs:
+        if EXTENSIONS.get(suffix) == "xlsx" != EXTENSIONS.get(source, "xlsx"):
+            raise SettingsError(f"{suffix} is not written from {source}. Use .csv, .npy or .wav")
 
 
 def _task(source: Path, kept: Path, where: Destinations) -> Task:
@@ -231,14 +241,14 @@ def _searched(root: Path, paths: Iterator[Path], outputs: list[Path]) -> list[Pa
 
 
 def _walk(folder: Path) -> Iterator[Path]:
-    """Everything below a folder that is not hidden."""
+    """Everything below a folder that is not hidden, as Excel's `~$` lock files are on Windows."""
 
     def refuse(error: OSError) -> None:
         raise error
 
     for parent, folders, names in os.walk(folder, onerror=refuse):
         folders[:] = [name for name in folders if not name.startswith(".")]
-        yield from (Path(parent, name) for name in names if not name.startswith("."))
+        yield from (Path(parent, name) for name in names if not name.startswith((".", "~$")))
 
 
 def _matches(

@@ -260,6 +260,8 @@ def _writer(
 ) -> Writer:
     if kind == document.format and not needs_floats(document, writing):
         return document.writer(path, writing)
+    if kind == "csv" and document.text_writer:
+        return document.text_writer(path, writing)
     from blockshrink.formats.export import ConvertingWriter
 
     spool = stack.enter_context(scratch_folder()) / "converted"

@@ -30,6 +30,7 @@ class Format(NamedTuple):
 
 FORMATS = {
     "csv": Format("table", None, "csv tsv txt dat asc prn tab xy dpt lvm xye las mpt"),
+    "xlsx": Format("workbook", rb"PK\x03\x04|\xd0\xcf\x11\xe0", "xlsx xlsm"),
     "npy": Format("npy", rb"\x93NUMPY", "npy"),
     "wav": Format("wav", rb"(RIF[FX]|RF64|BW64)....WAVE", "wav wave rf64 bwf", is_sound=True),
     "aiff": Format("aiff", rb"FORM....AIF[FC]", "aif aiff aifc", is_sound=True),
@@ -38,8 +39,6 @@ FORMATS = {
 SOUND = tuple(name for name, each in FORMATS.items() if each.is_sound)
 EXTENSIONS = {f".{end}": name for name, each in FORMATS.items() for end in each.extensions.split()}
 FOREIGN = {
-    rb"PK\x03\x04": "a spreadsheet, .npz or ZIP archive. Save the signal as CSV or NPY",
-    rb"\xd0\xcf\x11\xe0": "an Excel workbook. Save the sheet as CSV",
     rb"\x1f\x8b|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd": "compressed. Unpack it, or pipe it in",
     rb"\x89HDF|MATLAB \d|PAR1|TDSm|CDF[\x01\x02]": "a container not read here. Export NPY or CSV",
     rb"ID3[\x02-\x04]....*(RIFF|FORM)": "sound behind an ID3 tag. Remove the tag",

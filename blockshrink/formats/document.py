@@ -55,7 +55,10 @@ class Writer(Protocol):
 
 @dataclass(frozen=True)
 class Document:
-    """An open file. `text_columns` names those that hold no numbers, with what they do hold."""
+    """An open file. `text_columns` names those that hold no numbers, with what they do hold.
+
+    `text_writer` converts it to a text table with more than its numbers, if the format can.
+    """
 
     format: str
     columns: list[Signal]
@@ -64,6 +67,7 @@ class Document:
     rate: int | None = None
     encoding: str = "FLOAT"
     text_columns: list[tuple[str, str]] = field(default_factory=list)
+    text_writer: Callable[[Path, Writing], Writer] | None = None
 
     @property
     def signals(self) -> list[Signal]:
@@ -92,5 +96,5 @@ def _would_mislead(signal: Signal, document: Document, writing: Writing) -> bool
     if writing.mode != "replace":
         return True
     # In a table of derivatives, a column that the user has left out keeps its heading too.
-    is_spared = document.format == "csv" and signal.left_alone == NOT_CHOSEN
+    is_spared = document.format in ("csv", "xlsx") and signal.left_alone == NOT_CHOSEN
     return writing.derivative > 0 and not is_spared

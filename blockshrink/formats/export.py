@@ -92,6 +92,8 @@ def export(
     With a `rate`, a table gets a column of times. Sound keeps the `encoding` if it is common, and
     holds NaN only with `allow_nan`, for errors and derivatives, which nobody plays.
     """
+    if kind == "xlsx":
+        raise DataError("a workbook is written only from a workbook. Use .csv, .npy or .wav")
     if kind in SOUND:
         return _export_sound(target, kind, columns, _sound_rate(rate), encoding, allow_nan)
     if kind == "npy":
