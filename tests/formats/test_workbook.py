@@ -205,9 +205,10 @@ def test_sheets_are_told_apart_and_chosen_by_name():
 
 
 def test_by_and_skip_rows():
-    rows = table(range(2 * N), "ab" * N, volts() + volts(1), header=("t", "kind", "v"))
-    outcome, output = treat(workbook([[1, 2, 3], *rows]), ".xlsx", by=("kind",), skip_rows=1)
-    assert [each.group for each in outcome.signals] == [(("kind", "a"),), (("kind", "b"),)]
+    rows = table(range(2 * N), [1, 2] * N, volts() + volts(1), header=("t", "kind", "v"))
+    content = altered(workbook([[1, 2, 3], *rows]), rb'(B\d+"><v>2)<', rb"\1.0<")  # as in Java
+    outcome, output = treat(content, ".xlsx", by=("kind",), skip_rows=1)
+    assert [each.group for each in outcome.signals] == [(("kind", "1"),), (("kind", "2"),)]
     assert cells(output)[:2] == [[1, 2, 3], rows[0]]
 
 

@@ -38,6 +38,13 @@ class Book(NamedTuple):
     has_macros: bool
 
 
+class DeclaredTable(NamedTuple):
+    """The `part` that declares it, and the element for each column by its header cell's key."""
+
+    part: ZipInfo
+    columns: dict[int, Element]
+
+
 def read_book(path: Path) -> Book:
     _refuse_compound_file(path)
     try:
@@ -92,16 +99,26 @@ def _book(members: Members) -> Book:
     is_1904 = any(each.get("date1904") in ("1", "true") for each in settings)
     strings, dates = _shared_strings(content("sharedStrings")), _date_styles(content("styles"))
     parts, sheets = related(main.filename, "worksheet"), []
+    if len(set(parts.values())) < len(parts):
+        raise ValueError("two sheets share a part")
     for entry in _attributes(members[main], "sheet"):
         link = next((value for name, value in entry.items() if name.endswith(":id")), "")
         if part := parts.pop(link, None):  # the others hold a chart or a dialog, and no cells
-            tables = [*related(part.filename, "table").values()]
+            tables = [
+                _table(each, members[each]) for each in related(part.filename, "table").values()
+            ]
             sheets.append(Worksheet(entry["name"], part, members[part], tables, strings))
             sheets[-1].spell_dates(dates, is_1904)
-    if len({sheet.part for sheet in sheets}) < len(sheets):
-        raise ValueError("two sheets share a part")
     has_macros = b".macroEnabled.main" in members[named["[content_types].xml"]]
     return Book(members, main, sheets, has_macros)
+
+
+def _table(part: ZipInfo, xml: bytes) -> DeclaredTable:
+    *inner, table = elements(xml)
+    top, left, _, _ = range_of(table.attributes["ref"])
+    has_header = table.attributes.get("headerRowCount") != "0"
+    columns = (each for each in inner if each.name == "tableColumn" and has_header)
+    return DeclaredTable(part, dict(enumerate(columns, top * COLUMNS + left)))
 
 
 def _shared_strings(xml: bytes) -> list[str]:
@@ -129,6 +146,7 @@ NUMBER, TEXT, ERROR = range(3)
 DIGITS = 15
 """Further digits are not the user's: Excel stores 0.07 as 7.0000000000000007E-2."""
 PLAIN = digits + ".-"
+"""A short number of these characters, with no zero at its end, is spelled as it is shown."""
 
 _Computed = tuple[int, str, str | None, str | None]
 """The index of a cell, and its formula's text, type and range."""
@@ -148,7 +166,7 @@ class Worksheet:
     Attributes
     ----------
     tables
-        The parts that declare a range of it to be a table.
+        The ranges of it that are declared to be tables.
     texts
         The cells as they would be saved in a CSV file.
     keys, kinds, styles
@@ -164,7 +182,7 @@ class Worksheet:
     """
 
     def __init__(
-        self, name: str, part: ZipInfo, xml: bytes, tables: list[ZipInfo], strings: list[str]
+        self, name: str, part: ZipInfo, xml: bytes, tables: list[DeclaredTable], strings: list[str]
     ) -> None:
         self.name, self.part, self.xml, self.tables = name, part, xml, tables
         self.texts: list[str] = []
@@ -222,7 +240,8 @@ class Worksheet:
                 value += "".join(pieces)
             elif name == "c":
                 kind, stored_as = NUMBER, cell.get("t", "n")
-                if stored_as != "n" or not 0 < len(value) <= DIGITS or value.strip(PLAIN):
+                is_plain = 0 < len(value) <= DIGITS and not value.strip(PLAIN) and value[-1] != "0"
+                if stored_as != "n" or not is_plain:
                     kind, value = _spelled(stored_as, value, strings)
                 texts.append(value)
                 key, end = row * COLUMNS + column, parser.CurrentByteIndex

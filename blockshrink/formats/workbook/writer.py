@@ -26,18 +26,18 @@ from blockshrink.formats.workbook.parts import (
     ERROR,
     NUMBER,
     Book,
+    DeclaredTable,
     Formula,
     Worksheet,
     column_of,
     elements,
     letters_of,
-    range_of,
 )
 from blockshrink.signals import Signal
 
 TWIN = "\x1e"
 """Parts a cell from those that are appended to it. XML cannot hold this character."""
-NUMERAL = re.compile(r"[-+]?\d+([.,]\d*)?(e[-+]?\d+)?")
+NUMERAL = re.compile(r"[-+]?\d+([.,]\d*)?([eE][-+]?\d+)?")
 RECALCULATED = (
     "formulas that may depend on the new values hold no result until a spreadsheet program "
     "opens the file"
@@ -97,7 +97,7 @@ class CsvWriter(_PagesWriter):
 
 def _never_a_formula(text: str) -> str:
     is_risky = text.lstrip().startswith(FORMULA_STARTS) and text.strip("- ")
-    return "'" + text if is_risky and not NUMERAL.fullmatch(text.strip().lower()) else text
+    return "'" + text if is_risky and not NUMERAL.fullmatch(text.strip()) else text
 
 
 class BookWriter(_PagesWriter):
@@ -138,8 +138,8 @@ class BookWriter(_PagesWriter):
             if self._appends and len(own.keys):
                 edits += _widened(sheet, own.keys)
             members[sheet.part] = _edited(sheet.xml, edits, *_cell_edits(sheet, own))
-            for part in sheet.tables:
-                members[part] = _edited(members[part], _renamed_columns(book, members[part], own))
+            for table in sheet.tables if self._writing.derivative else ():
+                members[table.part] = _edited(members[table.part], _renamed(book, table, own))
         if any(stale.values()):
             members[book.main] = _edited(members[book.main], [_recalculation(members[book.main])])
             notes.append(RECALCULATED)
@@ -240,26 +240,18 @@ def _widened(sheet: Worksheet, added: Integers) -> Iterator[Edit]:
         yield _attribute(sheet.xml, sheet.dimension, "ref", used)
 
 
-def _renamed_columns(book: Book, xml: bytes, changes: _Changes) -> Iterator[Edit]:
+def _renamed(book: Book, table: DeclaredTable, changes: _Changes) -> Iterator[Edit]:
     """Excel takes a table for damaged unless it names its columns as its header cells do."""
-    *inner, table = elements(xml)
-    if table.attributes.get("headerRowCount") == "0":
-        return
-    top, left, _, _ = range_of(table.attributes["ref"])
-    keys, texts, _ = changes.among(changes.keys // COLUMNS == top)
-    header = dict(zip((keys % COLUMNS).tolist(), texts, strict=True))
-    for at, column in enumerate((each for each in inner if each.name == "tableColumn"), left):
-        if at not in header:
-            continue
-        name = column.attributes["name"]
-        formulas = [each.text for each in (*inner, *elements(book.members[book.main]))]
-        formulas += [each.text for sheet in book.sheets for each in sheet.formulas]
-        bare = re.escape(name.replace("'", ""))  # in a formula, an apostrophe escapes a sign
-        if re.search(rf"(?i)\[@?{bare}\]", " ".join(formulas).replace("'", "")):
-            raise DataError(
-                f"formulas refer to {name!r} by the name that would change. Give --append"
-            )
-        yield _attribute(xml, column.start, "name", _unguarded(header[at]))
+    keys, texts, _ = changes.among(np.isin(changes.keys, list(table.columns)))
+    xml = book.members[table.part]
+    formulas = [each.text for each in (*elements(xml), *elements(book.members[book.main]))]
+    formulas += [each.text for sheet in book.sheets for each in sheet.formulas]
+    cited = set(re.findall(r"\[@?((?:'.|[^\[\]'])+)\]", " ".join(formulas).casefold()))
+    for key, text in zip(keys.tolist(), texts, strict=True):
+        name = table.columns[key].attributes.get("name", "")
+        if re.sub(r"([\[\]#'@])", r"'\1", name.casefold()) in cited:  # as formulas escape these
+            raise DataError(f"formulas refer to {name!r}, whose name would change. Give --append")
+        yield _attribute(xml, table.columns[key].start, "name", _unguarded(text))
 
 
 # --------------------------------------------------------------------------------------------------
@@ -313,9 +305,10 @@ def _sources(
     is_plain = bool(formula.text)
     for name, *letters, other in TOKEN.findall(formula.text):
         sheet = named.get(name.strip("'").replace("''", "'").casefold()) if name else own
-        if other or not sheet:
+        columns = [column_of(each) for each in letters if each]
+        if other or not sheet or max(columns, default=0) >= COLUMNS:  # ZZZ1 is a name
             is_plain = False
-        elif columns := [column_of(each) for each in letters if each]:
+        elif columns:
             # A shared formula's references move along with each column that it fills.
             yield sheet, _between(min(columns), max(columns) + formula.last - formula.first)
     if not is_plain:
@@ -335,7 +328,7 @@ def _without_results(sheet: Worksheet, stale: Columns) -> Iterator[Edit]:
 
 def _recalculation(xml: bytes) -> Edit:
     """Have Excel calculate when it opens the workbook, even if it is set to wait for a command."""
-    found = {element.name: element for element in elements(xml) if element.parent == "workbook"}
+    found = {element.name: element for element in elements(xml)}
     if "calcPr" in found:
         return _attribute(xml, found["calcPr"].start, "fullCalcOnLoad", "1")
     last = [element for name, element in found.items() if name in BEFORE_CALCULATION][-1]
