@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import gaussian, wave
+from support import gaussian, run, table_text, wave, write
 from table_support import opened, rewritten
 
 from blockshrink.formats.document import Writing
@@ -114,3 +114,10 @@ def test_lines_longer_than_a_chunk(delimiter):
 def test_appended_errors_read_back_as_uncertainties():
     text = written(table("time (s),x (m)"), mode="append", with_errors=True, derivative=1)
     assert [signal.name for signal in opened(text).signals] == ["x (m)", "d(x)/d(time) (m/s)"]
+
+
+def test_a_row_of_one_table_is_no_header_of_the_next():
+    first = table_text(wave(N), wave(N, 1), header="t,a,b")
+    write("in.csv", first + table_text(wave(N, 2), wave(N, 3), header="s,V,V"))
+    lines = run("denoise", "in.csv", "--derivative", 1).stdout.decode().splitlines()
+    assert [at for at, line in enumerate(lines) if "d(" in line] == [0, N + 1]

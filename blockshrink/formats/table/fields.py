@@ -240,7 +240,9 @@ def _header_lines(region: Region, encoding: str) -> Iterator[_Line]:
     beside_keys = cells.kinds[cells.lines[line]] == Kind.EMPTY
     found = passed_other_text = False
     for tried in range(LINES_BESIDE_KEYS if beside_keys else LINES_TRIED):
-        if (line := cells.filled_above(line)) < 0 or (tried >= LINES_TRIED and not found):
+        if (line := cells.filled_above(line)) < region.first or (
+            tried >= LINES_TRIED and not found
+        ):
             return
         if DECORATION.fullmatch(b"".join(cells.texts(line))):
             continue

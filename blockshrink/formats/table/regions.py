@@ -25,7 +25,8 @@ COMMENT_MARKS = (b"#", b"%", b"//", b"!")
 class Region(NamedTuple):
     """The lines that are `rows`, and the `dense` positions in them that hold numbers or times.
 
-    It is `regular` if its rows follow each other and all have `width` cells.
+    It is `regular` if its rows follow each other and all have `width` cells. The table
+    above it ends before the line `first`.
     """
 
     cells: Cells
@@ -33,6 +34,7 @@ class Region(NamedTuple):
     dense: Integers
     width: int
     regular: bool
+    first: int = 0
 
     def column(self, position: int) -> Index:
         if not self.regular:
@@ -84,7 +86,8 @@ def find_regions(cells: Cells) -> list[Region]:
         sections = [_section(cells, *each) for each in long or [largest]]
     if not (tables := [_region(cells, section) for section in sections if section]):
         raise no_numbers()
-    return tables
+    below = (each._replace(first=int(above.rows[-1]) + 1) for above, each in pairwise(tables))
+    return [tables[0], *below]
 
 
 def _table_starts(cells: Cells, section: _Section) -> list[int]:
