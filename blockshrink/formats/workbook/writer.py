@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from html import escape
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,7 +21,7 @@ from blockshrink.formats.archive import write_zip
 from blockshrink.formats.document import Writing
 from blockshrink.formats.table import Sheet, check_append
 from blockshrink.formats.table.fields import Field
-from blockshrink.formats.table.writer import FORMULA_STARTS, Edits, TableWriter, insertions, splice
+from blockshrink.formats.table.writer import FORMULA_STARTS, Edits, TableWriter, splice
 from blockshrink.formats.workbook.parts import (
     COLUMNS,
     ERROR,
@@ -92,7 +93,7 @@ class CsvWriter(_PagesWriter):
                     lines = [" ".join(page.sheet.name.split()), *lines, ""]
                 rows = (map(_never_a_formula, line.split("\t")) if line else () for line in lines)
                 csv.writer(file, delimiter=delimiter, lineterminator="\n").writerows(rows)
-        return ["converted to CSV: only the cells were carried over, and formulas as they stood"]
+        return ["converted to CSV: only the sheets with tables, and the old results of formulas"]
 
 
 def _never_a_formula(text: str) -> str:
@@ -170,9 +171,8 @@ def _differences(page: Page, new_text: str) -> _Changes:
     cells = np.flatnonzero(sheet.is_filled)
     rows, columns = np.divmod(sheet.keys[cells], COLUMNS)
     new = np.array(new_text.replace("\n", "\t").split("\t"), object)[rows * sheet.width + columns]
-    return _Changes(sheet.keys[cells], new, cells).among(
-        new != np.array(sheet.texts, object)[cells]
-    )
+    old = np.array(sheet.texts, object)[cells]
+    return _Changes(sheet.keys[cells], new, cells).among(new != old)
 
 
 def _twins(sheet: Worksheet, differences: _Changes, each: int) -> _Changes:
@@ -202,21 +202,15 @@ def _cell_edits(sheet: Worksheet, changes: _Changes) -> Iterator[Edits]:
     yield _edits(sheet.value_starts[cells], sheet.ends[cells], values[stays].tolist())
 
     keys, texts, models = changes.among(~stays)
-    new = []
-    for key, text, value, kind, style in zip(
-        *(
-            a.tolist()
-            for a in (keys, texts, values[~stays], sheet.kinds[models], sheet.styles[models])
-        ),
-        strict=True,
-    ):
+    new, columns = [], (keys, texts, values[~stays], sheet.kinds[models], sheet.styles[models])
+    for key, text, value, kind, style in zip(*(each.tolist() for each in columns), strict=True):
         attributes = f' s="{style}"' if style else ""
         if kind == ERROR or text == "nan":
             attributes += ' t="e"'
-            value = f"<{x}v>{escape(text) if kind == ERROR else '#N/A'}</{x}v>"
+            value = f"<{x}v>{_escaped(text) if kind == ERROR else '#N/A'}</{x}v>"
         elif not value:
             attributes += ' t="inlineStr"'
-            value = f'<{x}is><{x}t xml:space="preserve">{escape(_unguarded(text))}</{x}t></{x}is>'
+            value = f'<{x}is><{x}t xml:space="preserve">{_escaped(_unguarded(text))}</{x}t></{x}is>'
         place = f"{letters_of(key % COLUMNS)}{key // COLUMNS + 1}"
         new.append(f'<{x}c r="{place}"{attributes}>{value}</{x}c>')
     # Each takes the place of the old cell, or else follows the cell before it in its row.
@@ -243,6 +237,8 @@ def _widened(sheet: Worksheet, added: Integers) -> Iterator[Edit]:
 def _renamed(book: Book, table: DeclaredTable, changes: _Changes) -> Iterator[Edit]:
     """Excel takes a table for damaged unless it names its columns as its header cells do."""
     keys, texts, _ = changes.among(np.isin(changes.keys, list(table.columns)))
+    if not len(keys):
+        return
     xml = book.members[table.part]
     formulas = [each.text for each in (*elements(xml), *elements(book.members[book.main]))]
     formulas += [each.text for sheet in book.sheets for each in sheet.formulas]
@@ -272,6 +268,7 @@ BEFORE_CALCULATION = ("sheets", "functionGroups", "externalReferences", "defined
 
 Columns = int
 """Some columns of a sheet, as the bits of a number."""
+Span = tuple[Worksheet, Columns]
 
 
 def _stale_columns(changes: dict[Worksheet, _Changes]) -> dict[Worksheet, Columns]:
@@ -281,17 +278,19 @@ def _stale_columns(changes: dict[Worksheet, _Changes]) -> dict[Worksheet, Column
         for sheet, own in changes.items()
     }
     named = {sheet.name.casefold(): sheet for sheet in changes}
-    sources: dict[tuple[Worksheet, Columns], set[tuple[Worksheet, Columns]]] = defaultdict(set)
+    sources: dict[Span, set[Span | None]] = defaultdict(set)
     for sheet in changes:
         for formula in sorted(sheet.formulas, key=lambda each: each.first):
             filled = _between(formula.first, formula.last)
             sources[sheet, filled].update(_sources(formula, sheet, named))
+    in_use = [(sheet, _between(0, sheet.width - 1)) for sheet in changes]
 
     stale, is_spreading = dict.fromkeys(changes, 0), True
     while is_spreading:
         is_spreading = False
         for (sheet, filled), read in list(sources.items()):
-            if any((changed[other] | stale[other]) & columns for other, columns in read):
+            spans = chain(filter(None, read), in_use if None in read else ())
+            if any((changed[other] | stale[other]) & columns for other, columns in spans):
                 stale[sheet] |= filled
                 del sources[sheet, filled]
                 is_spreading = True
@@ -300,19 +299,18 @@ def _stale_columns(changes: dict[Worksheet, _Changes]) -> dict[Worksheet, Column
 
 def _sources(
     formula: Formula, own: Worksheet, named: dict[str, Worksheet]
-) -> Iterator[tuple[Worksheet, Columns]]:
-    """The columns that a formula reads: all that are in use, unless it has only plain ranges."""
-    is_plain = bool(formula.text)
+) -> Iterator[Span | None]:
+    """The columns that a formula reads. None stands for any reference but a plain range."""
+    if not formula.text:  # a data table
+        yield None
     for name, *letters, other in TOKEN.findall(formula.text):
         sheet = named.get(name.strip("'").replace("''", "'").casefold()) if name else own
         columns = [column_of(each) for each in letters if each]
         if other or not sheet or max(columns, default=0) >= COLUMNS:  # ZZZ1 is a name
-            is_plain = False
+            yield None
         elif columns:
             # A shared formula's references move along with each column that it fills.
             yield sheet, _between(min(columns), max(columns) + formula.last - formula.first)
-    if not is_plain:
-        yield from ((sheet, _between(0, sheet.width - 1)) for sheet in named.values())
 
 
 def _between(first: int, last: int) -> Columns:
@@ -349,9 +347,12 @@ def _edited(xml: bytes, edits: Iterable[Edit], *more: Edits) -> bytes:
 
 
 def _edits(starts: Integers, stops: Integers, texts: list[str]) -> Edits:
-    """In ASCII, which is right whichever encoding the part declares."""
-    encoded = [text.encode("ascii", "xmlcharrefreplace") for text in texts]
-    return insertions(stops, encoded)._replace(starts=starts)
+    return Edits(starts, stops, "".join(texts).encode("ascii"), np.fromiter(map(len, texts), int))
+
+
+def _escaped(text: str) -> str:
+    """As XML in ASCII, which is right whichever encoding the part declares."""
+    return escape(text).encode("ascii", "xmlcharrefreplace").decode()
 
 
 def _attribute(xml: bytes, start: int, name: str, value: str) -> Edit:
@@ -360,7 +361,7 @@ def _attribute(xml: bytes, start: int, name: str, value: str) -> Edit:
     tag = rf"<[^\s/>]+(?:\s+(?!{name}\s*=)[^\s=/>]+{equals})*((?:\s+{name}{equals})?)"
     found = re.compile(tag.encode()).match(xml, start)
     assert found
-    return *found.span(1), f' {name}="{escape(value)}"'
+    return *found.span(1), f' {name}="{_escaped(value)}"'
 
 
 def _prefix(xml: bytes, start: int) -> str:
