@@ -3,12 +3,12 @@
 from typing import TYPE_CHECKING
 
 from blockshrink.errors import DataError, SettingsError
+from blockshrink.version import __version__
 
 if TYPE_CHECKING:
     from blockshrink.api import Result, denoise
 
-__version__ = "0.2.0"
-__all__ = ["DataError", "Result", "SettingsError", "denoise"]
+__all__ = ["DataError", "Result", "SettingsError", "__version__", "denoise"]
 
 
 def __getattr__(name: str) -> object:

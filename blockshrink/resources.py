@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
@@ -15,13 +19,30 @@ Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 ParallelMap = Callable[[Callable[[Any], Any], Iterable[Any], int], Iterator[Any]]
 """Takes the work, its items and the cores to use, and gives the outcomes in order."""
+CGROUP = Path("/sys/fs/cgroup")
 
 
 def cores() -> int:
-    """How many processor cores this process may use."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """How many processor cores this process may use. A container's quota counts too."""
+    seen = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min([seen or 1, *_quotas(CGROUP)])
+
+
+@cache
+def _quotas(root: Path) -> list[int]:
+    """In cores, rounded up: those of this process's control group and of the groups around it."""
+    folders = [root]
+    with suppress(OSError):
+        own = Path(Path("/proc/self/cgroup").read_text().splitlines()[-1].rpartition(":")[2])
+        folders += [root / str(each).lstrip("/") for each in (own, *own.parents)]
+    places = [[folder / "cpu.max"] for folder in folders]
+    places.append([root / "cpu/cpu.cfs_quota_us", root / "cpu/cpu.cfs_period_us"])  # version 1
+    found = []
+    for paths in places:
+        with suppress(OSError, ValueError):  # without a quota, it is "max" or -1
+            quota, period = map(int, " ".join(path.read_text() for path in paths).split())
+            found += [-(-quota // period)] if quota > 0 else []
+    return found
 
 
 def ordered_map(
@@ -52,6 +73,35 @@ def in_order(
             yield pending.popleft().result()
     while pending:
         yield pending.popleft().result()
+
+
+# --------------------------------------------------------------------------------------------------
+# Matrix products here are small, so a second layer of threads only gets in the way.
+
+
+_lock = threading.Lock()
+_limits: list[Any] = []
+"""One entry for each call that is under way. The first can restore the host's setting."""
+
+
+@contextmanager
+def one_native_thread() -> Iterator[None]:
+    """The limit holds for the whole process, so the last of overlapping calls has to lift it."""
+    with _lock:
+        _limits.append(None if _limits else _native_threads().limit(limits=1))
+    try:
+        yield
+    finally:
+        with _lock:
+            if limit := _limits.pop():
+                limit.restore_original_limits()
+
+
+@cache
+def _native_threads() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 # --------------------------------------------------------------------------------------------------

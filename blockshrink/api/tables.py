@@ -31,7 +31,7 @@ from blockshrink.formats.table.cells import WIDEST, Cells, Dialect, split_cells
 from blockshrink.formats.table.fields import Field, name_and_unit_lines, read_column
 from blockshrink.roles import Roles, find_roles
 from blockshrink.roles.columns import NUMBERS, TEXT, Column, Table, content
-from blockshrink.roles.dates import Stamps
+from blockshrink.roles.dates import stamps_of
 from blockshrink.roles.names import derivative_unit
 from blockshrink.signals import Signal, Wishes
 
@@ -192,7 +192,7 @@ def _column(field: Field, values: Floats) -> Column:
         numbers=np.full(len(values), np.nan),
         holds=content(len(values), numbers=0, dates=count),
         texts=_Spelled(values),
-        stamps=_stamps(values, values[present.argmax()]) if count else None,
+        stamps=stamps_of(values, values[present.argmax()]) if count else None,
     )
 
 
@@ -205,15 +205,6 @@ class _Spelled:
 
     def codes(self, stop: int) -> Floats:
         return self._values[:stop]
-
-
-def _stamps(values: Floats, first: Any) -> Stamps:
-    """Dates count from the `first`, since seconds since 1970 would round off fast sampling."""
-    second = np.timedelta64(1, "s")
-    if values.dtype.kind == "m":
-        return Stamps(None, values / second, is_duration=True)
-    days, day = values.astype("M8[D]"), first.astype("M8[D]")
-    return Stamps((days - day) / np.timedelta64(1, "D"), ((values - days) - (first - day)) / second)
 
 
 def _as_cells(values: Floats) -> tuple[Cells, Floats]:

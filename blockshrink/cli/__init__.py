@@ -7,10 +7,10 @@ from typing import Annotated
 
 import typer
 
-from blockshrink import __version__
 from blockshrink.cli.interruption import handle_signals, run_clean_ups
 from blockshrink.cli.terminal import complain, explain
 from blockshrink.errors import DataError, SettingsError
+from blockshrink.version import __version__
 
 COMMANDS = {
     "denoise": "denoise",

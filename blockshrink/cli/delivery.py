@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from blockshrink.cli import files
 from blockshrink.cli.files import STDIN, STREAM
 from blockshrink.cli.interruption import afterwards, uninterrupted
-from blockshrink.errors import SettingsError
+from blockshrink.errors import SettingsError, missing_library
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -228,11 +228,7 @@ def check_figure(path: Path) -> None:
     if path.suffix.lower() not in UNDATED:
         raise SettingsError(f"{path} is no picture. End its name in .png, .svg or .pdf")
     if not find_spec("matplotlib"):
-        raise SettingsError(
-            "--plot needs matplotlib. Add it with the tool that installed blockshrink: "
-            "`pip install matplotlib`, `pipx inject blockshrink matplotlib` or "
-            f'`uv pip install --python "{sys.executable}" matplotlib`'
-        )
+        raise SettingsError(missing_library("--plot", "matplotlib"))
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from blockshrink.cli.options import option
 from blockshrink.cli.outcome import Request
 from blockshrink.cli.plan import Destinations, plan_tasks
 from blockshrink.cli.running import run_tasks
+from blockshrink.cli.serial import is_port
 from blockshrink.errors import SettingsError, require
 from blockshrink.estimator.settings import Settings
 from blockshrink.formats import EXTENSIONS
@@ -117,7 +118,7 @@ def denoise(
     blockshrink denoise 'runs/**/*.npy' --out-dir clean
     sensor | blockshrink denoise --live | plotter
     """
-    if not inputs and os.isatty(STDIN):
+    if not inputs and os.isatty(STDIN) and not (live and is_port(STDIN)):
         context.fail("Name a file to denoise, or pipe one in.")
     if quiet and verbose:
         raise SettingsError("-q and -v contradict each other. Drop one")
@@ -210,7 +211,7 @@ def _check_live(
     require(reading.format in (None, "csv"), "--live reads text tables only. Drop it, or --format")
     extension = where.output.suffix.lower() if where.output else ""
     require(
-        EXTENSIONS.get(extension, "csv") == "csv",
+        EXTENSIONS.get(extension, "csv") == "csv" and extension != ".gz",
         f"--live writes the table as it came, and not as {extension}. Give -o a name like out.csv",
     )
     require(

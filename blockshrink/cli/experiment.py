@@ -99,9 +99,13 @@ def _opened(
     tasks: list[Task], request: Request, noises: Noises, stack: ExitStack
 ) -> Iterator[Member]:
     """The files that can be read. Signals of one name and length are a family."""
+    room = LOT_BYTES // 2
     for task in filter(_size, tasks):
         with suppress(DataError, OSError):
             document = stack.enter_context(opened(task.source, request.reading))
+            # A packed file can hold far more than its size suggests.
+            if (room := room - sum(len(each.samples) for each in document.columns)) < 0:
+                return
             families = [repr((s.name, s.group, len(s.samples))) for s in document.signals]
             channels = [
                 replace(channel, family=family, like=noises.get(family))

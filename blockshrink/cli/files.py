@@ -15,6 +15,7 @@ from pathlib import Path
 
 from blockshrink import formats
 from blockshrink.cli.interruption import afterwards
+from blockshrink.cli.serial import is_port, open_device
 from blockshrink.cli.terminal import complain, explain
 from blockshrink.errors import DataError
 from blockshrink.formats import FOREIGN, FORMATS, MAGIC_BYTES
@@ -64,6 +65,7 @@ def opened(source: Path, reading: Reading, *, may_hint: bool = False) -> Iterato
     with scratch_folder() as scratch:
         path = source
         if source == STREAM or not stat.S_ISREG(source.stat().st_mode):
+            _refuse_port(source)
             path = scratch / "input"
             inlet = STDIN if source == STREAM else source
             with (
@@ -73,6 +75,14 @@ def opened(source: Path, reading: Reading, *, may_hint: bool = False) -> Iterato
             ):
                 shutil.copyfileobj(pipe, spool, COPY_BYTES)
         yield formats.read(path, reading, scratch)
+
+
+def _refuse_port(source: Path) -> None:
+    """It would never end, and would echo what it reads to the instrument."""
+    if source != STREAM and (descriptor := open_device(source)) is not None:
+        with os.fdopen(descriptor, "rb"):
+            if is_port(descriptor):
+                raise DataError("it is a serial port, whose input has no end. Give --live")
 
 
 @contextmanager
@@ -130,7 +140,9 @@ HINT = "waiting for the input to end. To have rows written as they arrive, give 
 def is_text(start: bytes) -> bool:
     """Whether a file that begins with these bytes is in none of the known binary formats."""
     magics = [*FOREIGN, *(each.magic for each in FORMATS.values() if each.magic)]
-    return not any(re.match(magic, start[:MAGIC_BYTES], re.DOTALL) for magic in magics)
+    # Frames of MP3 and AAC begin with two bytes that a starting device also sends as garbage.
+    is_known = any(re.match(magic, start[:MAGIC_BYTES], re.DOTALL) for magic in magics)
+    return not is_known or (start[0] == 0xFF and start[1] >= 0xE0)
 
 
 @contextmanager

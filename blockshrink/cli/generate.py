@@ -11,7 +11,8 @@ from blockshrink.cli.delivery import delivered, refuse_binary_on_terminal
 from blockshrink.cli.files import STREAM
 from blockshrink.cli.options import noise_kinds, one_of, option, signal_names
 from blockshrink.cli.plan import Output, refuse_clashes
-from blockshrink.formats import EXTENSIONS, FORMATS, SOUND
+from blockshrink.errors import SettingsError
+from blockshrink.formats import EXTENSIONS, FORMATS, SOUND, is_gzip_name
 from blockshrink.signals import Signal
 
 DECIMALS = 6
@@ -78,6 +79,8 @@ def generate(
     formats = {output: options.format_name(kind) or EXTENSIONS.get(output.suffix.lower(), "csv")}
     if truth:
         formats[truth] = EXTENSIONS.get(truth.suffix.lower(), formats[output])
+    if any(map(is_gzip_name, formats)):
+        raise SettingsError("generate writes no .gz. Pipe its output through gzip")
     refuse_clashes([], [Output(path) for path in (output, truth) if path])
     for path, form in formats.items():
         refuse_binary_on_terminal(path, form)

@@ -28,6 +28,7 @@ from blockshrink.cli.plan import Destinations, Plan, Task
 from blockshrink.cli.plot_data import axis_label
 from blockshrink.cli.report import Line, run_report
 from blockshrink.cli.running import NO_SIGNALS
+from blockshrink.cli.serial import is_port, open_device, raw_mode
 from blockshrink.cli.terminal import complain, explain
 from blockshrink.errors import DataError, SettingsError
 from blockshrink.estimator.live import Finished, LiveChannel, Recent, denoise_live, schedule_for
@@ -49,11 +50,12 @@ def run_live(
     with run_report(plan, where, options) as report, ExitStack() as stack:
         outlet = Outlet(task.target, audience_of([task.source]), stack)
         signals = stack.enter_context(asking_to_stop())
-        outcome = None
+        outcome, inlet = None, Inlet(task.source, should_stop=lambda: bool(signals))
         try:
-            parts = _only_text(_arriving(task.source, lambda: bool(signals)), request)
-            for output in _denoised(parts, session, signals):
-                outlet.write(output)
+            parts = inlet.parts(stack)
+            for part in parts if inlet.is_port else _only_text(parts, request):
+                outlet.write_all(session.feed(part))
+            outlet.write_all(session.finish(was_cut_off=bool(signals or inlet.fault)))
         except (DataError, OSError) as error:
             with suppress(OSError):  # which may be the very error
                 outlet.write(session.unwritten())
@@ -68,20 +70,14 @@ def run_live(
         status = 128 + signals[0]
     if status == CLOSED_PIPE:
         return status
-    if outcome.error:
-        complain(f"{shown(task.source)}: {outcome.error}")
-        return status or FAILED
-    if not quiet:
+    if not (quiet or outcome.error):
         from blockshrink.cli import summary
 
         summary.show([outcome], plan, out_dir=None)
+    if fault := inlet.fault or outcome.error:
+        complain(f"{shown(task.source)}: {fault}")
+        return status or FAILED
     return status
-
-
-def _denoised(parts: Iterable[bytes], session: LiveSession, signals: list[int]) -> Iterator[bytes]:
-    for part in parts:
-        yield from session.feed(part)
-    yield from session.finish(was_cut_off=bool(signals))
 
 
 def _only_text(parts: Iterable[bytes], request: Request) -> Iterator[bytes]:
@@ -91,7 +87,7 @@ def _only_text(parts: Iterable[bytes], request: Request) -> Iterator[bytes]:
         if len(start) < MAGIC_BYTES:
             start = (start + part)[:MAGIC_BYTES]
             if not (request.reading.format or is_text(start)):
-                raise SettingsError("--live reads text tables, not sound or arrays. Drop it")
+                raise SettingsError("--live reads text tables, not sound, arrays or gzip. Drop it")
         yield part
 
 
@@ -304,44 +300,71 @@ GLANCE = 0.1
 """Seconds between two looks at whether to stop."""
 GRACE = 0.3
 """After a signal, input is still taken for this many seconds: it may have been on its way."""
+DISCONNECTED = "the port was disconnected. The rows until then were written. Check the cable"
 
 
-def _arriving(source: Path, should_stop: Callable[[], bool]) -> Iterator[bytes]:
-    """The input in parts, each with all that has arrived since the one before."""
-    parts: Queue[bytes | OSError] = Queue(PARTS_AHEAD)
-    closing = threading.Event()
-    threading.Thread(target=_read, args=(source, parts, closing), daemon=True).start()
-    deadline = None
-    while True:
-        if deadline is None and should_stop():
-            deadline = time.monotonic() + GRACE
-        if deadline is not None and time.monotonic() > deadline:
-            closing.set()
-        waiting: list[bytes | OSError] = []
-        with suppress(Empty):
-            waiting.append(parts.get(timeout=GLANCE))
-            while len(waiting) < PARTS_AHEAD:
-                waiting.append(parts.get_nowait())
-        if data := b"".join(part for part in waiting if isinstance(part, bytes)):
-            yield data
-        if waiting and isinstance(waiting[-1], OSError):
-            raise waiting[-1]
-        if waiting[-1:] == [b""] or (deadline is not None and not waiting):
-            return
+class Inlet:
+    """A file, a pipe or a port, which is read until it ends or `should_stop` says so.
 
+    Attributes
+    ----------
+    is_port
+        Whether it is a serial port, which has no end of its own and may begin with garbage.
+    fault
+        Why the input ended before its time; empty if it did not.
+    """
 
-def _read(source: Path, parts: Queue[bytes | OSError], closing: threading.Event) -> None:
-    """Put each part into the queue, and then an empty one or the error that ended the input."""
-    try:
-        # A buffered file's lock would keep Python from ending while this thread still waits.
-        descriptor = STDIN
-        if source != STREAM:
-            descriptor = os.open(source, os.O_RDONLY | getattr(os, "O_BINARY", 0))
-        while not closing.is_set() and (part := os.read(descriptor, PART)):
-            parts.put(part)
-        parts.put(b"")
-    except OSError as error:
-        parts.put(error)
+    def __init__(self, source: Path, should_stop: Callable[[], bool]) -> None:
+        self._source, self._should_stop = source, should_stop
+        self._queue: Queue[bytes | OSError] = Queue(PARTS_AHEAD)
+        self._closing = threading.Event()
+        self.is_port, self.fault = False, ""
+
+    def parts(self, stack: ExitStack) -> Iterator[bytes]:
+        """Each has all that arrived since the one before. A port is raw while `stack` lasts."""
+        descriptor = STDIN if self._source == STREAM else open_device(self._source)
+        if descriptor is not None and is_port(descriptor):
+            self.is_port = True
+            stack.enter_context(raw_mode(descriptor))
+        threading.Thread(target=self._read, args=(descriptor,), daemon=True).start()
+        return self._arriving()
+
+    def _arriving(self) -> Iterator[bytes]:
+        deadline, has_begun = None, False
+        while True:
+            if deadline is None and self._should_stop():
+                deadline = time.monotonic() + GRACE
+            if deadline is not None and time.monotonic() > deadline:
+                self._closing.set()
+            waiting: list[bytes | OSError] = []
+            with suppress(Empty):
+                waiting.append(self._queue.get(timeout=GLANCE))
+                while len(waiting) < PARTS_AHEAD:
+                    waiting.append(self._queue.get_nowait())
+            if data := b"".join(part for part in waiting if isinstance(part, bytes)):
+                has_begun = True
+                yield data
+            last = waiting[-1] if waiting else None
+            if isinstance(last, OSError) and not (has_begun or self.is_port):
+                raise last
+            if self.is_port and deadline is None and (last == b"" or isinstance(last, OSError)):
+                self.fault = DISCONNECTED
+            elif isinstance(last, OSError):
+                self.fault = explain(last)
+            if self.fault or last == b"" or (deadline is not None and not waiting):
+                return
+
+    def _read(self, descriptor: int | None) -> None:
+        """Queue each part, and then an empty one or the error that ended the input."""
+        try:
+            # A buffered file's lock would keep Python from ending while this thread still waits.
+            if descriptor is None:  # opening a named pipe waits too
+                descriptor = os.open(self._source, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+            while not self._closing.is_set() and (part := os.read(descriptor, PART)):
+                self._queue.put(part)
+            self._queue.put(b"")
+        except OSError as error:
+            self._queue.put(error)
 
 
 # --------------------------------------------------------------------------------------------------
@@ -358,6 +381,10 @@ class Outlet:
         self._draft = None
         if not files.is_stream(target):
             self._draft = stack.enter_context(drafted(target, audience))
+
+    def write_all(self, parts: Iterable[bytes]) -> None:
+        for part in parts:
+            self.write(part)
 
     def write(self, data: bytes) -> None:
         rest = memoryview(data)

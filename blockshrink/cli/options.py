@@ -156,7 +156,7 @@ Format = Annotated[
     str | None,
     option(
         "Input",
-        "csv, npy, wav, aiff or flac.",
+        f"{', '.join(FORMATS)}.",
         "--format",
         metavar="NAME",
         complete=one_of(FORMATS),

@@ -8,6 +8,7 @@ import os
 import re
 import stat
 import sys
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import takewhile
 from pathlib import Path
@@ -16,14 +17,11 @@ from typing import NamedTuple
 from blockshrink.cli.delivery import check_figure
 from blockshrink.cli.files import STDIN, STDOUT, STREAM, is_stream, real, shown
 from blockshrink.errors import SettingsError
-from blockshrink.formats import EXTENSIONS
+from blockshrink.formats import extension_of, format_named
 
 EACH = "{}"
 """In the name of a plot, it stands for the name of each input."""
-UNWRITABLE = (
-    *(".xls", ".xlsb", ".ods", ".npz", ".mat", ".h5", ".parquet", ".json"),
-    *(".mp3", ".ogg", ".gz", ".zip", ".png"),
-)
+UNWRITABLE = (".xls", ".xlsb", ".ods", ".parquet", ".json", ".m4a", ".zip", ".bz2", ".xz", ".png")
 """Extensions that promise a format which is not written here."""
 
 
@@ -89,9 +87,11 @@ def plan_tasks(arguments: list[str], where: Destinations, also_read: list[Path])
         )
     if where.out_dir and STREAM in found.files:
         raise SettingsError("stdin has no name to keep in --out-dir. Give -o FILE")
-    every_task = [_task(source, kept, where) for source, kept in found.files.items()]
+    every_task = [
+        _task(source, kept, where) for source, kept in _lossless_names(found.files).items()
+    ]
     for task in every_task:
-        _refuse_new_workbook(task)
+        _refuse_unwritable(task)
     refuse_clashes([*found.files, *also_read], _outputs(every_task, where))
 
     tasks: list[Task] = []
@@ -120,12 +120,27 @@ def _check_options(where: Destinations) -> None:
         check_figure(where.plot)
 
 
-def _refuse_new_workbook(task: Task) -> None:
-    """An input without a known extension, such as a pipe, may yet prove to be a workbook."""
-    source, *outputs = (path.suffix.lower() for path in (task.source, *task.data_outputs))
-    for suffix in outputs:
-        if EXTENSIONS.get(suffix) == "xlsx" != EXTENSIONS.get(source, "xlsx"):
-            raise SettingsError(f"{suffix} is not written from {source}. Use .csv, .npy or .wav")
+def _refuse_unwritable(task: Task) -> None:
+    """An input without a known extension, such as a pipe, may yet prove to be of the same kind."""
+    source = format_named(task.source)
+    for path in task.data_outputs:
+        suffix, target = extension_of(path), format_named(path)
+        if target and target.written == "never":
+            raise SettingsError(f"{suffix} is not written, since it adds noise. Use .flac or .wav")
+        if target and target.written == "own" and source not in (None, target):
+            own = extension_of(task.source)
+            raise SettingsError(f"{suffix} is not written from {own}. Use .csv, .npy or .wav")
+
+
+def _lossless_names(files: dict[Path, Path]) -> dict[Path, Path]:
+    """The paths that the files keep in a batch, in which lossy sound becomes FLAC."""
+    uses = Counter(kept.with_suffix("") for kept in files.values())
+    renamed = dict(files)
+    for source, kept in files.items():
+        if (kind := format_named(kept)) and kind.written == "never":
+            stem = kept.stem if uses[kept.with_suffix("")] == 1 else kept.name
+            renamed[source] = kept.with_name(f"{stem}.flac")
+    return renamed
 
 
 def _task(source: Path, kept: Path, where: Destinations) -> Task:
@@ -224,7 +239,7 @@ def _as_a_shell_would(argument: str) -> str:
 
 
 def _has_known_extension(file: Path) -> bool:
-    return file.suffix.lower() in EXTENSIONS
+    return format_named(file) is not None
 
 
 def _searched(root: Path, paths: Iterator[Path], outputs: list[Path]) -> list[Path]:

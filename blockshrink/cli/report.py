@@ -11,13 +11,13 @@ from dataclasses import asdict
 from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
 
-from blockshrink import __version__
 from blockshrink.cli.delivery import EVERYONE, Audience, audience_of, deliver, delivered, drafted
 from blockshrink.cli.files import is_stream, real, scratch_folder
 from blockshrink.cli.interruption import afterwards, uninterrupted
 from blockshrink.cli.outcome import Outcome, Treated
 from blockshrink.cli.plan import Destinations, Plan, Task
 from blockshrink.cli.plot_data import AxisLabel
+from blockshrink.version import __version__
 
 Line = dict[str, Any]
 

@@ -23,7 +23,7 @@ from blockshrink.cli.delivery import (
     remove_leftovers,
 )
 from blockshrink.cli.experiment import ALONE, Denoised, Noises, common_noises, denoise_lot, lots_of
-from blockshrink.cli.files import opened, scratch_folder, shown
+from blockshrink.cli.files import STREAM, opened, scratch_folder, shown
 from blockshrink.cli.outcome import PLOTTED, Outcome, Progress, Request, Treated
 from blockshrink.cli.plan import Destinations, Plan, Task
 from blockshrink.cli.plot_data import PlotRecorder, axis_label, values_at
@@ -36,7 +36,7 @@ from blockshrink.estimator.chunk import Chunk
 from blockshrink.estimator.remarks import DETAILED
 from blockshrink.estimator.stream import denoise_record
 from blockshrink.estimator.windows import BLOCKWISE_WINDOW
-from blockshrink.formats import EXTENSIONS, needs_floats
+from blockshrink.formats import EXTENSIONS, FORMATS, extension_of, is_gzip_name, needs_floats
 from blockshrink.formats.document import Document, Writer, Writing, withhold_readings
 from blockshrink.formats.grid import as_stored
 from blockshrink.resources import cores, ordered_map
@@ -201,12 +201,21 @@ def run_task(
             document = ready.document if ready else stack.enter_context(reader)
             drafts, writers = [], []
             for target, writing in _writings(task, request):
-                kind = _format_of(target, task, document)
+                kind, is_gzipped = _format_of(target, task, document)
                 refuse_binary_on_terminal(target, kind)
                 if task.in_batch:
                     target.parent.mkdir(parents=True, exist_ok=True)
                 drafts.append(stack.enter_context(drafted(target, audience)))
-                writers.append(_writer(document, kind, drafts[-1].path, writing, request, stack))
+                path = drafts[-1].path
+                if is_gzipped:
+                    path = (
+                        stack.enter_context(scratch_folder()) / f"plain{extension_of(target)[:16]}"
+                    )
+                writers.append(_writer(document, kind, path, writing, request, stack))
+                if is_gzipped:
+                    from blockshrink.formats.archive import GzipWriter
+
+                    writers[-1] = GzipWriter(writers[-1], path, drafts[-1].path)
                 withhold_readings(document, writers[-1], writing)
             signals = _treat_signals(document, task, request, writers, jobs, progress, ready)
             outcome = _finished(document, task, writers, signals)
@@ -247,12 +256,14 @@ def _writings(task: Task, request: Request) -> list[tuple[Path, Writing]]:
     return writings
 
 
-def _format_of(target: Path, task: Task, document: Document) -> str:
-    """The input's format, unless the target has another extension that names one."""
-    extension = target.suffix.lower()
-    if extension == task.source.suffix.lower():
-        return document.format
-    return EXTENSIONS.get(extension, document.format)
+def _format_of(target: Path, task: Task, document: Document) -> tuple[str, bool]:
+    """The format of an output, and whether it is gzipped: as the input, unless its name differs."""
+    extension, kind, is_gzipped = extension_of(target), document.format, is_gzip_name(target)
+    if extension in EXTENSIONS and extension != extension_of(task.source):
+        kind = EXTENSIONS[extension]
+    if extension not in EXTENSIONS or target.suffix == task.source.suffix:
+        is_gzipped |= document.is_gzipped and not (target == STREAM and sys.stdout.isatty())
+    return kind if FORMATS[kind].written != "never" else "wav", is_gzipped
 
 
 def _writer(

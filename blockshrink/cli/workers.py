@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from blockshrink.cli import files, interruption
 from blockshrink.errors import DataError
-from blockshrink.resources import in_order
+from blockshrink.resources import in_order, ordered_map
 
 Item = TypeVar("Item")
 Product = TypeVar("Product")
@@ -30,9 +30,14 @@ def process_map(
     items: Iterable[Item],
     jobs: int,
     sweep: Callable[[], None] = lambda: None,
+    *,
+    is_thread_safe: bool = False,
 ) -> Iterator[Iterator[Product]]:
-    """Like `map`, on `jobs` processes. `sweep` runs if they had to be stopped in mid-work."""
-    if jobs == 1:
+    """Like `map`, on `jobs` processes. `sweep` runs if they had to be stopped in mid-work.
+
+    Where a system has no semaphores, threads do the work if it `is_thread_safe`, and else one does.
+    """
+    if jobs <= 1:
         yield map(work, items)
         return
     import multiprocessing
@@ -49,7 +54,13 @@ def process_map(
             _stop_workers()
             sweep()
 
-    pool = ProcessPoolExecutor(jobs, context, _start_worker, (files.workers_prefix(),))
+    try:
+        pool = ProcessPoolExecutor(jobs, context, _start_worker, (files.workers_prefix(),))
+    except (OSError, NotImplementedError, ImportError):
+        pool = None
+    if pool is None:
+        yield ordered_map(work, items, jobs if is_thread_safe else 1)
+        return
     try:
         with pool, interruption.afterwards(stop_early):
             # The first item forks the workers. Signals wait until they have their own handlers.
@@ -73,7 +84,8 @@ def forked_map(
     """
     _inherited[:] = [partial(work, item) for item in items]
     try:
-        with process_map(_do_inherited, range(len(_inherited)), jobs) as products:
+        numbers, jobs = range(len(_inherited)), min(jobs, len(_inherited))
+        with process_map(_do_inherited, numbers, jobs, is_thread_safe=True) as products:
             yield from products
     finally:
         _inherited.clear()

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from blockshrink import __version__
 from blockshrink.arrays import Floats, Mask, Samples, bridged, round_up
 from blockshrink.bases.expansion import FREQUENCIES, OrthonormalCoefficients, Variance
 from blockshrink.bases.wavelets import depth, wavelet_coefficients
@@ -28,6 +27,7 @@ from blockshrink.noise.model import SHORTEST, UNTOLD, DoubtfulNoise, NoiseModel
 from blockshrink.rules.james_stein import TINY, Blocks, oracle_risk
 from blockshrink.rules.sliding import pad
 from blockshrink.text_layout import number
+from blockshrink.version import __version__
 
 WIDTHS = (3, 30)
 SAFE_HEIGHT = 11

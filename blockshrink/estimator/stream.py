@@ -5,8 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,7 +21,7 @@ from blockshrink.estimator.record import Channel, Window
 from blockshrink.estimator.resolution import refuse_unfit_width
 from blockshrink.estimator.settings import Settings
 from blockshrink.estimator.windows import BLOCKWISE_WINDOW, FADE, WINDOW, Span, cut_into_spans
-from blockshrink.resources import ParallelMap, cores, ordered_map, prepare_heap
+from blockshrink.resources import ParallelMap, cores, one_native_thread, ordered_map, prepare_heap
 
 WORTH_THREADS = 2**14
 """A record that is a single batch runs its candidates side by side from this many samples on."""
@@ -178,17 +177,9 @@ def denoise_in_memory(
         if (own_errors := errors[number]) is not None:
             own_errors[place] = chunk.errors
 
-    # Matrix products here are small; a second layer of threads only gets in the way.
-    with _native_threads().limit(limits=1):
+    with one_native_thread():
         diagnostics = denoise_record(channels, settings, write, jobs=jobs)
     return [Denoised(*parts) for parts in zip(values, errors, diagnostics, strict=True)]
-
-
-@cache
-def _native_threads() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
 
 
 # --------------------------------------------------------------------------------------------------

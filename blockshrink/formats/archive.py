@@ -1,16 +1,23 @@
-"""ZIP archives, and the limit on what any packed file may unpack to."""
+"""Gzip and ZIP, and the limit on what any packed file may unpack to."""
 
+import gzip
+import shutil
 import zlib
 from pathlib import Path
+from typing import NamedTuple
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
+from blockshrink.arrays import Floats
 from blockshrink.errors import DataError
+from blockshrink.formats.document import Writer
+from blockshrink.signals import Signal
 
 MAX_UNPACKED = 2**30
+PART_BYTES = 2**20
 ENCRYPTED = 0x1
 """The flag of a member that needs a password."""
 DEFLATE_LEVEL = 2
-"""On a sheet's XML, zlib's default takes three times as long to save 15%."""
+"""On numbers in text, zlib's default takes three times as long to save 15%."""
 
 Members = dict[ZipInfo, bytes]
 
@@ -21,6 +28,41 @@ def check_unpacked_size(size: int) -> None:
             f"it unpacks to over {MAX_UNPACKED / 2**30:g} GiB, which is the limit. "
             "Split it, or save the data as CSV or NPY"
         )
+
+
+def gunzip(path: Path, target: Path) -> Path:
+    """Unpack a file to `target` in constant memory, and return that."""
+    try:
+        with gzip.open(path) as packed, target.open("wb") as file:
+            while part := packed.read(PART_BYTES):
+                check_unpacked_size(file.tell() + len(part))
+                file.write(part)
+    except (gzip.BadGzipFile, zlib.error, EOFError) as error:
+        cause = "it is cut short" if isinstance(error, EOFError) else error
+        raise DataError(f"its compressed data is damaged ({cause}). Copy it again") from error
+    return target
+
+
+class GzipWriter(NamedTuple):
+    """Packs into `target` what the `inner` writer writes to the scratch file `unpacked`."""
+
+    inner: Writer
+    unpacked: Path
+    target: Path
+
+    def put(self, signal: Signal, start: int, clean: Floats, errors: Floats | None) -> None:
+        self.inner.put(signal, start, clean, errors)
+
+    def finish(self) -> list[str]:
+        notes = self.inner.finish()
+        # With no name and no time in the header, the bytes are repeatable.
+        with (
+            self.unpacked.open("rb") as source,
+            self.target.open("wb") as file,
+            gzip.GzipFile("", "wb", DEFLATE_LEVEL, file, mtime=0) as packed,
+        ):
+            shutil.copyfileobj(source, packed, PART_BYTES)
+        return notes
 
 
 def read_zip(path: Path) -> Members:

@@ -12,7 +12,7 @@ import soundfile
 
 from blockshrink.errors import DataError
 from blockshrink.formats.document import Writing
-from blockshrink.formats.grid import Grid, GridWriter, pcm
+from blockshrink.formats.grid import Grid, GridWriter, pcm, plain
 from blockshrink.formats.sound import cut_short
 from blockshrink.signals import BLOCK
 
@@ -30,6 +30,7 @@ class Decoded(NamedTuple):
     encoding: str
     endian: str
     container: str
+    tags: dict[str, str]
 
     def writer(self, writing: Writing, complete: Callable[[Path | None], None]) -> GridWriter:
         """`complete` is given a newly encoded file, or None if no sample has changed."""
@@ -70,13 +71,14 @@ class Decoded(NamedTuple):
             ) from error
 
 
-def decode(path: Path, scratch: Path, what: str) -> Decoded:
+def decode(path: Path, scratch: Path, what: str, *, as_floats: bool = False) -> Decoded:
     """Decode a file into the folder `scratch`. `what` names its compression, for an error."""
     samples, frames = scratch / "decoded.samples", 0
     try:
         with path.open("rb") as file, soundfile.SoundFile(file) as sound, samples.open("wb") as out:
             sound.seekable = lambda: False  # or it seeks after each read, which a stream refuses
-            while len(block := sound.read(BLOCK, "int32")):
+            tags = sound.copy_metadata()
+            while len(block := sound.read(BLOCK, "float32" if as_floats else "int32")):
                 out.write(block)
                 frames += len(block)
     except soundfile.LibsndfileError as error:
@@ -86,9 +88,9 @@ def decode(path: Path, scratch: Path, what: str) -> Decoded:
     # The length of MPEG sound is only an estimate.
     if frames < sound.frames < UNKNOWN_FRAMES and "MPEG" not in sound.subtype:
         raise cut_short(sound.frames, frames, "frames")
-    coding = pcm(4, BITS.get(sound.subtype, 16), "=")
+    coding = plain(np.dtype("f4")) if as_floats else pcm(4, BITS.get(sound.subtype, 16), "=")
     grid = Grid(samples, 0, coding, (frames, sound.channels))
-    return Decoded(grid, sound.samplerate, sound.subtype, sound.endian, sound.format)
+    return Decoded(grid, sound.samplerate, sound.subtype, sound.endian, sound.format, tags)
 
 
 def cause_of(error: soundfile.LibsndfileError) -> str:

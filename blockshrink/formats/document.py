@@ -58,6 +58,7 @@ class Document:
     """An open file. `text_columns` names those that hold no numbers, with what they do hold.
 
     `text_writer` converts it to a text table with more than its numbers, if the format can.
+    `tags` are those of a sound that go into another format too.
     """
 
     format: str
@@ -68,6 +69,8 @@ class Document:
     encoding: str = "FLOAT"
     text_columns: list[tuple[str, str]] = field(default_factory=list)
     text_writer: Callable[[Path, Writing], Writer] | None = None
+    tags: dict[str, str] = field(default_factory=dict)
+    is_gzipped: bool = False
 
     @property
     def signals(self) -> list[Signal]:
@@ -95,6 +98,7 @@ def _would_mislead(signal: Signal, document: Document, writing: Writing) -> bool
         return bool(signal.group)
     if writing.mode != "replace":
         return True
-    # In a table of derivatives, a column that the user has left out keeps its heading too.
-    is_spared = document.format in ("csv", "xlsx") and signal.left_alone == NOT_CHOSEN
+    # Among derivatives, a column that the user has left out is known by its name.
+    has_names = document.format != "npy" and document.rate is None
+    is_spared = has_names and signal.left_alone == NOT_CHOSEN
     return writing.derivative > 0 and not is_spared

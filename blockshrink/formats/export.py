@@ -10,7 +10,7 @@ import numpy as np
 
 from blockshrink.arrays import Floats
 from blockshrink.errors import DataError
-from blockshrink.formats import SOUND, writes_samples
+from blockshrink.formats import FORMATS, SOUND, writes_samples
 from blockshrink.formats.document import Document, Writing
 from blockshrink.formats.grid import Grid, GridWriter, Lane, clipping_notes, pcm, plain
 from blockshrink.formats.npy import write_header
@@ -39,6 +39,7 @@ class ConvertingWriter:
         self._kind, self._target, self._rate = kind, target, document.rate or rate
         self._may_be_unknown = not writes_samples(writing)
         self._encoding = document.encoding if writes_samples(writing) else "FLOAT"
+        self._tags = document.tags if kind in SOUND else {}
         columns = document.columns
         if kind in SOUND:
             _sound_rate(self._rate)
@@ -74,8 +75,10 @@ class ConvertingWriter:
             self._rate,
             self._encoding,
             allow_nan=self._may_be_unknown,
+            tags=self._tags,
         )
-        return [f"converted to {form}: only the numbers were carried over", *notes]
+        carried = "the sound and its main tags" if self._tags else "the numbers"
+        return [f"converted to {form}: only {carried} were carried over", *notes]
 
 
 def export(
@@ -86,16 +89,19 @@ def export(
     encoding: str = "FLOAT",
     *,
     allow_nan: bool = False,
+    tags: dict[str, str] | None = None,
 ) -> list[str]:
     """Write the columns side by side, and return any notes about damage.
 
     With a `rate`, a table gets a column of times. Sound keeps the `encoding` if it is common, and
     holds NaN only with `allow_nan`, for errors and derivatives, which nobody plays.
     """
-    if kind == "xlsx":
-        raise DataError("a workbook is written only from a workbook. Use .csv, .npy or .wav")
+    if FORMATS[kind].written != "any":
+        raise DataError(f"{kind.upper()} is written only from its own kind. Use .csv, .npy or .wav")
     if kind in SOUND:
-        return _export_sound(target, kind, columns, _sound_rate(rate), encoding, allow_nan)
+        return _export_sound(
+            target, kind, columns, _sound_rate(rate), encoding, allow_nan, tags or {}
+        )
     if kind == "npy":
         _export_array(target, columns)
     else:
@@ -177,7 +183,13 @@ def _export_table(target: Path, columns: list[Signal], rate: float | None) -> No
 
 
 def _export_sound(
-    target: Path, kind: str, columns: list[Signal], rate: int, encoding: str, allow_nan: bool
+    target: Path,
+    kind: str,
+    columns: list[Signal],
+    rate: int,
+    encoding: str,
+    allow_nan: bool,
+    tags: dict[str, str],
 ) -> list[str]:
     import soundfile
 
@@ -191,6 +203,8 @@ def _export_sound(
     subtype, clipped = f"PCM_{bits}" if bits else "FLOAT", 0
     try:
         with soundfile.SoundFile(target, "w", rate, len(columns), subtype, format=container) as out:
+            for name, text in tags.items():
+                setattr(out, name, text)
             for _, block in _blocks(columns):
                 if (bits or not allow_nan) and not np.isfinite(block).all():
                     raise DataError("sound cannot hold missing values. Write NPY or CSV instead")

@@ -9,7 +9,7 @@ from __future__ import annotations
 import io
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -33,6 +33,7 @@ class Grid:
     """A C-ordered array that starts `offset` bytes into a file.
 
     Each line of samples along `axis` is a *lane*, and is named by its index on the other axes.
+    A grid that is given an `array` lies in that, and in no file.
     """
 
     path: Path
@@ -40,6 +41,7 @@ class Grid:
     coding: Coding
     shape: tuple[int, ...]
     axis: int = 0
+    array: Floats | None = field(default=None, compare=False)
 
     @property
     def length(self) -> int:
@@ -47,13 +49,8 @@ class Grid:
 
     def lanes(self, first: int = 0) -> list[Lane]:
         """Every lane, from its sample `first` on."""
-        across = self.shape[: self.axis] + self.shape[self.axis + 1 :]
-        if (count := math.prod(across)) > MAX_SIGNALS:
-            raise DataError(
-                f"it holds {count:,} signals, and the limit is {MAX_SIGNALS:,}. "
-                "Check --axis, or split the file"
-            )
-        return [Lane(self, index, range(first, self.length)) for index in np.ndindex(across)]
+        places = range(first, self.length)
+        return [Lane(self, index, places) for index in lane_indices(self.shape, self.axis)]
 
     def read(self, index: tuple[int, ...], samples: range) -> Floats:
         """The values of some of a lane's samples."""
@@ -71,13 +68,15 @@ class Grid:
             done += len(stored)
 
     def flush(self) -> None:
-        if self._held is not None:
+        if self.array is None and self._held is not None:
             with self.path.open("r+b") as file:
                 file.seek(self.offset)
                 file.write(self._held.reshape(-1).view(np.uint8).data)
 
     @cached_property
     def _held(self) -> Floats | None:
+        if self.array is not None:
+            return self.array
         count = math.prod(self.shape)
         if self.length > BLOCK or count * self.coding.dtype.itemsize > HELD_BYTES:
             return None
@@ -99,6 +98,17 @@ class Grid:
                 name = str(self.path)  # NumPy would resolve a Path anew on each call
                 array = np.memmap(name, self.coding.dtype, access, self.offset, self.shape)
             yield np.asarray(array)[place]
+
+
+def lane_indices(shape: tuple[int, ...], axis: int) -> list[tuple[int, ...]]:
+    """The index of each lane along an `axis`, on the other axes."""
+    across = shape[:axis] + shape[axis + 1 :]
+    if (count := math.prod(across)) > MAX_SIGNALS:
+        raise DataError(
+            f"it holds {count:,} signals, and the limit is {MAX_SIGNALS:,}. "
+            "Check --axis, or split the file"
+        )
+    return [*np.ndindex(across)]
 
 
 @dataclass(frozen=True)
@@ -132,12 +142,11 @@ class GridWriter:
         writing: Writing,
         then: Callable[[bool], None] = lambda changed: None,
     ) -> None:
-        if writing.mode == "append":
-            raise DataError("--append adds columns to text tables only. Drop it, and use -o")
+        refuse_append(writing)
         self._lanes, self._writing, self._then = lanes, writing, then
         coding = lanes[0].grid.coding
         self.integer_coding = None if coding.dtype.kind == "f" else coding
-        self._changed = False
+        self.has_changed = False
         self._clipped = 0
 
     def put(self, signal: Signal, start: int, clean: Floats, errors: Floats | None) -> None:
@@ -158,7 +167,7 @@ class GridWriter:
         if clipped := int(np.count_nonzero(where & ((new < lowest) | (new > highest)))):
             self._clipped += clipped
             new = new.clip(lowest, highest)
-        self._changed |= bool(where.any())
+        self.has_changed |= bool(where.any())
         if signal.rows is not None and len(rows := signal.rows[start : start + len(new)]):
             start = int(rows.min())
             spread, is_new = (
@@ -171,13 +180,18 @@ class GridWriter:
 
     def finish(self) -> list[str]:
         self._lanes[0].grid.flush()
-        self._then(self._changed)
+        self._then(self.has_changed)
         return clipping_notes(self._clipped)
+
+
+def refuse_append(writing: Writing) -> None:
+    if writing.mode == "append":
+        raise DataError("--append adds columns to tables and workbooks only. Drop it, and use -o")
 
 
 def as_stored(writer: Writer) -> Callable[[Floats], Floats] | None:
     """A function that clips and rounds values as the writer will; None if it keeps them."""
-    coding: Coding | None = getattr(writer, "integer_coding", None)
+    coding: Coding | None = getattr(getattr(writer, "inner", writer), "integer_coding", None)
     return coding.rounded if coding else None
 
 

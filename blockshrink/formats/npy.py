@@ -184,15 +184,20 @@ class Header(NamedTuple):
         return self.offset + math.prod(self.shape) * self.dtype.itemsize
 
 
-def _read_header(path: Path) -> Header:
-    """The header of a file that holds a whole array of numbers. Any other is refused."""
-    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):  # about old headers
+def parse_header(file: BinaryIO) -> Header:
+    with warnings.catch_warnings(action="ignore"):  # about old headers
         try:
             is_old = npy.read_magic(file) == (1, 0)
             parse = npy.read_array_header_1_0 if is_old else npy.read_array_header_2_0
-            header = Header(*parse(file), offset=file.tell())
+            return Header(*parse(file), offset=file.tell())
         except (ValueError, TypeError, SyntaxError, TokenError) as error:
             raise DataError("its NPY header is damaged. Save the array again") from error
+
+
+def _read_header(path: Path) -> Header:
+    """The header of a file that holds a whole array of numbers. Any other is refused."""
+    with path.open("rb") as file:
+        header = parse_header(file)
     if header.dtype.hasobject:
         raise DataError(
             "the array holds Python objects, which are never loaded. Save a plain array of numbers"

@@ -17,6 +17,7 @@ UNIX_SECONDS = (6e8, 4e9)
 """From 1989 to 2096. Few recordings last for so many seconds."""
 RECENT = 1e9
 """Earlier Unix times, from before 2001, need a name that states their unit."""
+EPOCH = np.datetime64("1970-01-01")
 
 
 class Stamps(NamedTuple):
@@ -42,6 +43,15 @@ class Stamps(NamedTuple):
             return self.clock
         days = np.searchsorted(midnights, np.arange(len(self.clock)), "right")
         return np.asarray(self.clock + DAY * days)
+
+
+def stamps_of(values: Floats, first: np.datetime64 = EPOCH) -> Stamps:
+    """Of NumPy's dates or durations. Counted from a `first` date, fast sampling is not rounded."""
+    second = np.timedelta64(1, "s")
+    if values.dtype.kind == "m":
+        return Stamps(None, values / second, is_duration=True)
+    days, day = values.astype("M8[D]"), first.astype("M8[D]")
+    return Stamps((days - day) / np.timedelta64(1, "D"), ((values - days) - (first - day)) / second)
 
 
 def days_since_1970(year: Floats, month: Floats, day: Floats) -> Floats:

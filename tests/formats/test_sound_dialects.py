@@ -152,7 +152,6 @@ def mp3_in_wav():
         (flac_of_20_bits, "20 bits per sample"),
         (mp3_in_wav, "MP3"),
         (lambda: encoded(subtype="IMA_ADPCM", container="AIFF"), "compressed as 'ima4'"),
-        (lambda: ID3 + encoded(NOISY, "MPEG_LAYER_III", "MP3"), "compressed sound"),
         (lambda: ID3 + encoded(), "behind an ID3 tag"),
         (lambda: encoded(container="W64"), "sound in a format not read here"),
     ],

@@ -59,7 +59,7 @@ def decode(data: bytes, encoding: str | None, skip_rows: int) -> Text:
             raise DataError(f"it is not valid {name} text. Give --encoding") from error
     head = data[:HEAD]
     if len(head) - len(head.translate(None, CONTROL)) > MOST_CONTROL * len(head) + STRAY_CONTROL:
-        raise DataError("it is binary, and not NPY, WAV, AIFF or FLAC. Export it as one, or as CSV")
+        raise DataError("it is binary, and in no format that is read here. Export CSV, NPY or WAV")
 
     newline = b"\r" if head.count(b"\r") > 2 * head.count(b"\n") else b"\n"
     start = len(codecs.BOM_UTF8) if data.startswith(codecs.BOM_UTF8) else 0

@@ -91,7 +91,7 @@ def _book(members: Members) -> Book:
     mains = [*related("", "officeDocument").values()]
     if not mains or not re.search(r"(?i)^xl\b.*\.xml$|workbook\.xml$", mains[0].filename):
         raise DataError(
-            "it is a ZIP archive, such as .npz, ODS or XLSB, but no XLSX workbook. "
+            "it is a ZIP archive, such as ODS or XLSB, but no XLSX workbook. "
             "Save the data as XLSX, CSV or NPY"
         )
     main = mains[0]
