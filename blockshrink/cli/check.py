@@ -17,6 +17,7 @@ from blockshrink.cli.terminal import printable
 from blockshrink.errors import DataError
 from blockshrink.estimator.record import Channel
 from blockshrink.estimator.remarks import DETAILED
+from blockshrink.estimator.settings import Settings
 from blockshrink.signals import Signal, group_label
 from blockshrink.study.survival import Survival, survivals
 from blockshrink.text_layout import WIDTH, number, tabulated, wrapped
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
 
 INTACT = 0.9
 """A peak that keeps this share of its height is not worth another option."""
+OF_DERIVATIVE = 0.7
+"""The resolution that keeps the derivatives of a peak, over the peak's width."""
 LEGEND = (
     "Widths are at half height, and shares are good to about 5 points. Noise left is the "
     "deviation that remains if --resolution is set to that width, which keeps 95% of such peaks. "
@@ -91,7 +94,7 @@ def check(
         channels = request.channels_of(document)
         results = survivals(channels, settings, len(signals) if column else DETAILED)
         checked = [*zip(signals, channels, results, strict=False)]
-        paragraphs = [_described(*each, has_resolution=bool(resolution)) for each in checked]
+        paragraphs = [_described(*each, settings) for each in checked]
         if more := len(signals) - len(checked):
             paragraphs.append([f"... and {more:,} more signals, which --column would check."])
         if any(results):
@@ -114,7 +117,7 @@ def _name(signal: Signal) -> str:
 
 
 def _described(
-    signal: Signal, channel: Channel, found: Survival | None, *, has_resolution: bool
+    signal: Signal, channel: Channel, found: Survival | None, settings: Settings
 ) -> list[str]:
     if not found:
         return wrapped(f"{_name(signal)}: no noise is removed, so every peak survives.", WIDTH)
@@ -128,10 +131,14 @@ def _described(
 
     weakened = [w for w, kept in zip(found.widths, found.kept, strict=True) if min(kept) < INTACT]
     advice = "No peak in the table loses more than a tenth."
-    if weakened and not has_resolution:
-        advice = f"--resolution {weakened[0]:g} would keep them all, or give the width of your own."
-    elif weakened:
-        advice = f"--resolution {weakened[0]:g} would keep the narrower ones too."
+    if weakened:
+        width = weakened[0] * (OF_DERIVATIVE if settings.derivative else 1)
+        advice = f"--resolution {width:.2g} would keep them all"
+        advice += "." if settings.resolution else ", or give the width of your own."
+    if settings.derivative:
+        advice += (
+            f" A derivative is narrower than its peak, and needs {OF_DERIVATIVE} of the width."
+        )
     title = wrapped(f"{_name(signal)}: the share of a peak's height that survives", WIDTH)
     bold = [typer.style(line, bold=True) for line in (*title, headings)]
     return [*bold, *table, *wrapped(advice, WIDTH)]

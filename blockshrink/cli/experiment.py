@@ -21,6 +21,7 @@ from blockshrink.estimator.chunk import Chunk
 from blockshrink.estimator.fitting import SAMPLED, shared_noises, spread_over
 from blockshrink.estimator.joint import MOST_CHANNELS, joint_groups
 from blockshrink.estimator.record import Channel
+from blockshrink.estimator.resolution import refuse_unfit_width
 from blockshrink.estimator.stream import denoise_record
 from blockshrink.formats.document import Document
 from blockshrink.noise.fit import SharedNoise
@@ -98,7 +99,7 @@ def _size(task: Task) -> int:
 def _opened(
     tasks: list[Task], request: Request, noises: Noises, stack: ExitStack
 ) -> Iterator[Member]:
-    """The files that can be read. Signals of one name and length are a family."""
+    """The files that can be denoised. Signals of one name and length are a family."""
     room = LOT_BYTES // 2
     for task in filter(_size, tasks):
         with suppress(DataError, OSError):
@@ -111,6 +112,8 @@ def _opened(
                 replace(channel, family=family, like=noises.get(family))
                 for channel, family in zip(request.channels_of(document), families, strict=True)
             ]
+            if width := request.settings.resolution:
+                refuse_unfit_width(channels, width)
             yield Member(task, document, channels)
 
 

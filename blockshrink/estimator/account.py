@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from blockshrink.blending.methods import method_for
 from blockshrink.estimator.apply import apply
 from blockshrink.estimator.chunk import Chunk
 from blockshrink.estimator.fitting import FittedChannel, fit_channels
+from blockshrink.estimator.joint import LABEL as JOINT
 from blockshrink.estimator.promises import HIDDEN, ORDERED, STEADY
 from blockshrink.estimator.record import Channel, noise_excerpt
 from blockshrink.estimator.resolution import passed_noise
@@ -68,8 +69,9 @@ class Diagnostics:
         The order of the derivative that was written, or 0. The risk is then its own.
     resolution
         The width from which on features were kept, if one was given.
-    weakened
-        For some widths in samples, the height below which a peak loses a tenth of it or more.
+    weakened, noise_varies
+        For some widths in samples, the height below which a peak loses a tenth of it or more. If
+        the noise varies along the signal, that is where it has the deviation `sigma`.
     methods
         One sentence for the methods section of a paper.
     gain
@@ -102,6 +104,7 @@ class Diagnostics:
     derivative: int
     resolution: float | None
     weakened: tuple[tuple[float, float], ...]
+    noise_varies: bool
     methods: str
     gain: float
     basis: str
@@ -122,7 +125,12 @@ class Diagnostics:
 
 
 def diagnose(
-    fitted: FittedChannel, sums: RiskSums, settings: Settings, advice: tuple[str, ...] = ()
+    fitted: FittedChannel,
+    sums: RiskSums,
+    settings: Settings,
+    advice: tuple[str, ...] = (),
+    *,
+    is_live: bool = False,
 ) -> Diagnostics:
     """The diagnostics of a channel, given the totals over all its chunks."""
     noise, sigma = fitted.noise, float(fitted.noise.sigma)
@@ -155,6 +163,9 @@ def diagnose(
             over="ignore", invalid="ignore"
         ):  # the squares of huge values are infinite
             blocks = sums.blocks[0].scaled(assumed * assumed)
+    # The weights of a named rule tell its basis, and so not whether related signals helped.
+    is_joint = settings.joint and (JOINT in weights or settings.rule != "auto")
+    used = replace(settings, joint=is_joint)
     return Diagnostics(
         samples=sums.present,
         missing=len(fitted.original) - sums.present,
@@ -168,7 +179,8 @@ def diagnose(
         derivative=settings.derivative,
         resolution=settings.resolution,
         weakened=_weakened(fitted, settings, sigma * math.sqrt(level)) if is_changed else (),
-        methods=_methods(fitted, settings, basis, sigma * math.sqrt(level) * bool(is_changed)),
+        noise_varies=bool(noise.local or noise.stabiliser),
+        methods=_methods(fitted, used, basis, sigma * math.sqrt(level) * bool(is_changed), is_live),
         gain=10 * math.log10((level + noise.missed) / risk) if is_changed else 0.0,
         basis=basis,
         rule=settings.rule,
@@ -192,14 +204,16 @@ def _weakened(
         return ()
     widths = [width for width in WIDTHS if 4 * width < len(channel)]
     if settings.resolution and (step := channel.step_and_span()[0]):
-        widths = [width for width in widths if width * step < settings.resolution]
+        widths = [width for width in widths if round(settings.resolution / step, 6) > width]
     # The noise in a peak's height is about that which its own resolution lets through.
     noises = (passed_noise(fitted.noise.spectrum, max(width / hold, 2)) for width in widths)
     heights = (SAFE_HEIGHT * settings.strength * sigma * math.sqrt(each) for each in noises)
     return tuple(zip(widths, heights, strict=True))
 
 
-def _methods(fitted: FittedChannel, settings: Settings, basis: str, sigma: float) -> str:
+def _methods(
+    fitted: FittedChannel, settings: Settings, basis: str, sigma: float, is_live: bool
+) -> str:
     """What was done to a signal whose noise had the deviation `sigma`, for others to repeat."""
     noise, found = fitted.noise, fitted.interference
     method = "blockwise James-Stein shrinkage (Cai, Low and Zhao), blended by Stein's risk estimate"
@@ -215,13 +229,15 @@ def _methods(fitted: FittedChannel, settings: Settings, basis: str, sigma: float
             steps[0] += f", at a strength of {settings.strength:g}"
         if settings.joint:
             steps[0] += ", jointly with related signals"
+        if is_live:
+            steps[0] += ", in a moving window as the samples arrived"
         if settings.resolution:
             steps.append(
                 f"features at least {fitted.original.along(settings.resolution)} wide were kept"
             )
     if found.hum and found.hum.removed:
         steps.append(f"hum at {number(found.hum.frequency)} Hz was subtracted")
-    if "spikes" in settings.remove:
+    if "spikes" in settings.remove or (found.spikes and found.spikes.removed):
         steps.append("any spikes were replaced by interpolation")
     if settings.derivative:
         order = "first" if settings.derivative == 1 else "second"

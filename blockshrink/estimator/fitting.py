@@ -28,7 +28,7 @@ from blockshrink.noise.fit import (
 )
 from blockshrink.noise.model import NONE, SHORTEST, NoiseModel
 from blockshrink.noise.order import has_order
-from blockshrink.noise.uneven import SHORT, at_least_its_differences, with_sampling
+from blockshrink.noise.uneven import SHORT, at_least_its_differences, has_heavy_tails, with_sampling
 
 Item = TypeVar("Item")
 SLOW_STEP = 300
@@ -127,7 +127,8 @@ def _prepare(original: Channel, settings: Settings) -> tuple[FittedChannel, Read
     """Take out hum and spikes. Gives the readings to fit the noise to, unless it is settled."""
     if not original.is_sound:
         _refuse_extremes(original)
-        if (angles := unwrapped(original.values)) is not original.values:
+        angles = original.values if settings.noise == "counts" else unwrapped(original.values)
+        if angles is not original.values:
             original = replace(original, values=angles)
     interference = find_interference(
         original.values,
@@ -142,6 +143,9 @@ def _prepare(original: Channel, settings: Settings) -> tuple[FittedChannel, Read
     )
     channel = replace(original, values=interference.rest)
     excerpt = noise_excerpt(channel)
+    if settings.derivative and interference.spikes and has_heavy_tails(excerpt.values):
+        # They are only the far end of the noise, and would swamp the derivative.
+        interference = interference.without_spikes()
     spread = _spread_of(excerpt.values)
     fitted = FittedChannel(original, channel, interference, spread, noise=NONE, warnings=())
 

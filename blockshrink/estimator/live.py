@@ -526,7 +526,7 @@ class LiveAccount:
         latest = replace(self._latest, noise=noise, warnings=self.warnings)
         # The latest window is too short to place the largest change, which is known apart.
         return replace(
-            diagnose(latest, replace(self._sums, largest_change_index=0), settings),
+            diagnose(latest, replace(self._sums, largest_change_index=0), settings, is_live=True),
             missing=self._samples - self._sums.present,
             largest_change=self._largest,
             hum=self._hum,

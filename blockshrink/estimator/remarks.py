@@ -186,14 +186,15 @@ def _weakened(subjects: Sequence[Subject]) -> list[Fact]:
         return []
     found = concerned[0].diagnostics
     (narrow, high), *wider = found.weakened
-    if len(subjects) == 1:
+    if len(subjects) == 1 and not found.noise_varies:
         text = f"under {subjects[0].amount(high, 2)} if {narrow:g} samples wide"
         text += "".join(f", or {number(height, 2)} if {width:g}" for width, height in wider)
     else:
         ratios = sorted(
             each.diagnostics.weakened[0][1] / each.diagnostics.sigma for each in concerned
         )
-        text = f"under {ratios[len(ratios) // 2]:.2g} times the noise if {narrow:g} samples wide"
+        noise = "local noise" if any(s.diagnostics.noise_varies for s in concerned) else "noise"
+        text = f"under {ratios[len(ratios) // 2]:.2g}x the {noise} if {narrow:g} samples wide"
     remedy = "" if found.resolution else "; see --resolution"
     return [Fact("Weakened peaks", text + remedy)]
 

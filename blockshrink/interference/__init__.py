@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -63,6 +63,12 @@ class Interference:
     added_error: float = 0.0
     hum_model: HumModel | None = None
     kept_spikes: Integers | None = None
+
+    def without_spikes(self) -> "Interference":
+        """The same, if the spikes that are missing from `rest` are not to be put back."""
+        if self.kept_spikes is None or self.spikes is None:
+            return self
+        return replace(self, spikes=replace(self.spikes, removed=True), kept_spikes=None)
 
     def put_back(self, start: int, original: Floats, denoised: Floats) -> Floats:
         """Add what is kept to `denoised`, the estimate of `rest` from index `start` on."""

@@ -16,8 +16,12 @@ BLOCK = 2**16
 FAR, HALFWAY = 3 / 4, 1 / 8
 """Shares of a turn. Many steps across the seam are longer than the first, and few of any steps lie
 within the second of a half turn, which could go either way."""
-USUAL = 2
-"""A step across the seam is at most this many times as long as the longest of four beside it."""
+USUAL, BESIDE = 2.5, np.array([[-4, -3, -2, -1], [0, 1, 2, 3]])
+"""A step across the seam is at most so many times as long as those on its calmer side."""
+UNUSUAL = 0.25
+"""This share of an angle's steps across the seam are longer all the same."""
+ODDS = 20
+"""Leaps that come so near a whole turn must be this much likelier of an angle than by chance."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +80,7 @@ def unwrapped(samples: Samples) -> Samples:
 def _on_circle(samples: Samples, low: float, turn: float) -> Unwrapped | None:
     """None unless the signal goes on across the seam as it does elsewhere, unlike a square wave."""
     leaps, signs, last = [], [], np.zeros(0)
-    calm, far, usual, halfway = math.nan, 0, 0, 0
+    calm, far, halfway, log_odds = math.nan, 0, 0, 0.0
     for start in range(0, len(samples), BLOCK):
         values = np.asarray(samples[start : start + BLOCK], float)
         present = np.isfinite(values)
@@ -91,11 +95,14 @@ def _on_circle(samples: Samples, low: float, turn: float) -> Unwrapped | None:
         signs.append(-np.sign(steps[sizes > 1 / 2]))
 
         on_circle, across = np.minimum(sizes, 1 - sizes), np.flatnonzero(sizes > FAR)
-        beside = on_circle.take(across + np.array([[-2], [-1], [1], [2]]), mode="wrap")
+        others, among = on_circle[sizes <= FAR], across - np.arange(len(across))
+        beside = np.append(others, 0).take(among + BESIDE[..., None], mode="wrap").max(1).min(0)
+        is_usual = on_circle[across] <= np.maximum(USUAL * beside, ROUNDING)
+        nearness = np.maximum(on_circle[across], beside) / (1 - FAR)
+        log_odds -= np.log(np.where(is_usual, nearness.clip(ROUNDING, 1), 1 / UNUSUAL)).sum()
         far += len(across)
-        usual += int(np.sum(on_circle[across] <= np.maximum(USUAL * beside.max(0), ROUNDING)))
         halfway += int(np.sum(on_circle > 1 / 2 - HALFWAY))
-    if 2 * usual <= far or far <= halfway:
+    if far <= halfway or log_odds < math.log(ODDS):
         return None
     turns = np.cumsum(np.concatenate(([0], *signs)))
     return Unwrapped(samples, low, turn, np.concatenate(leaps), turns, calm)

@@ -63,8 +63,9 @@ class Judgement(NamedTuple):
         The noise's variance if it is white, and the relative standard error of that.
     bands
         The logarithm of its power in each band, if it is colored.
-    floors
-        The logarithm of each band's floor as it was measured, be that noise or signal.
+    floors, ceiling
+        The logarithm of each band's floor as it was measured, and of the power beyond which that
+        may be a crowd of events.
     colored
         The probability that it is colored, and small enough to be told from the signal.
     random_floor
@@ -80,6 +81,7 @@ class Judgement(NamedTuple):
     white_error: float
     bands: Floats
     floors: Floats
+    ceiling: float
     colored: float
     random_floor: float
     varying: float
@@ -106,13 +108,15 @@ class Judgement(NamedTuple):
             white=self.white * math.exp(by),
             bands=self.bands + by,
             floors=self.floors + by,
+            ceiling=self.ceiling + by,
         )
 
     def with_floors_above(self, cutoff: float) -> Judgement:
         """The same, if the whole floor above a frequency is noise. Below, it is no weaker."""
         first = min(int(np.searchsorted(BAND_EDGES, cutoff)), BANDS - 1)
         floors = self.floors[np.maximum(np.arange(BANDS), first)]
-        return self._replace(bands=np.maximum(self.bands, floors))
+        bands = np.minimum(np.maximum(self.bands, floors), self.ceiling)
+        return self._replace(bands=np.maximum(bands, self.band_levels(weight_of(self.colored))))
 
 
 def judge(evidence: SpectrumEvidence) -> list[Judgement]:
@@ -136,6 +140,7 @@ def judge(evidence: SpectrumEvidence) -> list[Judgement]:
             white_error=float(evidence.white.error[row]),
             bands=bands[row],
             floors=evidence.bands[row],
+            ceiling=float(evidence.ceilings[row]),
             colored=colored[row],
             random_floor=random_floor[row],
             varying=varying[row],
@@ -173,6 +178,11 @@ LEAKAGE = 1.5
 """A band may lie this far above its wavelet octave, in logarithms, as the two overlap in part."""
 PLAIN_SHARE = 0.9
 """A white floor that explains this share of the tiles explains nearly all."""
+GAUSSIAN_DIP, MIXED_DIP = -1.0, -1.6
+"""Logarithms of the 15% point of an octave's tiles over their median: in Gaussian noise, and where
+events fill half of the tiles, but not all."""
+SUDDEN = np.log(16)
+"""From one octave to the next, a floor rises so far only if events have come to fill it."""
 SILENCE = 1e-14
 """The power, over the signal's variance, below which float32 holds only its own rounding."""
 
@@ -188,6 +198,8 @@ class SpectrumEvidence(NamedTuple):
         The white floor of each signal, no lower than the variance of its rounding.
     bands
         The logarithm of the floor of each band, shape (signals, bands).
+    ceilings
+        The logarithm of the power beyond which a floor may be made of events, not of noise.
     is_plain
         Whether the white floor explains nearly every tile, and is neither a season nor rounding.
     """
@@ -195,6 +207,7 @@ class SpectrumEvidence(NamedTuple):
     features: Features
     white: Floor
     bands: Floats
+    ceilings: Floats
     is_plain: Mask
 
 
@@ -235,6 +248,7 @@ def measure(signals: Floats, steps: Floats, profiles: Floats | None = None) -> S
         features=named(features, np.float32),
         white=white._replace(level=level),
         bands=reference + _bounded(bands - reference, octaves[..., 0]),
+        ceilings=reference[:, 0] + _ceilings(octaves),
         is_plain=(white.share > PLAIN_SHARE - white.error) & (white.level <= bound) & (steps == 0),
     )
 
@@ -293,6 +307,18 @@ def _octaves(views: Views, tiny: Floats, reference: Floats) -> Floats:
     figures[..., 1:] -= figures[..., :1]
     figures[..., 0] -= reference
     return figures
+
+
+def _ceilings(octaves: Floats) -> Floats:
+    """The level between events, in the last octave that has room between them; else the highest.
+
+    In coarser octaves a crowd of narrow peaks merges into something that looks like noise.
+    """
+    medians, dips = octaves[..., 0], octaves[..., 1]
+    is_last = (dips < MIXED_DIP) | (np.diff(medians, append=medians[:, -1:]) > SUDDEN)
+    between = medians + np.minimum(dips - GAUSSIAN_DIP, 0)
+    levels = between[np.arange(len(between)), is_last.argmax(axis=1)]
+    return np.where(is_last.any(axis=1), levels, medians.max(axis=1) + LEAKAGE)
 
 
 def _bounded(bands: Floats, octaves: Floats) -> Floats:

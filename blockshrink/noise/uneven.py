@@ -337,6 +337,8 @@ SHUFFLE = 0.05
 """Spans within this share of each other are taken in mixed order, so from all over the signal."""
 MOST_RAISED, SHORT = 2.0, 64
 """Differences above so many times the fitted level are signal, given at least so many samples."""
+HEAVY = 3.2
+"""The 95% point of sizes over their median is 2.9 in Gaussian noise."""
 COARSE = 0.3
 """The share of equal neighbours that rounding to steps of one noise deviation gives."""
 
@@ -367,6 +369,14 @@ def at_least_its_differences(noise: NoiseModel, excerpt: Excerpt) -> NoiseModel:
     if is_weak and noise.sigma < sigma and NEGLIGIBLE**2 < floor.level < UNTRACED:
         return NoiseModel("white", sigma, floor.error, "white, judging by the differences")
     return noise
+
+
+def has_heavy_tails(values: Floats) -> bool:
+    """Whether far more of the second differences are large than in Gaussian noise."""
+    if len(values) < SHORT:
+        return False
+    middle, high = np.quantile(np.abs(np.diff(values, 2)), [0.5, 0.95])
+    return bool(high > HEAVY * middle > 0)
 
 
 def _difference_floor(

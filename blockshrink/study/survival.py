@@ -15,6 +15,7 @@ from blockshrink.estimator.record import Channel
 from blockshrink.estimator.resolution import passed_noise, refuse_unfit_width
 from blockshrink.estimator.settings import Settings
 from blockshrink.estimator.stream import denoise_in_memory
+from blockshrink.noise.discrete import reading_starts
 from blockshrink.noise.model import NoiseModel
 from blockshrink.study.comparison import middle
 
@@ -67,15 +68,28 @@ def survivals(channels: Sequence[Channel], settings: Settings, count: int) -> li
     found = []
     for number, channel in enumerate(settled[:count]):
         others = settled[:number] + settled[number + 1 :] if settings.joint else []
-        found.append(_survival(channel, others, settings, length=len(channels[number])))
+        length = len(channels[number]) * len(channel) // len(parts[number])
+        found.append(_survival(channel, others, settings, length=length))
     return found
 
 
 def _with_its_noise(channel: Channel, fitted: FittedChannel) -> Channel:
     """The noise is fitted once. Copies of a channel are no repeats, since it is the same in all."""
     is_known = fitted.noise.is_known or fitted.expects_noise
-    noise = replace(fitted.noise, is_known=is_known, is_shared=False)
-    return replace(channel, known_noise=noise, like=())
+    noise = replace(fitted.noise, is_known=is_known, is_shared=False, hold=1.0)
+    values = fitted.original.values[:]  # angles are unwrapped
+    channel = replace(channel, values=values, known_noise=noise, like=())
+    if (hold := fitted.noise.hold) == 1:
+        return channel
+    # A real peak would be held too, so it is added to the readings, and not to their copies.
+    starts = reading_starts(values, hold)
+    return replace(
+        channel,
+        values=values[starts],
+        times=hold * channel.step_and_span()[0] * np.arange(len(starts)),
+        uncertainties=None if channel.uncertainties is None else channel.uncertainties[:][starts],
+        breaks=tuple(np.unique(starts.searchsorted(channel.breaks)).tolist()),
+    )
 
 
 def _survival(

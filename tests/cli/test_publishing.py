@@ -220,3 +220,22 @@ def test_sweeps_line_up_whenever_each_began():
 def test_across_files_needs_a_batch():
     write("in.csv", table_text(wave()))
     assert "--out-dir" in run("denoise", "in.csv", "--across-files", status=2).stderr
+
+
+def test_a_file_that_the_width_does_not_suit_is_refused_in_an_experiment(runs):
+    rows = (f"{k},{value}\n" for k, value in enumerate(MEASURED[0]))
+    write("runs/coarse.csv", "wavelength,absorbance\n" + "".join(rows))
+    done = run(*EXPERIMENT, "clean", "--resolution", 0.2, status=1)
+    assert "coarse.csv: a resolution" in done.stderr and len(listing("clean")) == 30
+
+
+@pytest.mark.parametrize(
+    ("values", "stretch"), [(NOISY % 360, 1), (NOISY.repeat(4), 4)], ids=["angles", "held"]
+)
+def test_check_sees_through_wrapped_and_held_readings(values, stretch):
+    write("plain.csv", table_text(NOISY)), write("in.csv", table_text(values))
+    run("check", "plain.csv", "--report", "plain.jsonl")
+    run("check", "in.csv", "--report", "report.jsonl")
+    for plain, line in zip(report("plain.jsonl"), report(), strict=True):
+        assert line["width"] == pytest.approx(stretch * plain["width"])
+        assert line["kept"] == pytest.approx(plain["kept"], abs=0.05)

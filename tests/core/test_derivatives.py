@@ -197,3 +197,11 @@ def test_against_a_measured_axis_the_peak_has_its_height(noise, digits):
     in_python = denoise(capacity, times=voltage, derivative=1).signal
     for found in (np.loadtxt(lines, delimiter=",")[:, 2], in_python):
         assert found.max() == pytest.approx(10, rel=0.1) and found.min() > 0.8
+
+
+@pytest.mark.parametrize("freedom", [2, 2.5])
+def test_the_spikes_of_heavy_tails_count_as_noise(freedom):
+    noises = (np.random.default_rng(seed).standard_t(freedom, 2000) for seed in range(8))
+    results = [denoise(np.sin(TIMES) + 0.1 * each, times=TIMES, derivative=1) for each in noises]
+    assert sum(squared_error(each.signal, np.cos(TIMES)) > 0.2**2 for each in results) <= 1
+    assert {each.spikes.removed for each in results if each.spikes} == {True}

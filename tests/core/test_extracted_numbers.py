@@ -132,11 +132,15 @@ def test_a_calm_of_exact_zeros_stays():
         5 + 350 * (X % 90) / 90 + gaussian(1000),
         np.random.default_rng(0).uniform(0, 360, 1000),
         180 + 179 * np.sin(X / 30),
+        np.random.default_rng(0).poisson(1 + 330 * np.exp(-(X - 300).clip(0) / 20) * (X >= 300)),
+        0.2 + 5.8 * np.exp(-(X % 200) / 10) + 0.02 * gaussian(1000),
+        5 + 340 * (X % 4 == 0) + gaussian(1000),
+        np.where(X == 500, 300, np.random.default_rng(0).gamma(0.5, 30, 1000)),
     ],
-    ids=["square wave", "sawtooth", "scatter", "swing"],
+    ids=["square wave", "sawtooth", "scatter", "swing", "decay", "pulses", "switching", "storm"],
 )
 def test_other_signals_in_that_range_are_no_angles(values):
-    assert not isinstance(unwrapped(values), Unwrapped)
+    assert not isinstance(unwrapped(values.astype(float)), Unwrapped)
 
 
 @pytest.mark.parametrize(("step", "grain"), [(1.0, "s"), (1.3, "s"), (90, "min")])
@@ -147,3 +151,18 @@ def test_the_more_precise_of_two_clocks_is_the_axis(step, grain):
     frame = pd.DataFrame({"Date": dates, "Test_Time(s)": times.round(3), "v": noisy})
     slope = denoise(frame, derivative=1).signal["v"] * step * 20
     assert np.std(slope - np.cos(times / step / 20)) < 0.003
+
+
+def test_counts_are_never_angles():
+    heading = np.rint(25 * np.sin(X / 90) + 4 * gaussian(1000)) % 360
+    assert "circle" not in " ".join(denoise(heading, noise="counts").warnings)
+
+
+def test_the_methods_sentence_tells_what_happened():
+    noisy = 5 * np.sin(X / 60) + gaussian((12, 1000))
+    assert "jointly" in denoise(noisy, axis=1, joint=True).methods[0]
+    assert "jointly" not in denoise(noisy[0], joint=True).methods
+
+
+def test_weakened_peaks_are_stated_in_the_local_noise_if_that_varies():
+    assert "x the local noise" in " ".join(str(denoise(spectra(1)[0], noise="counts")).split())

@@ -160,3 +160,12 @@ def test_held_readings_keep_their_peaks():
 def test_a_bad_width_is_refused(width, kind, words):
     with pytest.raises(kind, match=words):
         denoise(gaussian(N), resolution=width)
+
+
+@pytest.mark.parametrize("width", [8, 30, 100])
+@pytest.mark.parametrize(("apart", "height"), [(50, 100), (50, 20), (25, 100)])
+def test_a_crowd_of_strong_narrow_peaks_is_not_taken_for_noise(apart, height, width):
+    tops = np.cumsum(np.random.default_rng(0).uniform(0.7, 1.3, N // apart - 5) * apart).astype(int)
+    truth = height * sum(bell(EVEN, top, 4) for top in tops)
+    result = denoise(truth + gaussian(N), resolution=width)
+    assert result.signal[tops].mean() > 0.93 * height and result.sigma < 3
