@@ -23,6 +23,7 @@ from blockshrink.formats import writes_samples
 from blockshrink.formats.archive import check_unpacked_size
 from blockshrink.formats.document import Document, Reading, Writer, Writing
 from blockshrink.formats.grid import (
+    MAX_SIGNALS,
     Coding,
     Grid,
     GridWriter,
@@ -89,9 +90,11 @@ def named_document(
     """`others` has the (path, content) of what holds no numbers."""
     check_unpacked_size(sum(8 * each.values.size for each in arrays))
     parts = [part for array in arrays for part in _parts(array)]
-    others = others + [(each.path, "a setting") for each in parts if not each.is_long]
     if not any(each.is_long for each in parts):
-        raise DataError(f"it has no array of {SHORTEST} numbers or more. Check that it is the data")
+        unread = some_of([f"{path} ({reason})" for path, reason in others])
+        remedy = f"Save as plain arrays any data in {unread}" if others else "Check that it is data"
+        raise DataError(f"it has no array of {SHORTEST} numbers or more. {remedy}")
+    others = others + [(each.path, "a setting") for each in parts if not each.is_long]
     tables, spared = _tables(parts, reading)
     lines = [line for table in tables for line in table.lines]
     signals, dates = _judged(tables, reading) if tables else ([], [])
@@ -216,6 +219,8 @@ def _tables(parts: list[Part], reading: Reading) -> tuple[list[Lines], list[tupl
         if reading.columns:
             is_chosen = any(matrix.is_called(key.partition("[")[0]) for key in reading.columns)
             return "" if is_chosen else NOT_CHOSEN
+        if matrix.values.size > MAX_SIGNALS * length:
+            return f"over {MAX_SIGNALS:,} lines"
         if names.is_uncertainty(matrix.name) or measured & {*names.uncertainty_of(matrix.name)}:
             return UNCERTAINTY
         is_narrow = matrix.values.size / length <= max(TABLE_LIKE, length / ELONGATED)
