@@ -230,7 +230,7 @@ def _narrowed(
 def _trial_starts(samples: Samples, section: range) -> list[int]:
     """Where the parts start: a typical, a busy and the sharpest one, and one per unlike phase."""
     starts = range(section.start, section.stop - PART + 1, PART)
-    described = np.array([_describe(part) for part in _parts(samples, starts)])
+    described = np.array([_describe(part) for part in _parts(samples, starts)], float)
     sharpness, moves = described[:, 0], described[:, 1:]
     busyness = moves.sum(axis=1)
     ranked = [int(index) for index in np.argsort(busyness) if busyness[index]]

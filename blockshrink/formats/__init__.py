@@ -54,14 +54,12 @@ FORMATS = {
 SOUND = tuple(name for name, each in FORMATS.items() if each.is_sound)
 EXTENSIONS = {f".{end}": name for name, each in FORMATS.items() for end in each.extensions.split()}
 GZIP = b"\x1f\x8b"
+THROUGH_FFMPEG = "Pipe its sound in: `ffmpeg -i FILE -f wav - | blockshrink denoise -o clean.wav`"
 FOREIGN = {
     GZIP + rb"|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd": "compressed. Unpack it, or pipe it in",
     rb"PAR1|TDSm|CDF[\1\2]|\x0e\x03\x13\x01": "a container not read here. Export NPY or CSV",
     rb"ID3[\2-\4]": "sound behind an ID3 tag. Remove the tag",
-    rb"\xff[\xf0-\xf9]|....ftyp|\x1aE\xdf\xa3": (
-        "M4A, AAC or a video, which is not read here. Pipe its sound in: "
-        "ffmpeg -i FILE -f wav - | blockshrink denoise -o clean.wav"
-    ),
+    rb"\xff[\xf0-\xf9]|....ftyp|\x1aE\xdf\xa3": f"M4A, AAC or a video. {THROUGH_FFMPEG}",
     rb"riff\x2e\x91|caff\0|\.snd\0|wvpk": "sound in a format not read here. Convert it to WAV",
     rb"%PDF|\x89PNG|\xff\xd8\xff": "a document or picture. Export the data as CSV",
 }

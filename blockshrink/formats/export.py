@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import accumulate, pairwise
 from pathlib import Path
@@ -204,7 +205,8 @@ def _export_sound(
     try:
         with soundfile.SoundFile(target, "w", rate, len(columns), subtype, format=container) as out:
             for name, text in tags.items():
-                setattr(out, name, text)
+                with suppress(soundfile.LibsndfileError):  # a tag that does not fit is left out
+                    setattr(out, name, text)
             for _, block in _blocks(columns):
                 if (bits or not allow_nan) and not np.isfinite(block).all():
                     raise DataError("sound cannot hold missing values. Write NPY or CSV instead")

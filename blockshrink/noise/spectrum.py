@@ -318,7 +318,7 @@ def _ceilings(octaves: Floats) -> Floats:
     is_last = (dips < MIXED_DIP) | (np.diff(medians, append=medians[:, -1:]) > SUDDEN)
     between = medians + np.minimum(dips - GAUSSIAN_DIP, 0)
     levels = between[np.arange(len(between)), is_last.argmax(axis=1)]
-    return np.where(is_last.any(axis=1), levels, medians.max(axis=1) + LEAKAGE)
+    return np.asarray(np.where(is_last.any(axis=1), levels, medians.max(axis=1) + LEAKAGE))
 
 
 def _bounded(bands: Floats, octaves: Floats) -> Floats:

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import gaussian, left, pair
+from support import gaussian, left, pair, run
 
 from blockshrink import denoise
 from blockshrink.arrays import CELL
@@ -74,3 +74,11 @@ def test_the_distance_of_a_subset_is_that_between_the_two_blends():
     expected = [np.sum((mix(subset) - mix(subsets[0])) ** 2) for subset in subsets]
     distances_of = _distance_measure(estimates, weights.repeat(POOLED_CELLS, axis=1))
     np.testing.assert_allclose(distances_of(subsets), expected, atol=1e-8)
+
+
+def test_a_long_silence_in_single_precision_stays():
+    truth, noisy = pair("melody", N)
+    truth[: N // 2] = noisy[: N // 2] = 0
+    np.save("in.npy", noisy.astype(np.float32))
+    run("denoise", "in.npy", "-o", "out.npy")
+    assert not np.load("out.npy")[: N // 2].any() and left(np.load("out.npy"), truth, noisy) < 0.3

@@ -94,3 +94,21 @@ def test_lossy_sound_is_never_written_and_m4a_is_not_read():
     assert ".flac or .wav" in run("denoise", "a.mp3", "-o", "b.mp3", status=2).stderr
     assert "ffmpeg -i" in run("denoise", "a.m4a", "-o", "b.wav", status=1).stderr
     assert listing() == ["a.m4a", "a.mp3"]
+
+
+@pytest.mark.parametrize("rate", [8000, 22_050, 44_100])
+@pytest.mark.parametrize("channels", [1, 2])
+def test_an_mp3_is_read_to_its_end_whatever_its_first_frame_says(rate, channels):
+    sound = np.concatenate((NOISY, np.zeros(4 * len(NOISY))))[:, None].repeat(channels, axis=1)
+    soundfile.write(content := io.BytesIO(), sound, rate, format="MP3", bitrate_mode="VARIABLE")
+    whole = content.getvalue()
+    second = whole.index(whole[:2], 4)
+    for mp3, copies in ((whole, 1), (whole[second:], 1), (whole + whole, 2)):
+        output = run("denoise", "--strength", 0, stdin=mp3).stdout
+        frames = soundfile.info(io.BytesIO(output)).frames
+        assert 0 <= frames - copies * len(sound) <= (0 if mp3 is whole else 4000 * copies)
+
+
+def test_a_chain_of_ogg_streams_is_not_cut_short():
+    record("a.ogg")
+    assert "ffmpeg -i" in run("denoise", stdin=2 * Path("a.ogg").read_bytes(), status=1).stderr
