@@ -35,7 +35,7 @@ def _program(
         bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
     ] = False,
 ) -> None:
-    """Remove the noise from 1-D signals in CSV, NPY and WAV files, with no tuning.
+    """Remove the noise from 1-D signals in tables, arrays and sound, with no tuning.
 
     \b
     blockshrink denoise in.csv -o out.csv

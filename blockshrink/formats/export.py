@@ -98,7 +98,7 @@ def export(
     holds NaN only with `allow_nan`, for errors and derivatives, which nobody plays.
     """
     if FORMATS[kind].written != "any":
-        raise DataError(f"{kind.upper()} is written only from its own kind. Use .csv, .npy or .wav")
+        raise DataError(f"{kind.upper()} is not written from other data. Use .csv, .npy or .wav")
     if kind in SOUND:
         return _export_sound(
             target, kind, columns, _sound_rate(rate), encoding, allow_nan, tags or {}
