@@ -37,8 +37,10 @@ FORMATS = {
     "npy": Format("npy", rb"\x93NUMPY", "npy"),
     "npz": Format("named.npz", rb"PK\x03\x04.{26}[^\0-\x1f]*\.npy", "npz", written="own"),
     "xlsx": Format("workbook", rb"PK\x03\x04|\xd0\xcf\x11\xe0", "xlsx xlsm", written="own"),
-    "mat": Format("named.mat", rb".{124}(\0[\1\2]IM|[\1\2]\0MI)", "mat", written="own"),
-    "hdf5": Format("named.hdf5", rb"\x89HDF", "h5 hdf5", written="own"),
+    "mat": Format(
+        "named.mat", rb"MATLAB \d\.\d MAT-file|.{124}(\0[\1\2]IM|[\1\2]\0MI)", "mat", written="own"
+    ),
+    "hdf5": Format("named.hdf5", rb"\x89HDF", "h5 hdf5 nc nxs", written="own"),
     "wav": Format("wav", rb"(RIF[FX]|RF64|BW64)....WAVE", "wav wave rf64 bwf", is_sound=True),
     "aiff": Format("aiff", rb"FORM....AIF[FC]", "aif aiff aifc", is_sound=True),
     "flac": Format("flac", rb"fLaC", "flac", is_sound=True),

@@ -12,6 +12,7 @@ from blockshrink.formats.compressed import decode
 from blockshrink.formats.document import Document, Reading, Writing
 from blockshrink.formats.sound import sound_document
 
+CUT_SHORT = "it is cut short. Copy it again, or take what is left"
 FIRST_PAGE, LATER_PAGE = b"OggS\0\2" + bytes(8), b"OggS\0\0"
 """How the pages of an Ogg stream begin."""
 LAYER_III = re.compile(rb"\0*+(\xff[\xe2\xe3\xf2\xf3\xfa\xfb]..)", re.DOTALL)
@@ -27,6 +28,8 @@ def read(path: Path, reading: Reading, scratch: Path) -> Document:
     if content.startswith(FIRST_PAGE):
         if content.find(FIRST_PAGE, content.find(LATER_PAGE)) > 0:
             raise DataError(f"it chains several streams, which is not read here. {THROUGH_FFMPEG}")
+        if not _has_last_page(content):
+            raise DataError(f"{CUT_SHORT}. {THROUGH_FFMPEG}")
     elif whole := _with_room_for_all(content, id3_length(path)):
         (path := scratch / "whole.mp3").write_bytes(whole)
     del content
@@ -42,6 +45,13 @@ def read(path: Path, reading: Reading, scratch: Path) -> Document:
     return replace(document, tags={k: text for k, text in tags.items() if text and k != "software"})
 
 
+def _has_last_page(content: bytes) -> bool:
+    """A page has 27 bytes, the last of which counts the lengths of its parts, and then those."""
+    page = content[content.rfind(b"OggS\0") :]
+    lengths = page[27 : 27 + sum(page[26:27])]
+    return len(page) > 27 and bool(page[5] & 4) and len(page) >= 27 + len(lengths) + sum(lengths)
+
+
 def _with_room_for_all(content: bytes, start: int) -> bytes | None:
     """An MP3 behind a Xing frame that overstates its length; None if it has a true one.
 
@@ -53,7 +63,9 @@ def _with_room_for_all(content: bytes, start: int) -> bytes | None:
     is_first_version, size = kind & 0x18 == 0x18, len(content) - start
     side_info = ((17, 9), (32, 17))[mode >> 6 != 3][not is_first_version]
     stated = XING.match(content, start + 4 + side_info)
-    is_true = stated and 0 <= size - int.from_bytes(stated[1]) <= CLOSING_TAGS
+    if stated and size < int.from_bytes(stated[1]) - start - 128:  # some count both ID3 tags
+        raise DataError(f"{CUT_SHORT}. {THROUGH_FFMPEG}")
+    is_true = stated and size - int.from_bytes(stated[1]) <= CLOSING_TAGS
     if is_true or rates & 0xC == 0xC:  # the latter is no sample rate, which the decoder will say
         return None
     rate = (44100, 48000, 32000)[rates >> 2 & 3] >> (2, 0, 1, 0)[kind >> 3 & 3]

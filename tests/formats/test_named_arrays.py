@@ -153,9 +153,7 @@ def test_a_file_that_is_cut_short_is_refused(saved, kept):
 
 
 def test_the_unpacked_size_has_a_limit(saved, monkeypatch):
-    for module in ("archive", "named.mat"):
-        monkeypatch.setattr(f"blockshrink.formats.{module}.MAX_UNPACKED", 50_000)
-    assert np.zeros(10_000).nbytes > archive.MAX_UNPACKED
+    monkeypatch.setattr(archive, "MAX_UNPACKED", 50_000)
     assert "which is the limit" in treat(saved({"v": np.zeros(10_000)}), ".bin")[0].error
 
 
@@ -265,3 +263,97 @@ def test_without_h5py_the_error_says_how_to_get_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "h5py", None)
     errors = [treat(each, ".bin")[0].error or "" for each in contents]
     assert ["pip install h5py" in each for each in errors] == [True, True, False]
+
+
+def is_slope(values, pace=1):
+    return np.std(pace * values - 5 * np.cos(T)) < 0.4
+
+
+def test_each_signal_gets_its_own_axis(saved):
+    arrays = {"t1": T, "t2": 10 * T, "v1": VOLTS, "v2": VOLTS}
+    output = command(saved(arrays), "--derivative", 1)
+    assert is_slope(output["v1"]) and is_slope(output["v2"], 10)
+    assert np.array_equal(output["t2"], 10 * T)
+    trials = {"v": np.tile(VOLTS, (3, 1)), "time": np.outer([1, 2, 5], T)}
+    for options in ((), ("--times", "time")):
+        output = command(saved(trials), "--derivative", 1, *options)
+        assert all(map(is_slope, output["v"], (1, 2, 5)))
+        assert np.array_equal(output["time"], trials["time"])
+
+
+def test_a_groups_own_rate_outranks_an_axis_outside_it():
+    write("in.h5", as_hdf5({"t": T, "a/v": VOLTS, "b/v": VOLTS, "b/fs": 5.0}))
+    run("denoise", "in.h5", "-o", "out.h5", "--derivative", 1)
+    with h5py.File("out.h5") as file:
+        assert is_slope(file["a/v"][()]) and is_slope(file["b/v"][()], 10)
+
+
+def test_a_derivative_keeps_lists_of_settings_and_errors_hold_no_readings(saved):
+    arrays = {"t": T, "v": VOLTS, "taps": np.hanning(33), "others": np.tile(VOLTS, (3, 1))}
+    assert np.array_equal(command(saved(arrays), "--derivative", 1)["taps"], arrays["taps"])
+    run("denoise", "-c", "v", "--errors", "errors.bin", stdin=saved(arrays))
+    assert np.isnan(loaded(Path("errors.bin").read_bytes())["others"]).all()
+
+
+def test_the_exact_name_wins_over_another_letter_case():
+    output = command(as_npz({"t": T, "V": VOLTS, "v": VOLTS}), "-c", "V", "--times", "t")
+    assert np.array_equal(output["v"], VOLTS) and left(output["V"], TRUTH, VOLTS) < 0.1
+
+
+def test_every_link_to_a_dataset_leads_to_the_result():
+    with h5py.File("in.h5", "w") as file:
+        file["detector/counts"] = np.rint(100 * VOLTS).astype("i4")
+        file["plot/counts"], file["plot/mono"] = file["detector/counts"], T + 1e-4 * gaussian(500)
+        file["plot"].attrs.update(NX_class="NXdata", axes="mono")
+        file["latest"], file["plot/loop"] = h5py.SoftLink("/detector/counts"), file["plot"]
+    for options in ((), ("-c", "latest")):
+        run("denoise", "in.h5", "-o", "out.h5", "--derivative", 1, *options)
+        with h5py.File("out.h5") as file, h5py.File("in.h5") as old:
+            assert file["detector/counts"] == file["plot/counts"]
+            assert is_slope(file["latest"][()], 0.01)
+            assert np.array_equal(file["plot/mono"], old["plot/mono"])
+
+
+def test_netcdf_keeps_its_coordinates_and_its_gaps():
+    with h5py.File("in.nc", "w") as file:
+        file["time"], file["lat"] = T, 50 + np.cos(T) + 0.1 * gaussian(500, 1)
+        stored = np.where(T == 2, -32767, np.rint(VOLTS * 100)).astype("i2")
+        file.create_dataset("counts", data=stored, fillvalue=-32767).attrs["coordinates"] = "lat"
+        file.create_dataset("v", data=VOLTS + 9, scaleoffset=2).attrs["valid_range"] = [0.0, 45.0]
+    run("denoise", "in.nc", "-o", "out.nc", "--derivative", 1)
+    with h5py.File("out.nc") as file, h5py.File("in.nc") as old:
+        assert np.array_equal(file["lat"], old["lat"]) and np.isnan(file["counts"][100])
+        assert is_slope(file["v"][()]) and not file["v"].attrs and not file["v"].scaleoffset
+
+
+def test_records_with_text_keep_their_identifiers():
+    fields = [("id", "i8"), ("time", "f8"), ("adc", "i2"), ("note", h5py.string_dtype())]
+    rows = zip(2**60 + np.arange(500), T, np.rint(100 * VOLTS), ["ok"] * 500, strict=True)
+    log = command(as_hdf5({"log": np.array([*rows], fields)}), "--derivative", 1)["log"]
+    assert is_slope(log["adc"], 0.01) and log["id"][1] == 2**60 + 1 and log["note"][0] == b"ok"
+
+
+def test_the_layouts_of_octave_and_pandas_are_understood():
+    spread = 0.5 + 0.01 * gaussian(500, 1)
+    variables = {"t": T, "v": VOLTS, "v_err": spread, "text": np.int8(100 + 3 * VOLTS)}
+    with h5py.File("in.h5", "w") as file:
+        for name, values in variables.items():
+            file[f"{name}/value"] = values
+            file[f"{name}/type"] = np.bytes_("string" if name == "text" else "matrix")
+            file[name].attrs["OCTAVE_NEW_FORMAT"] = 1
+        frame = file.create_group("df")
+        frame.attrs["pandas_type"] = np.bytes_("frame")
+        frame.update(axis1=np.arange(500) * 20_000_000, block0_items=np.array(["y", "y_err"], "S"))
+        frame["axis1"].attrs["kind"] = np.bytes_("datetime64[ns]")
+        frame["block0_values"] = np.column_stack((VOLTS, spread))
+    run("denoise", "in.h5", "-o", "out.h5", "--derivative", 1, "--report", "report.jsonl")
+    assert {line["name"] for line in report()} == {"v", "df/y"}
+    with h5py.File("out.h5") as file:
+        assert is_slope(file["v/value"][()]) and is_slope(file["df/block0_values"][:, 0])
+        assert np.array_equal(file["text/value"], variables["text"])
+
+
+def test_a_large_stack_does_not_keep_a_signal_from_being_read(monkeypatch):
+    monkeypatch.setattr(archive, "MAX_UNPACKED", 50_000)
+    output = loaded(through(as_hdf5({"v": VOLTS, "frames": np.zeros((30, 30, 30))})))
+    assert left(output["v"], TRUTH, VOLTS) < 0.1

@@ -112,3 +112,10 @@ def test_an_mp3_is_read_to_its_end_whatever_its_first_frame_says(rate, channels)
 def test_a_chain_of_ogg_streams_is_not_cut_short():
     record("a.ogg")
     assert "ffmpeg -i" in run("denoise", stdin=2 * Path("a.ogg").read_bytes(), status=1).stderr
+
+
+@pytest.mark.parametrize("name", LOSSY)
+def test_lossy_sound_that_is_cut_short_is_refused(name):
+    record(name)
+    content = Path(name).read_bytes()
+    assert "cut short" in treat(content[: len(content) * 3 // 5], ".bin")[0].error

@@ -45,6 +45,7 @@ ELONGATED = 4
 """Many lines with no axis are signals if they are this many times as long as they are many."""
 NO_NUMBERS = "no plain numbers"
 EVENTS = "numbers that only rise, like the times of events; --column denoises it anyway"
+COORDINATE = "a coordinate"
 PICTURE = "many lines with no axis, as in a picture; --column denoises it anyway"
 RATES = ("fs", "sr", "srate", "sfreq", "rate", "samplerate", "samplingrate", "samplingfrequency")
 """The names of a setting that gives the samples per second, without spaces or underscores."""
@@ -62,7 +63,15 @@ class Array(NamedTuple):
     """The `values` that are stored under a `path`, whose last part is their `name`.
 
     Arrays of one `group` belong together, and the path of a group begins like those within it.
-    `is_axis` is True if the file declares it to be one.
+
+    Attributes
+    ----------
+    is_axis, coordinates
+        Whether the file declares it to be one, and the names of those that it declares for it.
+    aliases, line_names
+        Its paths, if it has several; and the names of a matrix's columns, if it has any.
+    is_derived
+        Whether it has come to hold a derivative, a residual or errors, as floats.
     """
 
     path: str
@@ -72,10 +81,14 @@ class Array(NamedTuple):
     unit: str = ""
     packing: Packing = Packing()
     is_axis: bool = False
+    coordinates: tuple[str, ...] = ()
+    aliases: tuple[str, ...] = ()
+    line_names: tuple[str, ...] = ()
+    is_derived: bool = False
 
 
 Save = Callable[[Path, list[Array]], None]
-"""Writes the file again, with some arrays changed. They may have become floats."""
+"""Writes the file again, with some arrays changed."""
 
 
 def holds_numbers(dtype: np.dtype) -> bool:
@@ -95,12 +108,13 @@ def named_document(
         remedy = f"Save as plain arrays any data in {unread}" if others else "Check that it is data"
         raise DataError(f"it has no array of {SHORTEST} numbers or more. {remedy}")
     others = others + [(each.path, "a setting") for each in parts if not each.is_long]
+    reading = _as_spelled(reading, [each for each in parts if each.is_long])
     tables, spared = _tables(parts, reading)
     lines = [line for table in tables for line in table.lines]
     signals, dates = _judged(tables, reading) if tables else ([], [])
 
     def writer(target: Path, writing: Writing) -> Writer:
-        return _ArraysWriter(lines, writing, lambda changed: save(target, changed))
+        return _ArraysWriter(lines, signals, writing, lambda changed: save(target, changed))
 
     description = f"{kind.upper()} file of {len(arrays):,} array{'s' * (len(arrays) > 1)}"
     return Document(kind, signals, writer, description, text_columns=dates + spared + others)
@@ -139,17 +153,16 @@ class Part:
 
     @cached_property
     def claim(self) -> names.Claim:
-        """How far it says that it is an axis. Only a vector can."""
-        if self.values.ndim != 1:
-            return names.Claim(0)
+        """How far it says that it is an axis."""
         if self.values.dtype.kind in "Mm":
             return names.Claim.TIME
         claim = names.axis_claim(self.name, self.array.unit)
         return max(claim, names.Claim.AXIS) if self.array.is_axis else claim
 
-    def is_called(self, key: str | None) -> bool:
-        called = (self.path, self.name, self.array.path)
-        return (key or "").strip().lstrip("/").casefold() in map(str.casefold, called)
+    @cached_property
+    def keys(self) -> set[str | None]:
+        """All by which an option can name it."""
+        return {self.path, self.name, self.array.path, *self.array.aliases}
 
     def within(self, stored: Floats) -> Floats:
         """A view of this part in an array like its own, without dimensions of length 1."""
@@ -177,13 +190,24 @@ class Line(NamedTuple):
     along: int
 
     @property
+    def name(self) -> str:
+        given, lines = self.part.array.line_names, self.part.values.size // self.length
+        return given[sum(self.across)] if len(given) == lines else self.part.name
+
+    @property
+    def length(self) -> int:
+        return int(self.part.values.shape[self.along])
+
+    @property
     def label(self) -> str:
+        if self.name != self.part.name:
+            return self.part.group + self.name
         return self.part.path + (line_name(self.across, (), self.along) if self.across else "")
 
     def lane(self, stored: Floats, packing: Packing) -> Lane:
         values = self.part.within(stored)
         grid = Grid(Path(), 0, _coding(values.dtype, packing), values.shape, self.along, values)
-        return Lane(grid, self.across, range(values.shape[self.along]))
+        return Lane(grid, self.across, range(self.length))
 
 
 class Lines(NamedTuple):
@@ -194,69 +218,122 @@ class Lines(NamedTuple):
     interval: float | None
 
 
+def _as_spelled(reading: Reading, parts: list[Part]) -> Reading:
+    """The options, with each name as the file spells it. Another letter case is second choice."""
+    known = {key for each in parts for key in each.keys if key}
+    known |= {p for each in parts for n in each.array.line_names for p in (n, each.group + n)}
+    folded = {key.casefold(): key for key in sorted(known)}
+
+    def spelled(given: str) -> str:
+        if (key := given.strip().lstrip("/")) in known or key.isdigit() or key.endswith("]"):
+            return key
+        if key.casefold() not in folded:
+            listed = ", ".join(each.path for each in parts[:NAMES_LISTED])
+            raise DataError(f"no array of numbers is called {given!r}. Choose from {listed}")
+        return folded[key.casefold()]
+
+    return replace(
+        reading,
+        columns=tuple(map(spelled, reading.columns)),
+        by=tuple(map(spelled, reading.by)),
+        times=reading.times and spelled(reading.times),
+        uncertainty=reading.uncertainty and spelled(reading.uncertainty),
+    )
+
+
 def _tables(parts: list[Part], reading: Reading) -> tuple[list[Lines], list[tuple[str, str]]]:
     """Also gives the (path, reason) of each matrix that is left alone as a whole."""
     long = [each for each in parts if each.is_long]
-    wanted = (*reading.columns, *reading.by, reading.times, reading.uncertainty)
-    for key in filter(None, wanted):
-        if not (any(each.is_called(key) for each in long) or key.isdigit() or key.endswith("]")):
-            known = ", ".join(each.path for each in long[:NAMES_LISTED])
-            raise DataError(f"no array of numbers is called {key!r}. Choose from {known}")
-    axes, rates = Axes(long, reading.times), {each.group: each for each in parts if _is_rate(each)}
-    measured = {names.words(each.name) for each in long}
+    axes, measured = Axes(parts, reading.times), {names.words(each.name) for each in long}
+    chosen = {key.partition("[")[0] for key in reading.columns}
 
-    def table(own: list[Part], along: int) -> Lines:
-        shape, group = own[0].values.shape, own[0].group
-        lines = [Line(part, index, along) for part in own for index in lane_indices(shape, along)]
-        axis = axes.nearest(group, shape[along])
-        rate = next((rates[each] for each in _outward(group) if each in rates), None)
-        return Lines(lines, None if axis in own else axis, 1 / float(rate.values) if rate else None)
+    def table(lines: list[Line]) -> Lines:
+        first = lines[0]
+        axis, interval = axes.nearest(first.part.group, first.length)
+        is_own = axis is first.part or (first.across and _is_axis(first.part, reading.times))
+        return Lines(lines, None if is_own else axis, interval)
 
     def reason_to_leave(matrix: Part, along: int) -> str:
         length, kind = matrix.values.shape[along], matrix.values.dtype.kind
         if kind in "Mm":
             return DATES
-        if reading.columns:
-            is_chosen = any(matrix.is_called(key.partition("[")[0]) for key in reading.columns)
-            return "" if is_chosen else NOT_CHOSEN
         if matrix.values.size > MAX_SIGNALS * length:
             return f"over {MAX_SIGNALS:,} lines"
+        if chosen & matrix.keys or matrix.array.line_names:
+            return ""
         if names.is_uncertainty(matrix.name) or measured & {*names.uncertainty_of(matrix.name)}:
             return UNCERTAINTY
         is_narrow = matrix.values.size / length <= max(TABLE_LIKE, length / ELONGATED)
         is_all = len(long) == 1 and kind == "f"
-        return "" if is_narrow or is_all or axes.nearest(matrix.group, length) else PICTURE
+        return "" if is_narrow or is_all or axes.nearest(matrix.group, length)[0] else PICTURE
 
-    vectors: dict[object, list[Part]] = defaultdict(list)
-    tables, spared = [], []
+    alike: dict[tuple[str, tuple[int, ...]], list[Part]] = defaultdict(list)
     for part in long:
-        if part.values.ndim == 1:
-            vectors[part.group, len(part.values)].append(part)
-        elif reason := reason_to_leave(part, along := _direction(part, axes, reading.axis)):
-            spared.append((part.path, reason))
-        else:
-            tables.append(table([part], along))
-    # An axis comes first, as in a table of text.
-    tables += [table(sorted(own, key=lambda each: -each.claim), 0) for own in vectors.values()]
+        alike[part.group, part.values.shape].append(part)
+    tables, spared = [], []
+    for (_, shape), own in alike.items():
+        # An axis comes first, as in a table of text.
+        own.sort(key=lambda each: (reading.times not in each.keys, -each.claim))
+        if len(shape) == 1:
+            tables += [table([Line(p, (), 0) for p in each]) for each in _by_axis(own, reading)]
+            continue
+        # A matrix of times or of uncertainties has a line for each line of the others.
+        are_paired = len(own) > 1 and (
+            _is_axis(own[0], reading.times) or any(reading.uncertainty in p.keys for p in own)
+        )
+        for matrices in [own] if are_paired else ([each] for each in own):
+            along = _direction(matrices[0], axes, reading.axis)
+            if reason := reason_to_leave(matrices[0], along) * (not are_paired):
+                spared.append((matrices[0].path, reason))
+                continue
+            rows = [[Line(p, at, along) for p in matrices] for at in lane_indices(shape, along)]
+            tables += map(table, rows if are_paired else [[line for (line,) in rows]])
     return tables, spared
 
 
+def _is_axis(part: Part, times: str | None) -> bool:
+    if times:
+        return times in part.keys
+    is_vector = part.values.ndim == 1
+    return part.claim >= names.Claim.AXIS or bool(is_vector and part.claim and _only_rises(part))
+
+
+def _by_axis(vectors: list[Part], reading: Reading) -> list[list[Part]]:
+    """The vectors as one table, or as one for each axis if their names pair them: t1 with v1."""
+
+    def marks(part: Part) -> set[str]:
+        return set(re.findall(r"\d+|[^\W\d]+", names.words(part.name)))
+
+    axes = [each for each in vectors if any(map(names.axis_claim, marks(each)))]
+    axes = [each for each in axes if each.claim >= names.Claim.AXIS or _only_rises(each)]
+    own = {axis: {word for word in marks(axis) if not names.axis_claim(word)} for axis in axes}
+    tables: dict[Part | None, list[Part]] = defaultdict(list)
+    for part in vectors if len(axes) > 1 and not reading.times else ():
+        fitting = (axis for axis in axes if own[axis] and own[axis] <= marks(part))
+        tables[next(fitting, None)].append(part)
+    paired = [sorted(each, key=lambda v: v not in axes) for axis, each in tables.items() if axis]
+    paired = [each for each in paired if each[-1] not in axes]
+    taken = {part for each in paired for part in each}
+    return [*filter(None, (*paired, [each for each in vectors if each not in taken]))]
+
+
 class Axes:
-    """The vectors that others can run along: those called `times`, or else any that claim it."""
+    """The vectors that others can run along, and the settings that give a rate."""
 
     def __init__(self, parts: list[Part], times: str | None) -> None:
-        vectors = sorted((each for each in parts if each.values.ndim == 1), key=lambda v: v.claim)
-        given = [each for each in vectors if each.is_called(times)]
-        claiming = (
-            v for v in vectors if v.claim >= names.Claim.AXIS or (v.claim and _only_rises(v))
-        )
-        self._by_place = {(each.group, len(each.values)): each for each in given or claiming}
-        self._given = {len(each.values): each for each in reversed(given)}
+        vectors = (each for each in parts if each.is_long and each.values.ndim == 1)
+        axes = sorted((each for each in vectors if _is_axis(each, times)), key=lambda v: v.claim)
+        self._by_place = {(each.group, len(each.values)): each for each in axes}
+        self._given = {len(each.values): each for each in axes if times}
+        self._intervals = {each.group: 1 / float(each.values) for each in parts if _is_rate(each)}
 
-    def nearest(self, group: str, length: int) -> Part | None:
-        """One of that `length` in the `group` or around it; if it was given, anywhere."""
-        around = (self._by_place.get((each, length)) for each in _outward(group))
-        return next(filter(None, around), self._given.get(length))
+    def nearest(self, group: str, length: int) -> tuple[Part | None, float | None]:
+        """An axis of that `length` or an interval, from the `group` or else from around it."""
+        for each in _outward(group):
+            axis, interval = self._by_place.get((each, length)), self._intervals.get(each)
+            if axis or interval:
+                return axis or self._given.get(length), interval
+        return self._given.get(length), None
 
 
 def _outward(group: str) -> list[str]:
@@ -280,7 +357,9 @@ def _direction(matrix: Part, axes: Axes, given: int | None) -> int:
     shape = matrix.values.shape
     if given is not None and -len(shape) <= given < len(shape):
         return given % len(shape)
-    found = (axes.nearest(matrix.group, length) for length in shape)
+    if matrix.array.line_names:
+        return 0
+    found = (axes.nearest(matrix.group, length)[0] for length in shape)
     claims = [1 + axis.claim if axis else 0 for axis in found]
     best = [along for along, claim in enumerate(claims) if claim == max(claims)]
     return (
@@ -295,27 +374,39 @@ def _judged(tables: list[Lines], reading: Reading) -> tuple[list[Signal], list[t
     lines = [line for table in tables for line in table.lines]
     columns = [_column(number, line, reading) for number, line in enumerate(lines, 1)]
     vectors = {line.part: column for line, column in zip(lines, columns, strict=True)}
-    chosen = [
-        str(column.number)
-        for line, column in zip(lines, columns, strict=True)
-        if any(map(line.part.is_called, reading.columns))
-    ]
-    lone = [key for key in reading.columns if not any(line.part.is_called(key) for line in lines)]
-    wishes = replace(reading, columns=(*chosen, *lone), axis=0)
+    asked, chosen, found = {*reading.columns}, [], set()
+    for line, column in zip(lines, columns, strict=True):
+        if keys := asked & {*line.part.keys, line.name}:
+            chosen.append(str(column.number))
+            found |= keys
+    wishes = replace(reading, columns=(*chosen, *sorted(asked - found)), axis=0)
+    coordinates = {line.part.group + key for line in lines for key in line.part.array.coordinates}
 
     remaining, given = iter(columns), []
     for table in tables:
-        own = [next(remaining) for _ in table.lines]
+        held = [next(remaining) for _ in table.lines]
         axis = [replace(vectors[table.borrowed])] if table.borrowed else []
-        given.append(Table(axis + own, is_upright=True, interval=table.interval))
-    signals, dates = [], []
+        given.append(Table(axis + held, is_upright=True, interval=table.interval))
+    longest = max(each.length for each in given)
+    signals: list[Signal] = []
+    dates: list[tuple[str, str]] = []
     for table, judged, roles in zip(tables, given, find_roles(given, wishes), strict=True):
         borrowed = judged.columns[0].number if table.borrowed else 0
-        for signal in (each for each in roles.signals if each.column != borrowed):
+        own = [each for each in roles.signals if each.column != borrowed]
+        for at, signal in enumerate(() if reading.columns else own):
             line = lines[signal.column - 1]
-            is_bare = not (signal.left_alone or signal.axis or line.across or reading.columns)
-            is_list = is_bare and _only_rises(line.part)
-            signals.append(replace(signal, left_alone=EVENTS) if is_list else signal)
+            if line.part.path in coordinates and not signal.describes_rows:
+                own[at] = replace(signal, left_alone=COORDINATE, describes_rows=True)
+            elif not (signal.left_alone or signal.axis or line.across) and _only_rises(line.part):
+                own[at] = replace(signal, left_alone=EVENTS)
+        # Shorter than the data, with no axis and no measurement, it is a list of settings.
+        if (
+            judged.length < longest
+            and not borrowed
+            and all(each.left_alone and not each.axis for each in own)
+        ):
+            own = [replace(s, describes_rows=s.left_alone != NOT_CHOSEN) for s in own]
+        signals += own
         dates += roles.others
     return signals, [*dict.fromkeys(dates)]
 
@@ -323,15 +414,14 @@ def _judged(tables: list[Lines], reading: Reading) -> tuple[list[Signal], list[t
 def _column(number: int, line: Line, reading: Reading) -> Column:
     part, array = line.part, line.part.array
     # An option finds a column by its label, and one name may stand for an array in each group.
-    keys = (reading.times, reading.uncertainty, *reading.by)
-    label = next(
-        (key for key in keys if key and not line.across and part.is_called(key)), line.label
-    )
+    keys = {reading.times, reading.uncertainty, *reading.by} & {*part.keys, line.name}
+    label = keys.pop() if keys else line.label
+    assert label
     if part.values.dtype.kind in "Mm":
         unknown = np.full(len(part.values), np.nan)
         return Column(number, label, unknown, part.name, holds=DATES, stamps=stamps_of(part.values))
     values = line.lane(array.values, array.packing)[:]
-    return Column(number, label, values, part.name, array.unit, is_index=array.is_axis)
+    return Column(number, label, values, line.name, array.unit, is_index=array.is_axis)
 
 
 # --------------------------------------------------------------------------------------------------
@@ -358,11 +448,16 @@ class _ArraysWriter:
     """Samples keep the type of their array. Derivatives, residuals and errors are floats."""
 
     def __init__(
-        self, lines: list[Line], writing: Writing, save: Callable[[list[Array]], None]
+        self,
+        lines: list[Line],
+        signals: list[Signal],
+        writing: Writing,
+        save: Callable[[list[Array]], None],
     ) -> None:
         refuse_append(writing)
         self._lines, self._writing, self._save = lines, writing, save
         self._keeps_types = writes_samples(writing) and writing.mode != "residual"
+        self._written = {lines[s.column - 1].part.path for s in signals if not s.describes_rows}
         self._new: dict[str, Array] = {}
         self._writers: dict[int, GridWriter] = {}
 
@@ -394,15 +489,14 @@ class _ArraysWriter:
     def _copy(self, old: Array, signal: Signal) -> Array:
         if self._keeps_types:
             return old._replace(values=old.values.copy("K"))
-        unit, dtype = old.unit, old.values.dtype
+        old, unit, dtype = old._replace(is_derived=True), old.unit, old.values.dtype
         if order := self._writing.derivative:
             along = signal.axis.stated_unit if signal.axis else ""
             unit = names.derivative_unit(unit, along, order)
         if dtype.names:
-            fields = {line.part.field for line in self._lines if line.part.array is old}
             widened = [
                 (name, float, dtype[name].shape)
-                if name in fields and dtype[name].base.kind in "iu"
+                if f"{old.path}.{name}" in self._written and dtype[name].base.kind in "iu"
                 else (name, dtype[name])
                 for name in dtype.names
             ]

@@ -15,7 +15,7 @@ import numpy as np
 
 from blockshrink.arrays import Floats
 from blockshrink.errors import DataError
-from blockshrink.formats.archive import DEFLATE_LEVEL, MAX_UNPACKED, check_unpacked_size
+from blockshrink.formats.archive import DEFLATE_LEVEL, check_unpacked_size
 from blockshrink.formats.document import Document, Reading
 from blockshrink.formats.named import NO_NUMBERS, Array, named_document
 
@@ -49,6 +49,8 @@ class Place(NamedTuple):
 def read(path: Path, reading: Reading, scratch: Path) -> Document:
     with path.open("rb") as file:
         header = file.read(HEADER)
+    if len(header) < HEADER:
+        raise DataError("it is a damaged MAT file (its header is cut short). Copy it again")
     order = "<" if header.endswith(b"IM") else ">"
     if struct.unpack_from(f"{order}H", header, HEADER - 4) != (0x100,):
         from blockshrink.formats.named.hdf5 import read_hdf5
@@ -76,9 +78,11 @@ class MatFile:
         for stored in self._elements(data[HEADER:]):
             element = stored
             if stored.kind == COMPRESSED:
+                tag = zlib.decompressobj().decompress(stored.body[:1024], 8)
+                size = 16 + struct.unpack(f"{order}II", tag)[1]  # with the tag and any padding
+                check_unpacked_size(unpacked := unpacked + size)
                 inflater = zlib.decompressobj()
-                content = inflater.decompress(stored.body, MAX_UNPACKED - unpacked + 1)
-                check_unpacked_size(unpacked := unpacked + len(content))
+                content = inflater.decompress(stored.body, size + 1)
                 if not inflater.eof:
                     raise ValueError("a variable is cut short")
                 element = [*self._elements(memoryview(content))][0]  # noqa: RUF015 - it may be empty
