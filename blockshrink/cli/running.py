@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -206,16 +207,9 @@ def run_task(
                 if task.in_batch:
                     target.parent.mkdir(parents=True, exist_ok=True)
                 drafts.append(stack.enter_context(drafted(target, audience)))
+                make = partial(_writer, document, kind, writing, request, stack)
                 path = drafts[-1].path
-                if is_gzipped:
-                    path = (
-                        stack.enter_context(scratch_folder()) / f"plain{extension_of(target)[:16]}"
-                    )
-                writers.append(_writer(document, kind, path, writing, request, stack))
-                if is_gzipped:
-                    from blockshrink.formats.archive import GzipWriter
-
-                    writers[-1] = GzipWriter(writers[-1], path, drafts[-1].path)
+                writers.append(_gzipped(make, path, target, stack) if is_gzipped else make(path))
                 withhold_readings(document, writers[-1], writing)
             signals = _treat_signals(document, task, request, writers, jobs, progress, ready)
             outcome = _finished(document, task, writers, signals)
@@ -266,8 +260,16 @@ def _format_of(target: Path, task: Task, document: Document) -> tuple[str, bool]
     return kind if FORMATS[kind].written != "never" else "wav", is_gzipped
 
 
+def _gzipped(make: Callable[[Path], Writer], draft: Path, target: Path, stack: ExitStack) -> Writer:
+    from blockshrink.formats.archive import GzipWriter
+
+    # A writer may go by the extension, as that of a workbook does.
+    plain = stack.enter_context(scratch_folder()) / f"plain{extension_of(target)[:16]}"
+    return GzipWriter(make(plain), plain, draft)
+
+
 def _writer(
-    document: Document, kind: str, path: Path, writing: Writing, request: Request, stack: ExitStack
+    document: Document, kind: str, writing: Writing, request: Request, stack: ExitStack, path: Path
 ) -> Writer:
     if kind == document.format and not needs_floats(document, writing):
         return document.writer(path, writing)

@@ -113,6 +113,16 @@ def test_a_matrix_runs_along_the_axis_beside_it(saved, turn):
     assert np.array_equal(output["time"], T)
 
 
+def test_a_picture_with_two_axes_stays(saved):
+    arrays = {
+        "wavelength": np.arange(60.0),
+        "frequency": np.arange(80.0),
+        "image": gaussian((60, 80)),
+    }
+    arrays["image"] += 5 * np.sin(arrays["frequency"] / 9)
+    assert np.array_equal(loaded(through(saved(arrays)))["image"], arrays["image"])
+
+
 def test_a_setting_gives_the_rate(saved):
     output = command(saved({"ecg": VOLTS, "Fs": np.float64(50)}), "--derivative", 1)
     assert np.std(output["ecg"] - 5 * np.cos(T)) < 0.4 and output["Fs"] == 50

@@ -46,7 +46,7 @@ ELONGATED = 4
 NO_NUMBERS = "no plain numbers"
 EVENTS = "numbers that only rise, like the times of events; --column denoises it anyway"
 COORDINATE = "a coordinate"
-PICTURE = "many lines with no axis, as in a picture; --column denoises it anyway"
+PICTURE = "many lines with no one axis, as in a picture; --column denoises it anyway"
 RATES = ("fs", "sr", "srate", "sfreq", "rate", "samplerate", "samplingrate", "samplingfrequency")
 """The names of a setting that gives the samples per second, without spaces or underscores."""
 
@@ -265,7 +265,11 @@ def _tables(parts: list[Part], reading: Reading) -> tuple[list[Lines], list[tupl
             return UNCERTAINTY
         is_narrow = matrix.values.size / length <= max(TABLE_LIKE, length / ELONGATED)
         is_all = len(long) == 1 and kind == "f"
-        return "" if is_narrow or is_all or axes.nearest(matrix.group, length)[0] else PICTURE
+        # Two axes of one kind, such as across and down, leave the direction open.
+        found = {axes.nearest(matrix.group, each)[0] for each in matrix.values.shape}
+        claims = sorted(each.claim for each in found if each)
+        has_axis = axes.nearest(matrix.group, length)[0] and claims.count(claims[-1]) == 1
+        return "" if is_narrow or is_all or has_axis else PICTURE
 
     alike: dict[tuple[str, tuple[int, ...]], list[Part]] = defaultdict(list)
     for part in long:
