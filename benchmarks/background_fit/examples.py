@@ -74,7 +74,7 @@ def hear(kind, foreground, background, rate):
     bands, noisy = bands_at(rate), (foreground + background).astype(float)
     if not (found := spectrogram(noisy, bands)):
         return None
-    power, unit = found
+    power, unit, _ = found
     noise_power = np.abs(spectra((background / unit).astype("f4"), bands.frame, bands.frame)) ** 2
     noisy, foreground = (
         ((each - noisy.mean()) / unit).astype("f4") for each in (noisy, foreground)
@@ -106,31 +106,26 @@ def shrinkage_errors(heard, reading):
     return (powers @ gain**2 - 2 * agreements @ gain + all_lost).clip(0) / power.size
 
 
-def examples(mixtures, trust_weights, *, told=0.0):
-    """The `Examples` of each mixture, with the trust that the file `trust_weights` gives it.
+def example(heard, rng, *, trust_weights, told=0.0):
+    """The `Examples` of one mixture, with the trust that the file `trust_weights` gives it.
 
     In a share `told` of the noisy mixtures the true trust is given, as by other passages.
     """
-    rng, rows = np.random.default_rng(0), []
-    for heard in mixtures:
-        trust = probability(predict("trust", heard.evidence.passage_clues, trust_weights)).item()
-        if heard.kind == "silence":
-            trust = rng.uniform(0.8, 1)
-        elif not heard.clean and rng.random() < told:
-            trust = max(trust, heard.true_trust)
-        reading = blended_reading(heard.evidence, trust, heard.bands)
-        level = heard.bands.means(reading)
-        shares = level * heard.bands.widths / reading.sum()
-        variance = (heard.foreground if heard.clean else heard.noisy - heard.foreground).var()
-        rows.append(
-            Examples(
-                kind=[heard.kind],
-                clean=[heard.clean],
-                band_count=[len(level)],
-                features=band_features(heard.evidence, trust),
-                errors=(shrinkage_errors(heard, reading) / variance).astype("f4"),
-                true_factor=heard.true_noise / level,
-                importance=0.7 * shares + 0.3 / len(shares),
-            )
-        )
-    return rows
+    trust = probability(predict("trust", heard.evidence.passage_clues, trust_weights)).item()
+    if heard.kind == "silence":
+        trust = rng.uniform(0.8, 1)
+    elif not heard.clean and rng.random() < told:
+        trust = max(trust, heard.true_trust)
+    reading = blended_reading(heard.evidence, trust, heard.bands)
+    level = heard.bands.means(reading)
+    shares = level * heard.bands.widths / reading.sum()
+    variance = (heard.foreground if heard.clean else heard.noisy - heard.foreground).var()
+    return Examples(
+        kind=[heard.kind],
+        clean=[heard.clean],
+        band_count=[len(level)],
+        features=band_features(heard.evidence, trust),
+        errors=(shrinkage_errors(heard, reading) / variance).astype("f4"),
+        true_factor=heard.true_noise / level,
+        importance=0.7 * shares + 0.3 / len(shares),
+    )

@@ -11,26 +11,31 @@ import argparse
 import csv
 import hashlib
 import sys
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from examples import LOG_FACTORS, STEP, Examples, examples, hear
+from examples import LOG_FACTORS, STEP, Examples, example, hear
 from mixtures import mixture
+from threadpoolctl import threadpool_limits
 
 from blockshrink.noise import network
 from blockshrink.noise.background import CORRECTION_WEIGHTS, LARGEST_MARGIN, TRUST_WEIGHTS
 
 sys.path.append(str(Path(__file__).parents[1] / "noise_fit"))
-from perceptron import fit_perceptron, joined, save
+from perceptron import average, fit_perceptron, joined, save
 
 RECORDINGS = Path(__file__).with_name("recordings.tsv")
-MIXTURES = 10_000
-"""For the corrections. Half as many more fit the trust, and 15% as many score both."""
+MIXTURES = 20_000
+"""For the trust. As many more fit the corrections, and a tenth as many score both."""
+MEMBERS = 3
+"""Networks whose mean gives the trust."""
 FIDELITY = 0.25
 """The price of assuming another noise than the true one. It decides where the error does not."""
 FINE = 8
 """How much steeper the cost is once a recording would be left no better than it was."""
-JITTER = 0.4
+JITTER = 0.2
 """Standard deviations of noise on the clues of a passage, so that no recording is memorised."""
 
 
@@ -42,25 +47,36 @@ def jittered(features, names):
     return features._replace(values=values)
 
 
-def heard_mixtures(files, count, seed):
-    mixtures = (mixture(files, np.random.default_rng([seed, number])) for number in range(count))
-    return filter(None, (hear(*each) for each in mixtures))
+def for_mixtures(work, files, count, seed):
+    """What `work` makes of each of so many mixtures, unless that is None. It runs on every core."""
+    with ProcessPoolExecutor(initializer=threadpool_limits, initargs=(1,)) as pool:
+        done = pool.map(partial(_for_mixture, work, files, seed), range(count), chunksize=100)
+        return [*filter(None, done)]
 
 
-def fit_trust(mixtures):
+def _for_mixture(work, files, seed, number):
+    rng = np.random.default_rng([seed, number])
+    heard = hear(*mixture(files, rng))
+    return heard and work(heard, rng)
+
+
+def trust_example(heard, _):
     # A "clean" voice has a faint background of its own, and a silence is only known by its context.
-    known = [
-        (each.evidence.passage_clues, each.true_trust)
-        for each in mixtures
-        if each.kind != "silence" and not (each.kind == "voice" and each.clean)
-    ]
-    clues, trusts = zip(*known * 10, strict=True)
+    is_known = heard.kind != "silence" and not (heard.kind == "voice" and heard.clean)
+    return (heard.evidence.passage_clues, heard.true_trust) if is_known else None
+
+
+def fit_trust(known):
+    clues, trusts = zip(*known * 5, strict=True)
     clues, trusts = jittered(joined(clues), clues[0].names), np.array(trusts)
 
     def gradient(rows, log_odds):
         return network.probability(log_odds) - trusts[rows, None]
 
-    return fit_perceptron(clues, gradient, hidden=(16, 8), outputs=1, epochs=10)
+    return average(
+        fit_perceptron(clues, gradient, hidden=(32, 16), outputs=1, epochs=15, seed=seed)
+        for seed in range(MEMBERS)
+    )
 
 
 def errors_at(log_factors, tables):
@@ -105,7 +121,7 @@ def fit_corrections(data, passage_clues, epochs=16):
         importance = data.importance[rows]
         return np.column_stack((of_error + importance * of_fidelity, importance * of_expected))
 
-    return fit_perceptron(features, gradient, hidden=(32, 16), outputs=2, epochs=epochs)
+    return fit_perceptron(features, gradient, hidden=(48, 24), outputs=2, epochs=epochs)
 
 
 def report(data, correction_weights):
@@ -145,7 +161,7 @@ def main() -> None:
     parser.add_argument(
         "--out", type=Path, default=TRUST_WEIGHTS.parent, help="folder for the weights"
     )
-    parser.add_argument("--mixtures", type=int, default=MIXTURES, help="for the corrections")
+    parser.add_argument("--mixtures", type=int, default=MIXTURES, help="for each network")
     options = parser.parse_args()
     files = listed_files(options.list, options.checkouts)
     scored = {kind: paths[1::4] for kind, paths in files.items()}
@@ -153,15 +169,16 @@ def main() -> None:
     trust, corrections = (options.out / each.name for each in (TRUST_WEIGHTS, CORRECTION_WEIGHTS))
 
     def data(files: dict[str, list[Path]], share: float, seed: int, told: float) -> Examples:
-        mixtures = heard_mixtures(files, round(share * options.mixtures), seed)
-        return Examples(*map(joined, zip(*examples(mixtures, trust, told=told), strict=True)))
+        work = partial(example, trust_weights=trust, told=told)
+        rows = for_mixtures(work, files, round(share * options.mixtures), seed)
+        return Examples(*map(joined, zip(*rows, strict=True)))
 
-    fitted = fit_trust(heard_mixtures(learned, options.mixtures // 2, seed=0))
+    fitted = fit_trust(for_mixtures(trust_example, learned, options.mixtures, seed=0))
     save(trust, {"trust": fitted})
     passage_clues, *_ = fitted
     fitted = fit_corrections(data(learned, 1, seed=1, told=0.15), passage_clues)
     save(corrections, {"corrections": fitted})
-    report(data(scored, 0.15, seed=2, told=0), corrections)
+    report(data(scored, 0.1, seed=2, told=0), corrections)
 
 
 if __name__ == "__main__":

@@ -18,8 +18,8 @@ CLEAN = {"voice": 0.1, "music": 0.35, "synthetic": 0.4, "ambience": 1}
 """The chance that each kind of foreground comes with no background."""
 CUT_OFF = 0.2
 """The chance that a recording has lost its top, as to a telephone or a codec."""
-BABBLE = 0.15
-"""The chance that a crowd talks in the room behind a voice."""
+BABBLE, ENGINE = 0.2, 0.1
+"""The chances that a crowd talks in the room behind a voice, and that a machine runs there."""
 
 
 class Mixture(NamedTuple):
@@ -68,10 +68,23 @@ def generated_noise(n, rate, rng):
         gain *= timbre(hertz, rng, decibels=5)
     noise = np.fft.irfft(np.fft.rfft(rng.standard_normal(n, np.float32)) * gain, n)
     noise /= noise.std()
-    if rng.random() < 0.1:
-        for frequency in rng.uniform(45, 200) * rng.integers(1, 12, 4):
-            noise += rng.random() * np.sin(2 * np.pi * frequency / rate * np.arange(n))
-    return noise
+    return noise + engine(n, rate, rng) * rng.uniform(0, 2) if rng.random() < 0.1 else noise
+
+
+def engine(n, rate, rng):
+    """Harmonics of unit variance in all, which beat with those of a second machine or not."""
+    t, pitch = np.arange(n, dtype="f4") / rate, rng.uniform(25, 200)
+    second, apart = rng.choice([0, 0.3, 0.8]), rng.uniform(0.1, 0.8)
+    total = sum(
+        rng.random()
+        / k**0.5
+        * (
+            np.sin(2 * np.pi * k * pitch * t)
+            + second * np.sin(2 * np.pi * k * (pitch + apart) * t + k)
+        )
+        for k in rng.integers(1, 12, 6).tolist()
+    )
+    return total / total.std()
 
 
 def babble(voices, room, rng):
@@ -120,6 +133,9 @@ def mixture(files, rng):
         if real and kind == "voice" and rng.random() < BABBLE:
             voices = [recorded("voice", n, lowest=80) for _ in range(3)]
             background = babble(voices, background, rng)
+        elif kind == "voice" and rng.random() < ENGINE:
+            hum = engine(len(background), rate, rng)
+            background = hum + rng.uniform(0.1, 1) * background / background.std()
         foreground = foreground[: len(background)]
         decibels = rng.triangular(-3, 9, 27)
         background *= foreground.std() / background.std() / 10 ** (decibels / 20)

@@ -50,6 +50,17 @@ DEFAULT = (
     kinds.stretches(384, frame=256, drift=767),
 )
 """Short blocks with high thresholds suit sparse signals; long ones with low thresholds, dense."""
+SOUND = (
+    WAVELET_BLOCKS["db2"],
+    *(each for size, each in SHORT_BLOCKS.items() if size >= 64),
+    *LONG_BLOCKS.values(),
+    FRAMES[-1],
+    *(kinds.stft(size, frames=5, bins=3, threshold=1.5, power=1) for size in (512, 2048)),
+    TONES,
+    UNCHANGED,
+    *DEFAULT[-2:],
+)
+"""Sound has no edges and no trend, and `JUMPS` would let bursts of hiss through at loud notes."""
 LIVE = (
     EDGES,
     *(WAVELET_BLOCKS[name] for name in ("db2", "sym8")),

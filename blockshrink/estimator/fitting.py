@@ -44,6 +44,7 @@ class FittedChannel:
     Angles are unwrapped in both.
     `spread` is the standard deviation of the samples that carry noise, or 0 if there are none.
     It `expects_noise` if its source is reason enough: a live sensor, or noisy like signals.
+    It `is_audible` if it is sound, and not a measurement at a sound's rate.
     """
 
     original: Channel
@@ -53,6 +54,7 @@ class FittedChannel:
     noise: NoiseModel
     warnings: tuple[str, ...]
     expects_noise: bool = False
+    is_audible: bool = False
 
     @cached_property
     def whole_spread(self) -> float:
@@ -148,6 +150,8 @@ def _prepare(original: Channel, settings: Settings) -> tuple[FittedChannel, Read
         interference = interference.without_spikes()
     spread = _spread_of(excerpt.values)
     fitted = FittedChannel(original, channel, interference, spread, noise=NONE, warnings=())
+    if channel.is_sound and spread:
+        fitted = replace(fitted, is_audible=is_audible(excerpt.values, channel.rate or 0))
 
     given = channel.known_noise
     if settings.sigma is not None and settings.noise in ("auto", "white"):
@@ -214,8 +218,7 @@ def _with_noise(
         noise, readings.excerpt, trust_uncertainties=channel.uncertainties_are_exact
     )
     rate, insist = channel.rate or 0, settings.noise == "colored"
-    may_have_pauses = channel.is_sound and settings.noise in ("auto", "colored")
-    if may_have_pauses and is_audible(readings.excerpt.values, rate):
+    if fitted.is_audible and settings.noise in ("auto", "colored"):
         noise = replace(with_background(noise, channel.values, rate, insist=insist), is_known=True)
     if settings.derivative and not noise.is_known:
         noise = at_least_its_differences(noise, readings.excerpt)

@@ -26,7 +26,7 @@ from blockshrink.bases.expansion import PaddedSignal, Variance
 from blockshrink.blending.aggregation import blend
 from blockshrink.blending.candidates import UNCHANGED
 from blockshrink.blending.filling import Gapped, fill_holes
-from blockshrink.blending.methods import DEFAULT, FRAMES, Blended, Method
+from blockshrink.blending.methods import DEFAULT, FRAMES, SOUND, Blended, Method
 from blockshrink.estimator.windows import ScaledWindow
 from blockshrink.noise.model import SHORTEST
 from blockshrink.rules.james_stein import Estimate
@@ -293,7 +293,8 @@ def _estimate_scattered(
 def is_automatic(method: Method) -> bool:
     """Whether the method is the default one, or a selection from it."""
     candidates = set(method.candidates)
-    return method.blended and candidates <= set(DEFAULT) and not candidates <= {*FRAMES, UNCHANGED}
+    is_stft = candidates <= {*FRAMES, UNCHANGED}
+    return method.blended and candidates <= {*DEFAULT, *SOUND} and not is_stft
 
 
 def _divided(method: Method) -> tuple[Method, Method]:

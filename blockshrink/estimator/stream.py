@@ -10,11 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from blockshrink.arrays import Floats, Samples
-from blockshrink.blending.methods import Method, method_for, narrow
+from blockshrink.blending.methods import SOUND, Method, method_for, narrow
 from blockshrink.estimator.account import Diagnostics, RiskSums, diagnose
 from blockshrink.estimator.apply import apply, stabilise_and_scale
 from blockshrink.estimator.chunk import Chunk
 from blockshrink.estimator.fitting import FittedChannel, fit_channels, with_shared_noises
+from blockshrink.estimator.irregular import is_automatic
 from blockshrink.estimator.joint import joint_advice, joint_groups
 from blockshrink.estimator.promises import FAINT, STEADY, with_like_signals
 from blockshrink.estimator.record import Channel, Window
@@ -103,7 +104,8 @@ def _batches(
     fitted: list[FittedChannel], settings: Settings, jobs: int | None
 ) -> Iterator[WindowBatch]:
     """Every window of the record. Short segments share a batch, which spreads its fixed cost."""
-    method = method_for(settings)
+    method = waiting_method = for_any = method_for(settings)
+    for_sound = replace(for_any, candidates=SOUND) if is_automatic(for_any) else for_any
     size = BLOCKWISE_WINDOW if method.orthonormal and not settings.joint else WINDOW
     groups = [[number] for number in range(len(fitted))]
     if settings.joint:
@@ -111,19 +113,22 @@ def _batches(
     waiting: list[tuple[int, Span]] = []
     waiting_samples = 0
     for group in groups:
+        method = for_sound if all(fitted[number].is_audible for number in group) else for_any
+        seams = sorted({at for number in group for at in fitted[number].noise.changes})
         for segment in fitted[group[0]].original.segments():
-            spans = cut_into_spans(segment, size)
+            spans = cut_into_spans(segment, size, seams)
             shared = len(spans) == 1 and not settings.joint
-            if waiting and (not shared or waiting_samples + len(segment) > WINDOW):
-                yield WindowBatch(waiting, method)
+            fits = shared and method is waiting_method and waiting_samples + len(segment) <= WINDOW
+            if waiting and not fits:
+                yield WindowBatch(waiting, waiting_method)
                 waiting, waiting_samples = [], 0
             if shared:
                 waiting.append((group[0], spans[0]))
-                waiting_samples += len(segment)
+                waiting_samples, waiting_method = waiting_samples + len(segment), method
                 continue
             for section in _sections(spans):
                 chosen = method
-                if len(spans) > 1:
+                if len(segment) > size:
                     indices = range(section[0].reads.start, section[-1].reads.stop)
                     chosen = _narrowed_for(
                         [fitted[n] for n in group], method, settings, indices, jobs
@@ -131,7 +136,7 @@ def _batches(
                 for span in section:
                     yield WindowBatch([(number, span) for number in group], chosen)
     if waiting:
-        yield WindowBatch(waiting, method)
+        yield WindowBatch(waiting, waiting_method)
 
 
 def _narrowed_for(

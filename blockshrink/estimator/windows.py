@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -45,8 +46,25 @@ class Span(NamedTuple):
         return slice(self.writes.start - self.reads.start, self.writes.stop - self.reads.start)
 
 
-def cut_into_spans(segment: range, size: int) -> list[Span]:
-    """Windows of `size` samples that between them write each index of `segment` once."""
+def cut_into_spans(segment: range, size: int, seams: Iterable[int] = ()) -> list[Span]:
+    """Windows of up to `size` samples that between them write each index of `segment` once.
+
+    One fades into the next at each of the ascending `seams` that has room for that.
+    """
+    ends, beyond = [segment.start], OVERLAP // 2
+    for seam in seams:
+        if ends[-1] + beyond < seam < segment.stop - beyond:
+            ends.append(seam)
+    spans = []
+    for start, stop in pairwise((*ends, segment.stop)):
+        lead, tail = start > segment.start, stop < segment.stop
+        part = _even_spans(range(start - beyond * lead, stop + beyond * tail), size)
+        first, last = start - FADE // 2 * lead, stop - FADE // 2 * tail
+        spans += [Span(r, range(max(w.start, first), min(w.stop, last))) for r, w in part]
+    return spans
+
+
+def _even_spans(segment: range, size: int) -> list[Span]:
     if len(segment) <= size:
         return [Span(reads=segment, writes=segment)]
     # All windows have the one size that transforms fastest, so they overlap as much as it takes.

@@ -88,6 +88,8 @@ class NoiseModel:
         Its relative power at `FREQUENCIES`, averaging 1; None if it is white.
     local
         Gives the noise in a window, if that depends on the window.
+    changes
+        The ascending indices at which it changes at once, so that no window should lie across them.
     count
         What one count adds to a signal of counts that is never negative; otherwise 0.
     is_known
@@ -118,6 +120,7 @@ class NoiseModel:
     finding: str
     spectrum: Floats | None = None
     local: Callable[[NoisyWindow], LocalNoise] | None = None
+    changes: tuple[int, ...] = ()
     count: float = 0.0
     is_known: bool = False
     is_shared: bool = False

@@ -211,7 +211,7 @@ def test_the_result_does_not_depend_on_threads():
 def test_a_spectrogram_keeps_the_variance_of_noise_and_of_a_line(rate):
     values = gaussian(rate) + 3 * np.sin(2 * np.pi * 1000 / rate * np.arange(rate))
     bands = bands_at(rate)
-    power, unit = spectrogram(values, bands)
+    power, unit, _ = spectrogram(values, bands)
     spectrum = unit**2 * power.mean(axis=0)
     assert bands.variance(bands.means(spectrum)) == pytest.approx(5.5, rel=0.03)
     assert bands.at_model_frequencies(spectrum).mean() == pytest.approx(5.5, rel=0.25)

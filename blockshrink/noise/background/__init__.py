@@ -1,8 +1,8 @@
 """The background of a recording, learned from its pauses and followed as it changes.
 
-The recording is cut into passages of a few seconds (`passages`). Each one's spectrogram
-(`spectrogram`) gives two readings of the background and some clues (`evidence`), which fitted
-weights turn into a noise spectrum (`judgement`). This module makes one noise model of them all.
+The recording is cut into passages of a few seconds, which end at its `steps`. Each one's
+`spectrogram`, less its `swells`, gives two readings of the background and some clues (`evidence`).
+Fitted weights turn those into a noise spectrum, and all the spectra make one noise model.
 """
 
 from __future__ import annotations
@@ -17,19 +17,20 @@ from typing import NamedTuple
 import numpy as np
 
 from blockshrink.arrays import (
+    CELL,
     Floats,
     Integers,
     Samples,
-    group_sums,
     median,
     moving_mean,
-    sliding_windows,
 )
-from blockshrink.bases.expansion import FREQUENCIES, Variance
-from blockshrink.bases.fourier import frame_spectra
-from blockshrink.noise.discrete import noisy_samples
+from blockshrink.bases.expansion import Variance
+from blockshrink.noise.background.evidence import PassageEvidence, gather_evidence
+from blockshrink.noise.background.spectrogram import Bands, bands_at, spectrogram
+from blockshrink.noise.background.steps import find_steps
+from blockshrink.noise.background.swells import level_over_time
 from blockshrink.noise.model import DoubtfulNoise, LocalNoise, NoiseModel, NoisyWindow
-from blockshrink.noise.network import Features, named, predict, probability
+from blockshrink.noise.network import Features, predict, probability
 
 LOWEST_RATE = 4000
 """Slower files hold measurements, such as heartbeats, whose quiet parts are no pauses."""
@@ -46,6 +47,8 @@ NEGLIGIBLE = 1e-7
 """A background of this share of the variance, 70 dB down, is only what the frames leak."""
 FAINTEST = 1e-12
 """No passage counts as weaker than this share of the loudest, so that powers stay in range."""
+STEADY = 1.3
+"""A level that stays within this factor is not worth following."""
 WEAKEST = 1e-6
 """No frequency has less than this share of the mean power, which single precision could lose."""
 
@@ -54,19 +57,47 @@ WEAKEST = 1e-6
 class Track:
     """The noise's power over sigma squared, as `spectra` of shape (passages, FREQUENCIES).
 
-    `bounds` has the index at which each passage but the first starts.
+    Attributes
+    ----------
+    bounds, steps
+        The index at which each passage but the first starts; those at which it changes at once.
+    places, levels
+        Ascending indices, and the logarithm of the power at each.
     """
 
-    bounds: Integers
     spectra: Floats
+    bounds: Integers
+    steps: Integers
+    places: Floats
+    levels: Floats
 
     def __call__(self, window: NoisyWindow) -> LocalNoise:
-        """The mean, in decibels, of the passages that a window covers."""
-        start, stop = window.start, window.start + len(window.values)
+        """The spectrum is the mean, in decibels, of the passages that it covers between steps."""
+        indices = np.arange(window.start, window.start + len(window.values), CELL)
+        ends = np.concatenate((indices[:1], self.steps, indices[-1:] + 1))
+        ends = ends.clip(ends[0], ends[-1])
+        start, stop = ends[np.diff(ends).argmax() :][:2]
         covered = np.diff(self.bounds.clip(start, stop), prepend=start, append=stop)
         touched = np.flatnonzero(covered)
         power = np.exp(np.average(np.log(self.spectra[touched]), axis=0, weights=covered[touched]))
-        return LocalNoise(float(power.mean()), Variance(_shape_of(power)))
+        levels = np.exp(np.interp(indices.clip(start, stop - 1), self.places, self.levels))
+        level, profile = float(levels.mean()), None
+        if levels.max() > STEADY * levels.min():
+            profile = (levels / level).astype(np.float32).repeat(CELL)[: len(window.values)]
+        return LocalNoise(level, Variance(_shape_of(power), profile))
+
+
+def _track(passages: list[Passage], spectra: Floats) -> Track:
+    levels = [
+        each.swell.levels + np.log(s.mean()) for each, s in zip(passages, spectra, strict=True)
+    ]
+    return Track(
+        spectra,
+        bounds=np.array([each.indices.start for each in passages[1:]], int),
+        steps=np.array([each.indices.start for each in passages if each.follows_step], int),
+        places=np.concatenate([each.swell.places for each in passages], dtype=float),
+        levels=np.concatenate(levels, dtype=float),
+    )
 
 
 def is_audible(values: Floats, rate: float) -> bool:
@@ -124,13 +155,15 @@ def with_background(
 
     whiteness = float(np.mean([passage.whiteness for passage in passages]))
     is_white = whiteness > 0.5 and not insist
+    track = _track(passages, spectra)
     return NoiseModel(
         name="white" if is_white else "colored",
         finding=_describe(passages, is_white=is_white),
         sigma=unit * math.sqrt(assumed),
         error=whiteness * WHITE_ERROR + (1 - whiteness) * COLORED_ERROR,
         spectrum=None if is_white else _shape_of(mean_spectrum),
-        local=Track(np.array([passage.indices.start for passage in passages[1:]], int), spectra),
+        local=track,
+        changes=tuple(track.steps.tolist()),
         doubtful=doubtful,
         missed=mean_of([passage.missed for passage in passages]) / assumed,
         margin=max(assumed / expected, 1),
@@ -177,17 +210,33 @@ PASSAGE_SECONDS = 5
 """Long enough for speech to pause several times, and short enough to follow passing traffic."""
 SAME_BACKGROUND = 1.5
 """Decibels by which two readings of one background may differ. Each more costs 1 in log odds."""
+STEP, HEARD_AT_STEP = 4.0, -0.5
+"""A step stands if the pauses beside it differ by so many decibels, and the louder ones have these
+log odds of trust."""
+LEVELLING = (0.0, 0.6)
+"""Between these gains in the log odds of trust, ever more of a passage's swell is followed."""
 WHITE, COLORED = 0.25, 0.6
 """A background is white if a flat spectrum misplaces at most the first share of its power. One
 level is measured more exactly than a spectrum, so it has a say up to the second share."""
 
 
+class Swell(NamedTuple):
+    """At some `places` in a recording, the logarithm of the background's power over its mean."""
+
+    places: Integers
+    levels: Floats
+
+
 class MeasuredPassage(NamedTuple):
-    """The `evidence` at some `indices` of a recording, with powers in units of `unit` squared."""
+    """The `evidence` at some `indices` of a recording, once the `swell` is taken out.
+
+    Powers are in units of `unit` squared.
+    """
 
     indices: range
     unit: float
     evidence: PassageEvidence
+    swell: Swell
 
 
 class Passage(NamedTuple):
@@ -195,6 +244,8 @@ class Passage(NamedTuple):
 
     Attributes
     ----------
+    follows_step, swell
+        Whether the background changes at once where it starts, and how its level goes on.
     trust
         The share of the pauses' power that is expected to be background.
     whiteness
@@ -213,6 +264,8 @@ class Passage(NamedTuple):
 
     indices: range
     unit: float
+    follows_step: bool
+    swell: Swell
     trust: float
     whiteness: float
     assumed: Floats
@@ -223,26 +276,65 @@ class Passage(NamedTuple):
 
 
 def find_passages(samples: Samples, rate: float, *, hiss: float, insist: bool) -> list[Passage]:
-    """Every passage that holds enough sound to judge.
+    """Every passage that holds enough sound to judge. They end where the background changes.
 
     `hiss` is the deviation of white noise that is known to be there. To `insist` is to trust all
     pauses.
     """
     bands = bands_at(rate)
-    count = max(round(len(samples) / rate / PASSAGE_SECONDS), 1)
-    edges = np.linspace(0, len(samples), count + 1).astype(int).tolist()
-    surveys = [each for ends in pairwise(edges) if (each := _survey(samples, range(*ends), bands))]
+    survey = cache(lambda start, stop: _survey(samples, range(start, stop), bands))
+
+    def surveys_between(steps: list[int]) -> list[MeasuredPassage]:
+        edges = [0]
+        for start, stop in pairwise((0, *steps, len(samples))):
+            count = max(round((stop - start) / rate / PASSAGE_SECONDS), 1)
+            edges += np.linspace(start, stop, count + 1)[1:].astype(int).tolist()
+        return [each for ends in pairwise(edges) if (each := survey(*ends))]
+
+    # The foreground has steps too: where a voice sets in, or at a new chord.
+    steps = find_steps(samples, bands)
+    steps = [
+        after.indices.start
+        for before, after in pairwise(surveys_between(steps))
+        if after.indices.start in steps and _is_step(before, after, bands)
+    ]
+    surveys = surveys_between(steps)
     log_odds = np.full(len(surveys), np.inf) if insist else _shared_log_odds(surveys, bands)
-    trusts = probability(log_odds)
-    return [_conclude(*pair, hiss, bands) for pair in zip(surveys, trusts.tolist(), strict=True)]
+    return [
+        _conclude(each, trust, hiss, bands, follows_step=each.indices.start in steps)
+        for each, trust in zip(surveys, probability(log_odds).tolist(), strict=True)
+    ]
+
+
+def _is_step(before: MeasuredPassage, after: MeasuredPassage, bands: Bands) -> bool:
+    louder = max(before, after, key=lambda each: each.unit * math.sqrt(each.evidence.pauses.mean()))
+    return (
+        _distance(before, after, bands) > STEP
+        and _log_odds_of_trust(louder.evidence) > HEARD_AT_STEP
+    )
 
 
 def _survey(samples: Samples, indices: range, bands: Bands) -> MeasuredPassage | None:
     found = spectrogram(np.asarray(samples[indices.start : indices.stop], float), bands)
     if found is None:
         return None
-    power, unit = found
-    return MeasuredPassage(indices, unit, gather_evidence(power, bands))
+    power, unit, frames = found
+    evidence = gather_evidence(power, bands)
+    levels = level_over_time(power, evidence.pauses)
+    # The level is followed as far as that makes the pauses look more like a background, and they
+    # then do. Under music it would follow the music.
+    share = 0.0
+    if levels.max() > STEADY * levels.min():
+        levelled = _log_odds_of_trust(gather_evidence(power / levels[:, None], bands))
+        gain = levelled - _log_odds_of_trust(evidence)
+        share = float(probability(np.array(levelled))) * float(np.interp(gain, LEVELLING, (0, 1)))
+    levels = levels**share / np.mean(levels**share)
+    if share:
+        evidence = gather_evidence(power / levels[:, None], bands)
+    places = indices.start + (frames + 1) * (bands.frame // 2)
+    places[[0, -1]] = indices.start, indices.stop - 1
+    some = slice(None) if share else slice(None, None, len(frames) - 1)
+    return MeasuredPassage(indices, unit, evidence, Swell(places[some], np.log(levels[some])))
 
 
 def _shared_log_odds(surveys: list[MeasuredPassage], bands: Bands) -> Floats:
@@ -268,7 +360,9 @@ def _distance(one: MeasuredPassage, other: MeasuredPassage, bands: Bands) -> flo
     return float(np.average(np.abs(decibels), weights=weights))
 
 
-def _conclude(survey: MeasuredPassage, trust: float, hiss: float, bands: Bands) -> Passage:
+def _conclude(
+    survey: MeasuredPassage, trust: float, hiss: float, bands: Bands, *, follows_step: bool
+) -> Passage:
     # A passage that is quieter than the hiss elsewhere cannot hold all of it.
     least = min(min(hiss / survey.unit, 1) ** 2, float(survey.evidence.pauses.mean()))
     assumed, expected = np.maximum(_noise_spectra(survey.evidence, trust, bands), least)
@@ -283,6 +377,8 @@ def _conclude(survey: MeasuredPassage, trust: float, hiss: float, bands: Bands) 
     return Passage(
         indices=survey.indices,
         unit=survey.unit,
+        follows_step=follows_step,
+        swell=survey.swell,
         trust=trust,
         whiteness=whiteness,
         assumed=bands.at_model_frequencies(assumed).astype(np.float32),
@@ -341,266 +437,3 @@ def band_features(evidence: PassageEvidence, trust: float) -> Features:
     own, passage = evidence.band_clues, evidence.passage_clues
     shared = np.tile(np.append(passage.values, trust), (len(own.values), 1))
     return Features([*own.names, *passage.names, "trust"], np.hstack((own.values, shared)))
-
-
-# --------------------------------------------------------------------------------------------------
-# What a few seconds of sound show of their background: two readings, and clues to judge them by.
-#
-# The *pauses* are the mean spectrum of the quietest frames. That is the background, narrow lines
-# and all, if the foreground really stops now and then, as speech does. The *floor* is the level of
-# each band between the partials and the notes, a low quantile as in Stahl, Fischer and Bippus
-# (2000). It is coarser, but can also be seen under music that never stops.
-#
-# Every clue is a logarithm of a ratio or a correlation, so none depends on the recording's volume.
-
-
-PAUSE_SHARE = 0.2
-"""The quietest fifth of the frames count as pauses, with any that are nearly as quiet."""
-NEARLY, SOFTNESS = 0.15, 0.1
-"""A frame this much more active, in natural logarithms, counts half; and how gradually it fades."""
-FAINT = 1e-3
-"""A band with this share of the strongest band's power has little say in what is a pause."""
-TILE_FRAMES = 4
-"""The floor is read from tiles of this many frames and two bins, which fit between partials."""
-FLOOR_QUANTILE = 0.15
-"""Of a band's tiles. For Gaussian noise it lies at about half the mean."""
-PITCH_BINS = 256
-"""Up to 4 kHz, where voices and instruments have their clear partials."""
-LARGEST_LOG = 7
-"""Ratios beyond 30 dB all say the same."""
-
-
-class PassageEvidence(NamedTuple):
-    """Powers are in the spectrogram's unit.
-
-    Attributes
-    ----------
-    pauses
-        The mean power in the pauses, shape (bins,).
-    floor, overall
-        The power between partials and notes, and the mean over all frames; shape (bands,).
-    band_clues, passage_clues
-        A row for each band, and a single row.
-    """
-
-    pauses: Floats
-    floor: Floats
-    overall: Floats
-    band_clues: Features
-    passage_clues: Features
-
-
-def gather_evidence(power: Floats, bands: Bands) -> PassageEvidence:
-    """Read a spectrogram `power` of shape (frames, bins)."""
-    energy = bands.means(power).astype(float)
-    overall = energy.mean(axis=0)
-    faint = FAINT * (overall * bands.widths).max() / bands.widths
-    lowest, low, typical = _quantiles(moving_mean(energy, 3), 0.03, PAUSE_SHARE, 0.5)
-
-    # Each frame's activity: how far its bands rise above their own low level.
-    activity = np.log(moving_mean(energy, 3) @ (1 / (low + faint)))
-    calm, busy = _quantiles(activity, PAUSE_SHARE, 0.9)
-    in_pause = _weights(1 - np.tanh((activity - calm - NEARLY) / (2 * SOFTNESS)))
-    in_foreground = _weights(np.maximum(activity - median(activity), 0))
-    pauses = (in_pause.astype(power.dtype) @ power).astype(float)
-    level = bands.means(pauses)
-
-    floor, middle_tile, lasting = _between_partials(power, bands)
-    logs = np.log(energy)
-    changes = np.abs(logs[2:] - logs[:-2])  # between frames that do not overlap
-    band_clues = named(
-        {
-            # Where the band lies, and how much it matters.
-            "frequency": np.log(np.minimum(bands.centres + 0.5, 2 * PITCH_BINS)),
-            "share of pauses": _log_ratio(level * bands.widths, level @ bands.widths),
-            "share of power": _log_ratio(overall * bands.widths, overall @ bands.widths),
-            # A background is a plateau: the band often rests on it, and never falls far below.
-            "lowest over pauses": _log_ratio(lowest, level),
-            "median over pauses": _log_ratio(typical, level),
-            "mean over pauses": _log_ratio(overall, level),
-            "foreground over pauses": _log_ratio(np.exp(in_foreground @ logs), level),
-            # Its lines last, while the notes in a lull of the music are gone at other times.
-            "lasting over pauses": _log_ratio(lasting, level),
-            "floor over pauses": _log_ratio(floor, level),
-            "middle tile over floor": _log_ratio(middle_tile, floor),
-            # Noise flickers from frame to frame by a known amount, and tones by less.
-            "flicker in pauses": np.log(_pair_weights(in_pause, lag=2) @ changes + 0.1),
-            "flicker": np.log(changes.mean(axis=0) + 0.1),
-            **_floors_nearby(floor, bands),
-        }
-    )
-
-    partials = _partials(power, bands.curve(level + faint))
-    clues = {
-        "frames": np.log(len(power)),
-        "range of activity": np.log(busy - calm + 0.03),
-        "pauses over mean": _log_ratio(level @ bands.widths, overall @ bands.widths),
-        # Pitches in the pauses betray music. So do pitches held for longer than a syllable.
-        "pitch held in pauses": _pitch_persistence(partials, in_pause, lag=2),
-        "pitch held in foreground": _pitch_persistence(partials, in_foreground, lag=5),
-    }
-    for weight, spectrum in (("pauses", level), ("power", overall)):
-        means = _weights(np.sqrt(spectrum * bands.widths)) @ band_clues.values
-        for name, mean in zip(band_clues.names, means, strict=True):
-            clues[f"{name}, weighted by {weight}"] = mean
-    passage_clues = Features([*clues], np.array([[*clues.values()]]))
-    return PassageEvidence(pauses, floor, overall, band_clues, passage_clues)
-
-
-def _between_partials(power: Floats, bands: Bands) -> tuple[Floats, Floats, Floats]:
-    """Each band's floor, its middling tile, and the mean of what its bins seldom fall below."""
-    count = len(power) // TILE_FRAMES
-    tiles = power[: count * TILE_FRAMES, :-1].reshape(count, TILE_FRAMES, -1).sum(axis=1)
-    tiles = (tiles[:, ::2] + tiles[:, 1::2]) / (2 * TILE_FRAMES)
-    columns = [slice(*ends) for ends in pairwise(bands.edges // 2)]
-    low, middle = np.array(
-        [_quantiles(tiles[:, band].ravel(), FLOOR_QUANTILE, 0.4) for band in columns], float
-    ).T
-    (lasting,) = _quantiles(tiles, FLOOR_QUANTILE)
-    return 2 * low, middle, np.array([lasting[band].mean() for band in columns], float)
-
-
-def _floors_nearby(floor: Floats, bands: Bands) -> dict[str, Floats]:
-    """What the other bands suggest for a floor that the foreground hides, over that floor.
-
-    These are the floors of its two neighbours, the lowest floor below it, and the most white and
-    the most pink noise that fit under the floors of the decade above it.
-    """
-    frequency = bands.centres + 0.5
-    ratio = frequency / frequency[:, None]
-    decade_above = np.where((ratio >= 1) & (ratio < 10), floor, np.inf)
-    padded = np.concatenate((floor[:1], floor, floor[-1:]))
-    return {
-        "floor below": _log_ratio(padded[:-2], floor),
-        "floor above": _log_ratio(padded[2:], floor),
-        "lowest floor below": _log_ratio(np.minimum.accumulate(floor), floor),
-        "white floor above": _log_ratio(decade_above.min(axis=1), floor),
-        "pink floor above": _log_ratio((decade_above * ratio).min(axis=1), floor),
-    }
-
-
-def _partials(power: Floats, level: Floats) -> Floats:
-    """How far each bin stands out from the bins around it, shape (frames, PITCH_BINS)."""
-    height = np.log1p(np.sqrt(power[:, :PITCH_BINS] / level[:PITCH_BINS].astype(power.dtype)))
-    return np.asarray(height - moving_mean(height, 7, axis=1))
-
-
-def _pitch_persistence(partials: Floats, weights: Floats, *, lag: int) -> float:
-    """The mean correlation of frames `lag` apart, leaving out the lines that all of them share."""
-    passing = partials - weights.astype(partials.dtype) @ partials
-    passing /= np.sqrt(np.einsum("tf,tf->t", passing, passing))[:, None] + 1e-3
-    correlations = np.einsum("tf,tf->t", passing[lag:], passing[:-lag])
-    return float(_pair_weights(weights, lag=lag) @ correlations)
-
-
-def _pair_weights(weights: Floats, *, lag: int) -> Floats:
-    """Weights for the pairs of frames `lag` apart: high where both frames have a high one."""
-    return _weights(np.sqrt(weights[lag:] * weights[:-lag]))
-
-
-def _weights(amounts: Floats) -> Floats:
-    """Shares that sum to 1. They are equal if all amounts are zero."""
-    amounts = amounts + 1e-12
-    return np.asarray(amounts / amounts.sum())
-
-
-def _quantiles(values: Floats, *shares: float) -> Floats:
-    """Quantiles along the first axis, without interpolation: one row for each share."""
-    return np.sort(values, axis=0)[[int(share * len(values)) for share in shares]]
-
-
-def _log_ratio(above: Floats, below: Floats) -> Floats:
-    return np.asarray(np.log(above / below).clip(-LARGEST_LOG, LARGEST_LOG))
-
-
-# --------------------------------------------------------------------------------------------------
-# The power of a passage of sound in frames and bands that mean the same at any sample rate.
-
-
-FRAME_SECONDS = 0.064
-"""Short enough to fit between words, and long enough to resolve lines 50 Hz apart."""
-FEWEST_FRAMES = 12
-"""Under about 0.4 s of sound, there is no telling a pause from the rest."""
-EMPTY = 1e-10
-"""No bin counts as weaker than this share of the mean, so that all have a logarithm."""
-
-
-class Bands(NamedTuple):
-    """Frames of `frame` samples, whose bins are grouped into bands between `edges`.
-
-    A bin is about 16 Hz wide. Bands are two bins wide up to 125 Hz, and a third of an octave above.
-    """
-
-    frame: int
-    edges: Integers
-
-    @property
-    def widths(self) -> Integers:
-        return np.diff(self.edges)
-
-    @property
-    def centres(self) -> Floats:
-        """The middle of each band, in bins."""
-        return np.asarray((self.edges[:-1] + self.edges[1:] - 1) / 2)
-
-    def means(self, per_bin: Floats) -> Floats:
-        """Average the last axis over each band: (..., bins) to (..., bands)."""
-        sums = np.add.reduceat(per_bin, self.edges[:-1], axis=-1)
-        return np.asarray(sums / self.widths.astype(sums.dtype))
-
-    def variance(self, per_band: Floats) -> float:
-        """The variance of a sound with this mean power in each band."""
-        return float(np.average(per_band, weights=self.widths))
-
-    def curve(self, per_band: Floats) -> Floats:
-        """Join positive values at the bands' centres by power laws: (bands,) to (bins,)."""
-        bins = np.arange(self.edges[-1])
-        return np.exp(np.interp(np.log1p(bins), np.log1p(self.centres), np.log(per_band)))
-
-    def at_model_frequencies(self, per_bin: Floats) -> Floats:
-        """Resample a spectrum to `FREQUENCIES`. Where those are coarser, lines keep their power."""
-        points = FREQUENCIES * self.frame
-        if points[1] <= 1:
-            return np.interp(points, np.arange(len(per_bin)), per_bin)
-        nearest = np.rint(np.arange(len(per_bin)) / points[1]).astype(int)
-        return np.asarray(np.bincount(nearest, per_bin) / np.bincount(nearest))
-
-
-@cache
-def bands_at(rate: float) -> Bands:
-    """The frames and bands for sound with `rate` samples per second."""
-    fast_sizes = [odd << twos for odd in (1, 3, 5, 9, 15, 25, 27, 45) for twos in range(2, 17)]
-    frame = min(fast_sizes, key=lambda size: abs(size - FRAME_SECONDS * rate))
-    bins = frame // 2 + 1
-    edges = [0, 2, 4, 6, *(2 * np.rint(4 * 2 ** (np.arange(48) / 3)).astype(int))]
-    # The last band takes in what would be left over.
-    return Bands(frame, np.array([*(edge for edge in edges if 1.12 * edge < bins), bins]))
-
-
-def spectrogram(values: Floats, bands: Bands) -> tuple[Floats, float] | None:
-    """The power in half-overlapping frames, shaped (frames, bins), and its unit of amplitude.
-
-    White noise of variance `unit` squared has a mean power of 1 in every bin. Frames that reach
-    into digital silence or missing samples are left out; None if too few remain.
-    """
-    hop = bands.frame // 2
-    count = len(values) // hop - 1
-    if count < FEWEST_FRAMES:
-        return None
-    noisy = noisy_samples(values)
-    whole: Floats | slice = slice(None)
-    if noisy is not None:
-        filled = group_sums(noisy[: (count + 1) * hop].astype(np.float32), hop) > hop / 2
-        whole = np.flatnonzero(filled[:-1] & filled[1:])
-        if len(whole) < FEWEST_FRAMES:
-            return None
-        values = np.where(np.isfinite(values), values, values[noisy].mean())
-    centred = values - values.mean()
-    unit = float(max(centred.max(), -centred.min()))
-    if not unit:
-        return None
-    samples = np.multiply(centred, 1 / unit, np.empty(len(values), np.float32))
-    power = np.abs(frame_spectra(sliding_windows(samples, bands.frame, hop)[whole]))
-    power *= power
-    power += EMPTY * max(power.mean(), EMPTY)
-    return power, unit

@@ -1,0 +1,69 @@
+"""Find where a recording's background changes at once, as at an edit or when a machine starts.
+
+In each band, a frame's power either rests on the background's level or lies anywhere above it. A
+step is where two such levels explain the frames around it far better than one.
+"""
+
+from functools import cache
+
+import numpy as np
+
+from blockshrink.arrays import Floats, Integers, Samples, sliding_windows
+from blockshrink.noise.background.spectrogram import FEWEST_FRAMES, Bands, spectrogram
+
+SIDE, APART = 62, 31
+"""In frames: those that are compared on each side, about 2 s; and the fewest between two steps."""
+PLAIN = 28
+"""What a step must add to the log likelihood of the mean band."""
+BLOCK = 512
+"""Frames that are searched at once."""
+HIGHEST_BIN = 520
+"""About 8 kHz. Above, there is often only what a codec has left."""
+GRID, SPAN = 0.4, 20.0
+"""Levels are tried at this spacing, down to this far below the highest; in natural logarithms."""
+RESTING, DRIFT, RISE, BELOW = 0.7, 0.35, 4.0, 0.0025
+"""The share of frames that rest on the level, and its own unsteadiness; how far the others rise on
+average; and the density just below it. Distances are in natural logarithms."""
+
+
+def find_steps(samples: Samples, bands: Bands) -> list[int]:
+    """The ascending indices at which the background changes."""
+    hop, margin, steps = bands.frame // 2, SIDE + APART, []
+    for first in range(0, len(samples) // hop, BLOCK):
+        start = max(first - margin, 0) * hop
+        values = np.asarray(samples[start : (first + BLOCK + margin) * hop], float)
+        if found := spectrogram(values, bands):
+            places = start + hop * found.frames[_steps_among(found.power, bands)] + hop // 2
+            steps += places[(places >= first * hop) & (places < (first + BLOCK) * hop)].tolist()
+    return steps
+
+
+def _steps_among(power: Floats, bands: Bands) -> Integers:
+    """The first frame after each step."""
+    energy = bands.means(power)[:, bands.centres < HIGHEST_BIN]
+    n, count = energy.shape
+    depths = np.log(energy.max() / energy).clip(0, SPAN)
+    # For each frame and band, the log likelihood of each level; then its totals over the frames.
+    likelihoods = _likelihoods(tuple(bands.widths[:count].tolist()))
+    totals = np.zeros((n + 1, count, likelihoods.shape[-1]), np.float32)
+    np.cumsum(likelihoods[np.arange(count), (depths / GRID).astype(int)], axis=0, out=totals[1:])
+
+    cuts = np.arange(n + 1)
+    before, after = totals[(cuts - SIDE).clip(0)], totals[(cuts + SIDE).clip(0, n)]
+    gains = (totals - before).max(2) + (after - totals).max(2) - (after - before).max(2)
+    gains = gains.mean(axis=1) * (np.minimum(cuts, n - cuts) > FEWEST_FRAMES + 2)
+    around = sliding_windows(np.pad(gains, APART), 2 * APART + 1)
+    return np.flatnonzero((around.argmax(axis=1) == APART) & (gains > PLAIN))
+
+
+@cache
+def _likelihoods(widths: tuple[int, ...]) -> Floats:
+    """Shaped (bands, depths, levels): the logarithm of the density of a power at each depth."""
+    depths = np.arange(0, SPAN + GRID, GRID)
+    above = depths - depths[:, None]
+    spread = np.sqrt(DRIFT**2 + 1 / (0.6 * np.array(widths) + 0.5))[:, None, None]
+    resting = np.exp(-((above / spread) ** 2) / 2) / (spread * np.sqrt(2 * np.pi))
+    others = np.where(
+        above > 0, (1 - RESTING) / RISE * np.exp(-above / RISE), BELOW * np.exp(above)
+    )
+    return np.asarray(np.log(RESTING * resting + others), np.float32)
