@@ -52,6 +52,7 @@ def denoise(
     derivative: int = 0,
     resolution: Any = None,
     strength: float = 1.0,
+    reduce: float | None = None,
     basis: str = "auto",
     rule: str = "auto",
     base: float | None = None,
@@ -103,6 +104,8 @@ def denoise(
         It is in the unit that `derivative` is per, and may be a duration or a quantity.
     strength
         Multiplies the noise level: below 1 is gentler, and 0 removes no noise.
+    reduce
+        The most decibels by which noise is turned down, so that an even floor of it remains.
     basis, rule
         The transform and the shrinkage rule. By default many are blended by estimated risk.
     base, block_length
@@ -141,6 +144,7 @@ def denoise(
         block_length=block_length,
         boundary=boundary,
         strength=strength,
+        reduce=reduce,
         sigma=np.asarray(like_signal(sigma, signal, "sigma"), float).item() if one_sigma else None,
         noise=noise,
         remove=tuple(remove.split(",") if isinstance(remove, str) else remove),

@@ -45,6 +45,7 @@ def check(
     report: options.Report = None,
     derivative: options.Derivative = 0,
     strength: options.Strength = 1.0,
+    reduce: options.Reduce = None,
     resolution: options.Resolution = None,
     basis: options.Basis = "auto",
     rule: options.Rule = "auto",

@@ -69,6 +69,7 @@ def denoise(
         bool, option("Output", "Resume: skip inputs whose output exists.", "--skip-existing")
     ] = False,
     strength: options.Strength = 1.0,
+    reduce: options.Reduce = None,
     resolution: options.Resolution = None,
     basis: options.Basis = "auto",
     rule: options.Rule = "auto",

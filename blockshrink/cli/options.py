@@ -79,6 +79,9 @@ Strength = Annotated[
 Resolution = Annotated[
     float | None, option("Method", "Keep all that is this wide, however faint.", metavar="W")
 ]
+Reduce = Annotated[
+    float | None, option("Method", "Turn the noise down by at most this much.", metavar="DB")
+]
 Basis = Annotated[str, option("Method", f"{BASIS_HELP}.", metavar="NAME", complete=one_of(BASES))]
 Rule = Annotated[
     str, option("Method", f"{', '.join(RULES)}.", metavar="NAME", complete=one_of(RULES))

@@ -77,6 +77,8 @@ class Treated(NamedTuple):
         The position of each index in `diagnostics.spikes`; None if there is no axis or rate.
     verbose
         Whether the summary is to describe the method too.
+    is_sound
+        Whether it is a channel of a sound file.
     """
 
     name: str
@@ -88,6 +90,7 @@ class Treated(NamedTuple):
     axis: AxisLabel = AxisLabel()
     spike_positions: list[float] | None = None
     verbose: bool = False
+    is_sound: bool = False
 
 
 @dataclass(frozen=True)

@@ -373,7 +373,7 @@ def _treat_signals(
             channels, request.settings, write, jobs=jobs, parallel_map=parallel_map
         )
     return [
-        _treated(signal, found, recorded, request, rate)
+        _treated(signal, found, recorded, request, rate)._replace(is_sound=bool(document.rate))
         for signal, found, recorded in zip(signals, diagnostics, records, strict=True)
     ]
 

@@ -192,6 +192,7 @@ def _subject(name: str, signal: Treated) -> Subject:
         derivative_unit=printable(derivative_unit_of(signal)) if found.derivative else "",
         place=printable(place),
         axis_name=printable(axis_name),
+        is_sound=signal.is_sound,
     )
 
 

@@ -72,6 +72,8 @@ class Diagnostics:
     weakened, noise_varies
         For some widths in samples, the height below which a peak loses a tenth of it or more. If
         the noise varies along the signal, that is where it has the deviation `sigma`.
+    is_audible
+        Whether it is sound, and not a measurement at a sound's rate.
     methods
         One sentence for the methods section of a paper.
     gain
@@ -105,6 +107,7 @@ class Diagnostics:
     resolution: float | None
     weakened: tuple[tuple[float, float], ...]
     noise_varies: bool
+    is_audible: bool
     methods: str
     gain: float
     basis: str
@@ -179,6 +182,7 @@ def diagnose(
         derivative=settings.derivative,
         resolution=settings.resolution,
         weakened=_weakened(fitted, settings, sigma * math.sqrt(level)) if is_changed else (),
+        is_audible=fitted.is_audible,
         noise_varies=bool(noise.local or noise.stabiliser),
         methods=_methods(fitted, used, basis, sigma * math.sqrt(level) * bool(is_changed), is_live),
         gain=10 * math.log10((level + noise.missed) / risk) if is_changed else 0.0,
@@ -227,6 +231,8 @@ def _methods(
         steps = [f"noise of {number(sigma)} rms, {model}, was reduced by {method}"]
         if settings.strength != 1:
             steps[0] += f", at a strength of {settings.strength:g}"
+        if settings.reduce is not None:
+            steps[0] += f", by at most {settings.reduce:g} dB"
         if settings.joint:
             steps[0] += ", jointly with related signals"
         if is_live:
@@ -500,7 +506,8 @@ def _check_residual(fitted: FittedChannel, sums: RiskSums, settings: Settings) -
     if strength > 1 and level > 1 + EXCESS + chance + 2 * noise.error:
         advice.append("more was removed than the noise explains. Try --strength 1")
     elif (
-        sums.weighted_divergence > MUCH_LET_THROUGH * sums.variance
+        settings.reduce is None
+        and sums.weighted_divergence > MUCH_LET_THROUGH * sums.variance
         and strength >= 1
         and not sums.untreated
     ):

@@ -5,6 +5,7 @@ Files, arrays and live input all come through `apply`.
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -35,6 +36,12 @@ from blockshrink.estimator.windows import ScaledWindow, Span, scale
 from blockshrink.noise.angles import Unwrapped
 from blockshrink.noise.discrete import noisy_samples, reading_starts, without_stairs
 from blockshrink.noise.model import NoiseModel
+
+SOUNDS_FLOOR = 0.15
+"""Sound keeps an even floor of noise, this far below the deviation of what gets through anyway.
+
+It masks those remnants and the holes in a voice, and adds under 1% to the squared error.
+"""
 
 
 def apply(
@@ -77,6 +84,8 @@ def apply(
                 continue
         if verdict.doubt:
             chunk = _kept_whole(chunk, fitted, settings, doubt=verdict.doubt)
+        if chunk.treated and (floor := _floor(chunk, fitted, settings)):
+            chunk = _with_floor(chunk, floor, fitted.noise)
         if method.blended:
             chunk = within_bounds(chunk, fitted.noise, settings)
         if settings.derivative:
@@ -217,6 +226,28 @@ def _kept_whole(chunk: Chunk, fitted: FittedChannel, settings: Settings, *, doub
         weighted_divergence=chunk.variance,
         shares={},
     )
+
+
+def _floor(chunk: Chunk, fitted: FittedChannel, settings: Settings) -> float:
+    """The share of what was removed that is given back."""
+    if settings.reduce is not None:
+        return float(10 ** (-settings.reduce / 20))
+    if not fitted.is_audible or settings.rule != "auto" or settings.derivative:
+        return 0.0
+    let_through = np.mean(chunk.weighted_divergence) / np.mean(chunk.variance)
+    return SOUNDS_FLOOR * math.sqrt(np.clip(let_through, 0, 1))
+
+
+def _with_floor(chunk: Chunk, floor: float, noise: NoiseModel) -> Chunk:
+    with np.errstate(invalid="ignore"):  # infinities are missing, and stay
+        removed = np.nan_to_num(chunk.without_interference - chunk.denoised)
+    divergence = (1 - floor) * chunk.weighted_divergence + floor * chunk.variance
+    errors = chunk.errors
+    if errors is not None:
+        added = floor * (divergence + (1 - floor) * chunk.weighted_divergence) / noise.margin
+        errors = np.hypot((1 - floor) * errors, noise.sigma * np.sqrt(np.maximum(added, 0)))
+    floored = chunk.with_denoised(chunk.denoised + floor * removed)
+    return replace(floored, weighted_divergence=divergence, errors=errors)
 
 
 def _with_estimate(

@@ -277,7 +277,8 @@ class LiveChannel:
         wait = min(int(GROWTH * self._samples), LONGEST_WAIT)
         self._noise_due = self._samples + min(wait, max(self._samples - self._calm_since, WATCHED))
 
-        wants_past = _is_automatic(settings) and not (settings.derivative or settings.resolution)
+        wants_past = _is_automatic(settings) and not settings.derivative
+        wants_past &= settings.resolution is None and settings.reduce is None
         if not (wants_past and fits_history and _is_steady(fitted.noise)):
             self.past = None
         elif self._samples >= self._past_due:

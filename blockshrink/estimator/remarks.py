@@ -34,6 +34,8 @@ class Subject(NamedTuple):
         Those of the signal and of the derivative, if one was written. Either may be empty.
     place, axis_name
         Where the largest change is, and what that measures if `place` does not say so itself.
+    is_sound
+        Whether it comes from a sound file, whose full scale is 1.
     """
 
     name: str
@@ -42,9 +44,20 @@ class Subject(NamedTuple):
     derivative_unit: str = ""
     place: str = ""
     axis_name: str = ""
+    is_sound: bool = False
 
-    def amount(self, value: float, digits: int = 3) -> str:
-        return f"{number(value, digits)} {self.unit}".rstrip()
+    @property
+    def is_in_decibels(self) -> bool:
+        return self.is_sound and self.diagnostics.is_audible and not self.diagnostics.derivative
+
+    def figure(self, value: float, digits: int = 3, *, signed: bool = False) -> str:
+        """A level or a change, without the signal's own unit."""
+        if self.is_in_decibels and value:
+            return f"{20 * math.log10(abs(value)):.0f} dBFS"
+        return "+" * (signed and value > 0) + number(value, digits)
+
+    def amount(self, value: float, digits: int = 3, *, signed: bool = False) -> str:
+        return f"{self.figure(value, digits, signed=signed)} {self.unit}".rstrip()
 
 
 class Fact(NamedTuple):
@@ -68,7 +81,7 @@ def facts_about(subject: Subject) -> list[Fact]:
     facts.append(Fact("Error left", "".join(_error_left(subject))))
     if change := found.largest_change:
         place = f"{subject.axis_name} = {subject.place}" if subject.axis_name else subject.place
-        text = f"{_signed(change.size)} {subject.unit}".rstrip() + f" at {place}"
+        text = f"{subject.amount(change.size, signed=True)} at {place}"
         if found.derivative:
             text += ", in the signal before it was differentiated"
         facts.append(Fact("Largest change", text))
@@ -164,19 +177,16 @@ def _error_left(subject: Subject) -> tuple[str, str]:
 
 def _row(subject: Subject) -> tuple[str, ...]:
     found = subject.diagnostics
-    noise = number(found.sigma) if found.sigma else UNKNOWN
+    noise = subject.figure(found.sigma) if found.sigma else UNKNOWN
     error = gain = UNKNOWN
     if bound := _error_bound(found):
-        error = f"up to {number(bound, 2)}"
+        error = f"up to {subject.figure(bound, 2)}"
     elif found.sigma and not found.doubtful_noise:
-        error, gain = number(found.rms_error, 2), f"{found.gain:.1f} dB"
-    change = _signed(found.largest_change.size) if found.largest_change else "none"
+        error, gain = subject.figure(found.rms_error, 2), f"{found.gain:.1f} dB"
+    largest = found.largest_change
+    change = subject.figure(largest.size, signed=True) if largest else "none"
     name = f"{subject.name} ({subject.unit})" if subject.unit else subject.name
     return name, noise, error, gain, change, subject.place
-
-
-def _signed(value: float) -> str:
-    return f"+{number(value)}" if value > 0 else number(value)
 
 
 def _weakened(subjects: Sequence[Subject]) -> list[Fact]:

@@ -19,6 +19,7 @@ class Settings(MethodChoice):
 
     strength: float = 1.0
     resolution: float | None = None
+    reduce: float | None = None
     sigma: float | None = None
     noise: str = "auto"
     remove: tuple[str, ...] = ()
@@ -44,6 +45,14 @@ class Settings(MethodChoice):
         require(
             self.resolution is None or 0 < self.resolution < math.inf,
             f"the resolution must be a width above 0, and finite, not {self.resolution}",
+        )
+        require(
+            self.reduce is None or 0 <= self.reduce < math.inf,
+            f"reduce must be 0 dB or more, and finite, not {self.reduce}",
+        )
+        require(
+            self.reduce is None or not self.derivative,
+            "a derivative would magnify the noise that reduce leaves. Drop one of them",
         )
         require(self.derivative in (0, 1, 2), f"derivative must be 1 or 2, not {self.derivative}")
 

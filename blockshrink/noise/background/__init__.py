@@ -210,7 +210,7 @@ PASSAGE_SECONDS = 5
 """Long enough for speech to pause several times, and short enough to follow passing traffic."""
 SAME_BACKGROUND = 1.5
 """Decibels by which two readings of one background may differ. Each more costs 1 in log odds."""
-STEP, HEARD_AT_STEP = 4.0, -0.5
+STEP, HEARD_AT_STEP = 4.0, 0.2
 """A step stands if the pauses beside it differ by so many decibels, and the louder ones have these
 log odds of trust."""
 LEVELLING = (0.0, 0.6)
@@ -361,7 +361,12 @@ def _distance(one: MeasuredPassage, other: MeasuredPassage, bands: Bands) -> flo
 
 
 def _conclude(
-    survey: MeasuredPassage, trust: float, hiss: float, bands: Bands, *, follows_step: bool
+    survey: MeasuredPassage,
+    trust: float,
+    hiss: float,
+    bands: Bands,
+    *,
+    follows_step: bool,
 ) -> Passage:
     # A passage that is quieter than the hiss elsewhere cannot hold all of it.
     least = min(min(hiss / survey.unit, 1) ** 2, float(survey.evidence.pauses.mean()))
