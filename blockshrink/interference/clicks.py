@@ -13,6 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from blockshrink.arrays import (
     Floats,
     Integers,
+    Mask,
     Samples,
     median,
     moving_mean,
@@ -182,20 +183,32 @@ CLICK_HEIGHT = 2.0
 """A click is this many times its background: the second highest tile on the louder side."""
 CLEAR_HEIGHT = 5.0
 """Lips and consonants seldom reach this height."""
+AROUND = ((-15, -3), (-0.5, 0.5), (1.5, 5), (3, 12))
+"""Milliseconds from a peak: before it, at it, in its tail, and after it."""
+BRIEF, LINGERING = 30, 10
+"""The power of a brief click falls by the first factor into its tail, and by more if some stays.
+A burst that leaves the second factor more power than was there before is the start of a sound."""
 CLEAR_PER_SECOND, FEWEST_CLEAR = 0.5, 3
 """A recording crackles if it has clear clicks this often, and this many."""
 
 
 class Clicks(NamedTuple):
-    """For each click: the samples of its burst, its peak, and its height over the background."""
+    """For each click: the samples of its burst, its peak, and its height over the background.
+
+    A click `is_brief` if it is over at once, unlike a sound that rings in a throat or a room.
+    """
 
     starts: Integers
     stops: Integers
     peaks: Integers
     heights: Floats
+    is_brief: Mask
 
     def clear(self) -> Clicks:
-        return Clicks(*(each[self.heights > CLEAR_HEIGHT] for each in self))
+        return self.among(self.is_brief & (self.heights > CLEAR_HEIGHT))
+
+    def among(self, chosen: Mask) -> Clicks:
+        return Clicks(*(each[chosen] for each in self))
 
 
 def _crackles(clear_clicks: int, seconds: float) -> bool:
@@ -216,19 +229,32 @@ def _find_clicks(errors: Floats, rate: float) -> Clicks:
     loud = np.flatnonzero(heights > CLICK_HEIGHT)
     firsts = np.flatnonzero(np.diff(loud, prepend=-np.inf) >= TICKS_PER_TILE)
     if not len(firsts):
-        return Clicks(loud, loud, loud, heights[:0])
+        return Clicks(loud, loud, loud, heights[:0], loud > 0)
     first_tick, last_tick = loud[firsts], np.maximum.reduceat(loud, firsts)
 
     # A burst starts at the first sample that rises above the background.
     near = (first_tick[:, None] * tick + np.arange(-tick, 2 * tick)).clip(0, len(errors) - 1)
     risen = sizes[near] > 1
     rows = np.arange(len(near))
-    return Clicks(
+    peaks = near[rows, np.abs(padded[near]).argmax(axis=1)]
+    before, at_peak, tail, after = _powers_around(errors, peaks, rate)
+    is_brief = at_peak * np.minimum(before / after, 1) > BRIEF * tail
+    clicks = Clicks(
         starts=near[rows, risen.argmax(axis=1)],
         stops=np.minimum((last_tick + 1) * tick, len(errors)),
-        peaks=near[rows, np.abs(padded[near]).argmax(axis=1)],
+        peaks=peaks,
         heights=np.maximum.reduceat(heights[loud], firsts),
+        is_brief=is_brief,
     )
+    return clicks.among((at_peak > BRIEF * tail) | (after < LINGERING * before))
+
+
+def _powers_around(errors: Floats, peaks: Integers, rate: float) -> Floats:
+    """The mean square of the errors in each of `AROUND`, shaped (4, peaks)."""
+    totals = np.cumsum(np.square(errors, dtype=float))
+    starts, stops = np.rint(np.array(AROUND).T[..., None] * rate / 1000).astype(int)
+    sums = totals.take(peaks + stops, mode="clip") - totals.take(peaks + starts, mode="clip")
+    return np.asarray(sums / (stops - starts) + 1e-30)
 
 
 def _over_background(errors: Floats, tick: int) -> Floats:

@@ -41,8 +41,8 @@ WHITE_ERROR, COLORED_ERROR = 0.05, 0.25
 WORTH_DOUBT, AUDIBLE = 0.5, 0.01
 """What may have been background is named if it has these shares of the background's variance and
 of the recording's."""
-MUSIC_TRUST = 0.05
-"""Even the lulls of clean music earn about this much trust, which is no reason for doubt."""
+MUSIC_TRUST, MUSIC_FLOOR = 0.25, 0.4
+"""Clean music can earn this much trust, and have this share of its power between its partials."""
 NEGLIGIBLE = 1e-7
 """A background of this share of the variance, 70 dB down, is only what the frames leak."""
 FAINTEST = 1e-12
@@ -147,7 +147,9 @@ def with_background(
     overall = mean_of([passage.overall for passage in passages])
 
     doubtful = None
-    if mean_of([*map(_suspect, passages)]) > max(WORTH_DOUBT * expected, AUDIBLE * overall):
+    if mean_of([each.doubt * each.kept for each in passages]) > max(
+        WORTH_DOUBT * expected, AUDIBLE * overall
+    ):
         kept = mean_of([passage.kept for passage in passages])
         doubtful = DoubtfulNoise(unit * math.sqrt(kept), "--noise-from")
     elif assumed < NEGLIGIBLE * overall and not hiss:
@@ -182,11 +184,6 @@ def _is_only_hiss(passage: Passage, hiss: float) -> bool:
     """Whether the background is white noise of deviation `hiss`, within the error of its level."""
     sigma = passage.unit * math.sqrt(passage.expected)
     return passage.whiteness == 1 and math.isclose(sigma, hiss, rel_tol=WHITE_ERROR)
-
-
-def _suspect(passage: Passage) -> float:
-    """The variance that was kept, weighed by the chance that it is background."""
-    return max(passage.trust - MUSIC_TRUST, 0) * (1 - passage.whiteness) * passage.kept
 
 
 def _shape_of(power: Floats) -> Floats | None:
@@ -256,8 +253,8 @@ class Passage(NamedTuple):
         The variance that the background is expected to have.
     missed
         The variance by which the background is expected to exceed `assumed`.
-    kept
-        The variance in the pauses that goes beyond `assumed`.
+    kept, doubt
+        The variance in the pauses that goes beyond `assumed`, and the chance that it is background.
     overall
         The variance of the passage itself.
     """
@@ -272,6 +269,7 @@ class Passage(NamedTuple):
     expected: float
     missed: float
     kept: float
+    doubt: float
     overall: float
 
 
@@ -376,6 +374,8 @@ def _conclude(
     whiteness = float(np.interp(misplaced, (WHITE, COLORED), (1, 0)))
     assumed, expected = (white**whiteness * each ** (1 - whiteness) for each in (assumed, expected))
 
+    floor, overall = map(bands.variance, (survey.evidence.floor, survey.evidence.overall))
+
     def beyond_assumed(power: Floats) -> float:
         return bands.variance(np.maximum(bands.means(power - assumed), 0))
 
@@ -390,7 +390,8 @@ def _conclude(
         expected=float(expected.mean()),
         missed=beyond_assumed(expected),
         kept=beyond_assumed(survey.evidence.pauses),
-        overall=bands.variance(survey.evidence.overall),
+        doubt=(1 - whiteness) * max(trust - MUSIC_TRUST, floor / overall - MUSIC_FLOOR, 0),
+        overall=overall,
     )
 
 
@@ -408,6 +409,8 @@ def _conclude(
 
 TRUST_WEIGHTS = Path(__file__).with_name("trust.npy")
 CORRECTION_WEIGHTS = Path(__file__).with_name("corrections.npy")
+LEAKED = 3e-3
+"""A share of a band's power in the pauses."""
 LARGEST_MARGIN = 4
 """Assuming this many times all the power in a band removes it. More would gain nothing."""
 
@@ -419,8 +422,10 @@ def _log_odds_of_trust(evidence: PassageEvidence) -> float:
 def _noise_spectra(evidence: PassageEvidence, trust: float, bands: Bands) -> tuple[Floats, Floats]:
     """The noise's power in each bin: what is best assumed, and what it is expected to be."""
     corrections = predict("corrections", band_features(evidence, trust), CORRECTION_WEIGHTS)
-    assumed, expected = np.exp(corrections).T
     reading = blended_reading(evidence, trust, bands)
+    # Far below a tone that never stops, the reading is only what the frames leak.
+    heard = np.exp(corrections).T * bands.means(reading) / bands.means(evidence.pauses)
+    assumed, expected = np.exp(corrections).T / (1 + (LEAKED / heard) ** 2)
     everything = evidence.overall / bands.means(reading)
     return (
         reading * bands.curve(np.minimum(assumed, LARGEST_MARGIN * everything)),
