@@ -65,7 +65,9 @@ def apply(
     if settings.joint and len(scaled) > 1:
         estimates = estimate_jointly(scaled, estimates, method, inner=inner, threads=threads)
     if method.blended:  # a named rule stays the paper's
-        estimates = without_precursors(scaled, restore_stretches(scaled, estimates), method)
+        estimates = restore_stretches(scaled, estimates)
+        is_sound = all(fitted.is_audible for fitted, _ in work)
+        estimates = without_precursors(scaled, estimates, method, is_sound=is_sound)
     if method.blended and not settings.joint:
         estimates = _as_repeats([each for each in prepared if each.scaled], estimates)
 

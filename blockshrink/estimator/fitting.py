@@ -17,7 +17,7 @@ from blockshrink.estimator.settings import Settings
 from blockshrink.estimator.windows import WINDOW
 from blockshrink.interference import Interference, find_interference
 from blockshrink.noise.angles import unwrapped
-from blockshrink.noise.background import is_audible, with_background
+from blockshrink.noise.background import SHORTEST_SOUND, is_audible, with_background
 from blockshrink.noise.discrete import Readings, readings_of, unless_exact
 from blockshrink.noise.fit import (
     FEWEST_ALIKE,
@@ -150,7 +150,7 @@ def _prepare(original: Channel, settings: Settings) -> tuple[FittedChannel, Read
         interference = interference.without_spikes()
     spread = _spread_of(excerpt.values)
     fitted = FittedChannel(original, channel, interference, spread, noise=NONE, warnings=())
-    if channel.is_sound and spread:
+    if channel.is_sound and spread and len(channel) >= SHORTEST_SOUND * (channel.rate or 0):
         fitted = replace(fitted, is_audible=is_audible(excerpt.values, channel.rate or 0))
 
     given = channel.known_noise

@@ -22,16 +22,19 @@ QUIET, LOUD = 4, 2
 """The fewest cells of each kind that meet at an onset."""
 LONGEST = 12
 """Cells before an onset that are estimated again. The first half of them fades in."""
+PULSES = 2
+"""More onsets than this in a window of sound are the pulses of a voice, which nobody picks."""
 QUIETER, CLEARLY = 0.4, 12.0
 """The new estimate is taken if it lets under this share of the noise through, unless Stein's risk
 rises by so many variances, as it does at the foot of a peak."""
 
 
 def without_precursors(
-    windows: list[ScaledWindow], estimates: list[Blended], method: Method
+    windows: list[ScaledWindow], estimates: list[Blended], method: Method, *, is_sound: bool
 ) -> list[Blended]:
     """The estimates, in which what lies before an onset owes nothing to what follows it."""
-    leads = [(n, lead) for n, window in enumerate(windows) for lead in _before_onsets(window)]
+    found = ([] if is_sound and len(own) > PULSES else own for own in map(_before_onsets, windows))
+    leads = [(n, lead) for n, own in enumerate(found) for lead in own]
     if not leads:
         return estimates
     quick = replace(method, candidates=LIVE) if is_automatic(method) else method

@@ -50,14 +50,14 @@ class PredictedBlock(NamedTuple):
 
 
 def locate_clicks(values: Samples, segments: Sequence[range], rate: float) -> Integers | None:
-    """The index of each clear click's peak; None unless excerpts show that the sound crackles."""
+    """The index of each loud click's peak; None unless excerpts show that the sound crackles."""
     spans = [own for own, _ in blocks(segments, size=EXCERPT, margin=0)]
     chosen = spread_over(spans, int(np.clip(EXCERPT_SHARE * len(spans), *EXCERPTS)))
-    heard = sum(len(_clear_peaks(values, span, span, rate)) for span in chosen)
+    heard = sum(len(_loud_peaks(values, span, span, rate, only_clear=True)) for span in chosen)
     if not _crackles(heard, sum(map(len, chosen)) / rate):
         return None
     parts = blocks(segments, size=BLOCK, margin=MARGIN)
-    return np.concatenate([_clear_peaks(values, *part, rate) for part in parts])
+    return np.concatenate([_loud_peaks(values, *part, rate, only_clear=False) for part in parts])
 
 
 def repair_clicks(values: Samples, segments: Sequence[range], rate: float) -> Repair | None:
@@ -82,11 +82,15 @@ def repair_clicks(values: Samples, segments: Sequence[range], rate: float) -> Re
     return joined(repairs)
 
 
-def _clear_peaks(values: Samples, own: range, wider: range, rate: float) -> Integers:
+def _loud_peaks(
+    values: Samples, own: range, wider: range, rate: float, *, only_clear: bool
+) -> Integers:
     sound, unit = _normalised(np.asarray(values[wider.start : wider.stop], float))
     if not unit:
         return np.zeros(0, int)
-    return _within(_listen(sound, sound, rate).clicks.clear().peaks + wider.start, own)
+    clicks = _listen(sound, sound, rate).clicks
+    clicks = clicks.clear() if only_clear else clicks.among(clicks.heights > CLEAR_HEIGHT)
+    return _within(clicks.peaks + wider.start, own)
 
 
 def _within(indices: Integers, span: range) -> Integers:

@@ -1,11 +1,15 @@
 """Sound: the background is learned from the pauses, followed, and told from music."""
 
+import re
+
 import numpy as np
 import pytest
-from support import gaussian, left, pair
+import soundfile
+from support import gaussian, left, pair, report, run
 
-from blockshrink import denoise
+from blockshrink import SettingsError, denoise
 from blockshrink.bases.expansion import FREQUENCIES
+from blockshrink.estimator.windows import FADE, cut_into_spans
 from blockshrink.noise.background import bands_at, find_passages, spectrogram, with_background
 from blockshrink.noise.model import NONE
 from blockshrink.noise.sample import from_sample
@@ -187,7 +191,7 @@ def test_too_little_sound_leaves_the_floor_as_it_is(values):
     assert with_background(NONE, values, RATE) is NONE
 
 
-def test_a_long_recording_is_read_once_and_a_passage_at_a_time():
+def test_a_long_recording_is_read_twice_and_a_passage_at_a_time():
     class Watched:
         def __len__(self):
             return 40 * RATE
@@ -198,7 +202,7 @@ def test_a_long_recording_is_read_once_and_a_passage_at_a_time():
 
     lengths = []
     find_passages(Watched(), RATE, hiss=0, insist=False)
-    assert sum(lengths) == 40 * RATE and max(lengths) < 8 * RATE
+    assert 2 <= sum(lengths) / (40 * RATE) < 2.05 and max(lengths) < 8 * RATE
 
 
 def test_the_result_does_not_depend_on_threads():
@@ -228,3 +232,98 @@ def test_a_noise_sample_resolves_narrow_lines():
 def test_digital_silence_does_not_dilute_a_noise_sample():
     model = from_sample(np.concatenate((np.zeros(3000), 1e200 * gaussian(3000))))
     assert (model.name, model.sigma) == ("white", pytest.approx(1e200, rel=0.05))
+
+
+def by_second(values):
+    return np.mean(values[: len(values) // RATE * RATE].reshape(-1, RATE) ** 2, axis=1)
+
+
+@pytest.mark.parametrize("joint", [False, True])
+def test_a_new_background_every_few_seconds_goes_like_a_steady_one(joint):
+    rooms = [(0.5, 300), (0.08, 2500), (0.4, 1200), (0.1, 100)]
+    parts = [level * room(4.5, seed, peak=peak) for seed, (level, peak) in enumerate(rooms)]
+    truth, noise = speech(18), np.concatenate(parts)
+    noisy = np.array([truth + noise, truth + noise[::-1]])
+    error = denoise(noisy[: 1 + joint], rate=RATE, axis=1, joint=joint).signal[0] - truth
+    apart = np.concatenate([denoise(each, rate=RATE).signal for each in np.split(noisy[0], 4)])
+    assert error.var() < 1.15 * np.var(apart - truth) and all(by_second(error) < by_second(noise))
+    changes = with_background(NONE, noisy[0], RATE).changes
+    assert np.divide(changes, RATE) == pytest.approx([4.5, 9, 13.5], abs=0.25)
+
+
+@pytest.mark.parametrize("sound", [speech(12) + 0.2 * room(12), strings(12) + 0.02 * room(12)])
+def test_the_foreground_makes_no_steps(sound):
+    assert with_background(NONE, sound, RATE).changes == ()
+
+
+def test_a_swelling_background_is_followed_within_a_passage():
+    levels = 0.2 * 10 ** (np.sin(np.arange(4 * RATE) / RATE * 2.5) / 4)
+    noisy = speech(4) + levels * room(4, peak=1500)
+    track = with_background(NONE, noisy, RATE).local
+    followed = np.interp(np.arange(4 * RATE), track.places, track.levels) / 2
+    assert not len(track.bounds) and np.std(followed - np.log(levels)) < np.log(levels).std() / 2
+
+
+def test_the_level_does_not_follow_music():
+    truth = strings(4) * 10 ** (np.sin(np.arange(4 * RATE) / RATE * 1.5) / 4)
+    noise = 0.05 * room(4)
+    assert all(
+        by_second(denoise(truth + noise, rate=RATE).signal - truth) < 1.05 * by_second(noise)
+    )
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_windows_write_each_sample_once_wherever_the_seams_are(seed):
+    rng = np.random.default_rng(seed)
+    segment = range(rng.integers(999), rng.integers(1000, 300_000))
+    spans = cut_into_spans(segment, 2**16, np.sort(rng.integers(300_000, size=seed)).tolist())
+    assert [at for span in spans for at in span.writes] == [*segment]
+    for reads, writes in spans:
+        assert reads.start in segment and reads.stop <= segment.stop and len(reads) <= 2**16
+        assert (writes.start - reads.start) % 16 == 0 and len(writes) >= min(FADE, len(segment))
+        assert writes.stop == segment.stop or writes.stop + FADE <= reads.stop
+
+
+@pytest.mark.parametrize("rate", [16_000, 44_100])
+def test_a_low_tone_does_as_well_as_in_an_array(rate):
+    truth = np.sin(2 * np.pi * 42.4 * np.arange(rate) / rate)
+    noisy = truth + 0.004 * gaussian(rate)
+    assert left(denoise(noisy, rate=rate).signal, truth, noisy) < 0.025
+
+
+def test_no_hiss_bursts_through_at_loud_notes():
+    since = np.arange(4 * RATE) % (RATE // 2) / RATE
+    notes = sum(np.sin(2 * np.pi * 262 * k * since) / k**2 for k in range(1, 6))
+    truth = notes * np.exp(-12 * since) * np.minimum(since / 0.005, 1)
+    noise = 0.03 * truth.std() * gaussian(len(truth))
+    spectrum = np.fft.rfft(denoise(truth + noise, rate=RATE).signal - truth)
+    spectrum[: len(spectrum) // 2] = 0
+    high = np.fft.irfft(spectrum).reshape(-1, 800)
+    assert high.var(axis=1).max() < 0.1 * noise.var() / 2
+
+
+@pytest.mark.parametrize("decibels", [0, 6, 20])
+@pytest.mark.parametrize("rate", [None, RATE])
+def test_reduce_leaves_an_even_floor(rate, decibels):
+    truth = np.concatenate((speech(2), np.zeros(RATE), speech(1, 1)))
+    noise, pause = 0.1 * gaussian(len(truth)), slice(2 * RATE + 2000, 3 * RATE - 2000)
+    result = denoise(truth + noise, rate=rate, reduce=decibels)
+    assert result.signal[pause].std() / 0.1 == pytest.approx(10 ** (-decibels / 20), rel=0.1)
+    assert 0.6 < result.risk / np.var(result.signal - truth) < 1.6
+    assert not decibels or f"at most {decibels} dB" in result.methods
+
+
+@pytest.mark.parametrize(
+    "options", [{"reduce": -1}, {"reduce": np.nan}, {"reduce": 6, "derivative": 1}]
+)
+def test_a_reduction_that_makes_no_sense_is_refused(options):
+    with pytest.raises(SettingsError, match="reduce"):
+        denoise(gaussian(100), **options)
+
+
+def test_the_command_gives_a_sounds_levels_in_decibels():
+    soundfile.write("in.wav", 0.1 * speech(3) + 0.01 * gaussian(3 * RATE), RATE)
+    shown = run("denoise", "in.wav", "-o", "out.wav", "--reduce", 12, "--report", "report.jsonl")
+    assert "noise of -40 dBFS" in shown.stderr and len(re.findall("dBFS", shown.stderr)) == 3
+    (line,) = report()
+    assert line["sigma"] == pytest.approx(0.01, rel=0.05) and line["options"] == {"reduce": 12}

@@ -113,3 +113,16 @@ def test_the_command_repairs_a_recording():
     assert report()[0]["spikes"]["removed"]
     left = soundfile.read("out.wav")[0] - music()
     assert left @ left < 0.1 * np.sum(crackle(SCRATCH) ** 2)
+
+
+def ringing(pitch, seconds):
+    """Like a castanet in a room, a consonant or the short note of a bird."""
+    since = np.arange(RATE // 10) / RATE
+    shape = np.sin(2 * np.pi * pitch * since) + gaussian(len(since))
+    return crackle(shape * (np.exp(-since / seconds) + 0.05 * np.exp(-since / 0.03)))
+
+
+@pytest.mark.parametrize("sound", [ringing(2500, 0.002), ringing(4000, 0.001), ringing(900, 0.004)])
+def test_sounds_that_ring_are_no_clicks(sound):
+    sound = sound + 0.1 * music()
+    assert found_in(sound).rest is sound and found_in(sound, ()).spikes is None

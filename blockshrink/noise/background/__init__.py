@@ -34,6 +34,8 @@ from blockshrink.noise.network import Features, predict, probability
 
 LOWEST_RATE = 4000
 """Slower files hold measurements, such as heartbeats, whose quiet parts are no pauses."""
+SHORTEST_SOUND = 0.4
+"""In seconds. What is shorter is treated as a measurement."""
 LOWEST_PITCH, HEARD = 40, 0.15
 """Sound has at least this share of its variance above about half this many hertz."""
 WHITE_ERROR, COLORED_ERROR = 0.05, 0.25
@@ -210,8 +212,9 @@ SAME_BACKGROUND = 1.5
 STEP, HEARD_AT_STEP = 4.0, 0.2
 """A step stands if the pauses beside it differ by so many decibels, and the louder ones have these
 log odds of trust."""
-LEVELLING = (0.0, 0.6)
-"""Between these gains in the log odds of trust, ever more of a passage's swell is followed."""
+LEVELLING, SWELLING = (0.0, 0.6), (0.4, 0.8)
+"""Ever more of a swell is followed between these gains in the log odds of trust, or between these
+deviations of its logarithm."""
 WHITE, COLORED = 0.25, 0.6
 """A background is white if a flat spectrum misplaces at most the first share of its power. One
 level is measured more exactly than a spectrum, so it has a say up to the second share."""
@@ -319,13 +322,15 @@ def _survey(samples: Samples, indices: range, bands: Bands) -> MeasuredPassage |
     power, unit, frames = found
     evidence = gather_evidence(power, bands)
     levels = level_over_time(power, evidence.pauses)
-    # The level is followed as far as that makes the pauses look more like a background, and they
-    # then do. Under music it would follow the music.
+    # Under music the level follows the music, so it counts only if the pauses then earn trust.
     share = 0.0
     if levels.max() > STEADY * levels.min():
         levelled = _log_odds_of_trust(gather_evidence(power / levels[:, None], bands))
         gain = levelled - _log_odds_of_trust(evidence)
-        share = float(probability(np.array(levelled))) * float(np.interp(gain, LEVELLING, (0, 1)))
+        reason = max(
+            np.interp(gain, LEVELLING, (0, 1)), np.interp(np.log(levels).std(), SWELLING, (0, 1))
+        )
+        share = float(probability(np.array(levelled)) ** 2 * reason)
     levels = levels**share / np.mean(levels**share)
     if share:
         evidence = gather_evidence(power / levels[:, None], bands)

@@ -127,7 +127,7 @@ def _speech_clues(
     clues = {
         # Syllables come and go several times a second, and end as quickly as they begin.
         "depth of syllables": np.log(size),
-        "attack over decay": np.cbrt(np.mean(moves**3)) / (moves.std() + 0.01),
+        "skewness of changes": np.tanh(np.mean((moves / (moves.std() + 0.01)) ** 3)),
         "height of foreground": _weights(spectrum) @ places,
         "strength of partials": np.log(in_foreground @ partials.std(axis=1) + 0.01),
     }

@@ -15,8 +15,8 @@ SIDE, APART = 62, 31
 """In frames: those that are compared on each side, about 2 s; and the fewest between two steps."""
 PLAIN = 28
 """What a step must add to the log likelihood of the mean band."""
-BLOCK = 512
-"""Frames that are searched at once."""
+READ, SEARCHED = 128, 1024
+"""Frames that are read, and searched, at once."""
 HIGHEST_BIN = 520
 """About 8 kHz. Above, there is often only what a codec has left."""
 GRID, SPAN = 0.4, 20.0
@@ -28,21 +28,25 @@ average; and the density just below it. Distances are in natural logarithms."""
 
 def find_steps(samples: Samples, bands: Bands) -> list[int]:
     """The ascending indices at which the background changes."""
-    hop, margin, steps = bands.frame // 2, SIDE + APART, []
-    for first in range(0, len(samples) // hop, BLOCK):
-        start = max(first - margin, 0) * hop
-        values = np.asarray(samples[start : (first + BLOCK + margin) * hop], float)
+    hop, frames, logs = bands.frame // 2, [], []
+    for first in range(0, len(samples) // hop, READ):
+        values = np.asarray(samples[first * hop : (first + READ + 1) * hop], float)
         if found := spectrogram(values, bands):
-            places = start + hop * found.frames[_steps_among(found.power, bands)] + hop // 2
-            steps += places[(places >= first * hop) & (places < (first + BLOCK) * hop)].tolist()
-    return steps
+            energy = bands.means(found.power)[:, bands.centres < HIGHEST_BIN]
+            frames += (first + found.frames).tolist()
+            logs += [np.log(energy) + np.float32(2 * np.log(found.unit))]
+    levels, margin, steps = np.concatenate(logs) if logs else np.zeros(0), SIDE + APART, []
+    for first in range(0, len(frames), SEARCHED):
+        start = max(first - margin, 0)
+        found_here = start + _steps_among(levels[start : first + SEARCHED + margin], bands)
+        steps += [at for at in found_here.tolist() if first <= at < first + SEARCHED]
+    return [hop * frames[at] + hop // 2 for at in steps]
 
 
-def _steps_among(power: Floats, bands: Bands) -> Integers:
-    """The first frame after each step."""
-    energy = bands.means(power)[:, bands.centres < HIGHEST_BIN]
-    n, count = energy.shape
-    depths = np.log(energy.max() / energy).clip(0, SPAN)
+def _steps_among(logs: Floats, bands: Bands) -> Integers:
+    """The first frame after each step, in logarithms of power that are shaped (frames, bands)."""
+    n, count = logs.shape
+    depths = (logs.max() - logs).clip(0, SPAN)
     # For each frame and band, the log likelihood of each level; then its totals over the frames.
     likelihoods = _likelihoods(tuple(bands.widths[:count].tolist()))
     totals = np.zeros((n + 1, count, likelihoods.shape[-1]), np.float32)
