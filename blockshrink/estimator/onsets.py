@@ -22,6 +22,8 @@ QUIET, LOUD = 4, 2
 """The fewest cells of each kind that meet at an onset."""
 LONGEST = 12
 """Cells before an onset that are estimated again. The first half of them fades in."""
+MOST = 16
+"""Onsets in a window. Hundreds would take several times as long as all the rest."""
 PULSES = 2
 """More onsets than this in a window of sound are the pulses of a voice, which nobody picks."""
 QUIETER, CLEARLY = 0.4, 12.0
@@ -47,7 +49,7 @@ def without_precursors(
 
 
 def _before_onsets(window: ScaledWindow) -> list[slice]:
-    """The quiet samples that lead up to each onset, from the edge of a cell on."""
+    """The quiet samples that lead up to each of the steepest onsets, from the edge of a cell on."""
     if len(window.signal) <= (QUIET + LOUD + 1) * CELL:
         return []
     squares = np.square(np.diff(window.signal, prepend=window.signal[:1]))
@@ -55,7 +57,7 @@ def _before_onsets(window: ScaledWindow) -> list[slice]:
     # The onset lies in a cell between the quiet ones and the loud ones.
     before = sliding_windows(power[: -LOUD - 1], QUIET).mean(axis=1)
     after = sliding_windows(power[QUIET + 1 :], LOUD).min(axis=1)
-    leads, free = [], 0
+    leads, free = {}, 0
     for cell in (QUIET + np.flatnonzero((after > LEAP * before) & (before > 0))).tolist():
         if cell - QUIET < free:
             continue
@@ -65,8 +67,9 @@ def _before_onsets(window: ScaledWindow) -> list[slice]:
         count = int(np.logical_and.accumulate(earlier < LEAP * before[cell - QUIET]).sum())
         lead, free = slice(first - count * CELL, onset), cell + 1
         if window.noisy is None or np.count_nonzero(window.noisy[lead]) >= 2 * CELL:
-            leads.append(lead)
-    return leads
+            leads[cell] = lead
+    steepest = sorted(leads, key=lambda cell: before[cell - QUIET] / after[cell - QUIET])
+    return [leads[cell] for cell in sorted(steepest[:MOST])]
 
 
 def _akaike_split(squares: Floats) -> int:
@@ -90,7 +93,7 @@ def _part(window: ScaledWindow, within: slice) -> ScaledWindow:
         unit=window.unit,
         present=None if present is None or present.all() else present,
         noisy=cut(window.noisy),
-        times=cut(window.times),
+        times=None,  # a quiet stretch hardly depends on them, and they would cost most of the time
     )
 
 
