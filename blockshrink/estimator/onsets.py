@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from blockshrink.arrays import CELL, Floats, group_sums, sliding_windows
+from blockshrink.arrays import CELL, Floats, cell_count, group_sums, sliding_windows
 from blockshrink.bases.expansion import Variance
 from blockshrink.blending.methods import LIVE, Blended, Method
 from blockshrink.estimator.events import restore_stretches
@@ -24,6 +24,8 @@ LONGEST = 12
 """Cells before an onset that are estimated again. The first half of them fades in."""
 MOST = 16
 """Onsets in a window. Hundreds would take several times as long as all the rest."""
+RISING, MUCH = 2.0, 1.0
+"""A factor on the noise that is let through, and so many variances of it in a cell."""
 PULSES = 2
 """More onsets than this in a window of sound are the pulses of a voice, which nobody picks."""
 QUIETER, CLEARLY = 0.4, 12.0
@@ -36,7 +38,7 @@ def without_precursors(
 ) -> list[Blended]:
     """The estimates, in which what lies before an onset owes nothing to what follows it."""
     found = ([] if is_sound and len(own) > PULSES else own for own in map(_before_onsets, windows))
-    leads = [(n, lead) for n, own in enumerate(found) for lead in own]
+    leads = [(n, lead) for n, own in enumerate(found) for lead in own if _leaks(estimates[n], lead)]
     if not leads:
         return estimates
     quick = replace(method, candidates=LIVE) if is_automatic(method) else method
@@ -70,6 +72,13 @@ def _before_onsets(window: ScaledWindow) -> list[slice]:
             leads[cell] = lead
     steepest = sorted(leads, key=lambda cell: before[cell - QUIET] / after[cell - QUIET])
     return [leads[cell] for cell in sorted(steepest[:MOST])]
+
+
+def _leaks(whole: Blended, lead: slice) -> bool:
+    """Whether an estimate lets ever more noise through toward an onset, or much all along."""
+    cells = whole.estimate.weighted_divergence[lead.start // CELL : cell_count(lead.stop)]
+    early, late = (float(half.mean()) for half in np.array_split(cells, 2))
+    return late > min(RISING * early, MUCH)
 
 
 def _akaike_split(squares: Floats) -> int:
