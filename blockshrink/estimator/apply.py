@@ -40,7 +40,7 @@ from blockshrink.noise.model import NoiseModel
 SOUNDS_FLOOR = 0.15
 """Sound keeps an even floor of noise, this far below the deviation of what gets through anyway.
 
-It masks those remnants and the holes in a voice, and adds under 1% to the squared error.
+It masks those remnants and the holes in a voice, and adds at most about 2% to the squared error.
 """
 
 

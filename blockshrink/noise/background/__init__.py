@@ -16,14 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blockshrink.arrays import (
-    CELL,
-    Floats,
-    Integers,
-    Samples,
-    median,
-    moving_mean,
-)
+from blockshrink.arrays import CELL, Floats, Integers, Samples, median, moving_mean
 from blockshrink.bases.expansion import Variance
 from blockshrink.noise.background.evidence import PassageEvidence, gather_evidence
 from blockshrink.noise.background.spectrogram import Bands, bands_at, spectrogram
@@ -123,7 +116,7 @@ def with_background(
         The noise that was fitted as to any signal. If it is steady, the background is at least
         its white part. It stands if nothing more is found, or if the sound is too short.
     samples
-        The whole recording, which is read once, a passage at a time.
+        The whole recording, which is read a few seconds at a time.
     rate
         Samples per second.
     insist
@@ -148,10 +141,8 @@ def with_background(
     expected = mean_of([passage.expected for passage in passages])
     overall = mean_of([passage.overall for passage in passages])
 
-    doubtful = None
-    if mean_of([each.doubt * each.kept for each in passages]) > max(
-        WORTH_DOUBT * expected, AUDIBLE * overall
-    ):
+    doubtful, suspect = None, mean_of([passage.doubt * passage.kept for passage in passages])
+    if suspect > max(WORTH_DOUBT * expected, AUDIBLE * overall):
         kept = mean_of([passage.kept for passage in passages])
         doubtful = DoubtfulNoise(unit * math.sqrt(kept), "--noise-from")
     elif assumed < NEGLIGIBLE * overall and not hiss:
@@ -364,12 +355,7 @@ def _distance(one: MeasuredPassage, other: MeasuredPassage, bands: Bands) -> flo
 
 
 def _conclude(
-    survey: MeasuredPassage,
-    trust: float,
-    hiss: float,
-    bands: Bands,
-    *,
-    follows_step: bool,
+    survey: MeasuredPassage, trust: float, hiss: float, bands: Bands, *, follows_step: bool
 ) -> Passage:
     # A passage that is quieter than the hiss elsewhere cannot hold all of it.
     least = min(min(hiss / survey.unit, 1) ** 2, float(survey.evidence.pauses.mean()))
