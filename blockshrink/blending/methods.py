@@ -32,11 +32,9 @@ WAVELET_BLOCKS = {
 }
 SHORT_BLOCKS = {2**octave: kinds.stft(2**octave, frames=3, threshold=4) for octave in range(4, 13)}
 LONG_BLOCKS = {size: kinds.stft(size, frames=9, threshold=2.2) for size in (512, 2048, 8192)}
-FRAMES = (
-    *SHORT_BLOCKS.values(),
-    *LONG_BLOCKS.values(),
-    kinds.stft(256, frames=33, bins=3, threshold=1.45, power=1),
-)
+WIDE_BLOCKS = kinds.stft(256, frames=33, bins=3, threshold=1.45, power=1)
+FRAMES = (*SHORT_BLOCKS.values(), *LONG_BLOCKS.values(), WIDE_BLOCKS)
+STRETCHES = (kinds.stretches(120, frame=32, drift=61), kinds.stretches(384, frame=256, drift=767))
 DEFAULT = (
     EDGES,
     *WAVELET_BLOCKS.values(),
@@ -46,19 +44,18 @@ DEFAULT = (
     TREND,
     UNCHANGED,
     kinds.wiener("sym4"),
-    kinds.stretches(120, frame=32, drift=61),
-    kinds.stretches(384, frame=256, drift=767),
+    *STRETCHES,
 )
 """Short blocks with high thresholds suit sparse signals; long ones with low thresholds, dense."""
 SOUND = (
     WAVELET_BLOCKS["db2"],
     *(each for size, each in SHORT_BLOCKS.items() if size >= 64),
     *LONG_BLOCKS.values(),
-    FRAMES[-1],
+    WIDE_BLOCKS,
     *(kinds.stft(size, frames=5, bins=3, threshold=1.5, power=1) for size in (512, 2048)),
     TONES,
     UNCHANGED,
-    *DEFAULT[-2:],
+    *STRETCHES,
 )
 """Sound has no edges and no trend, and `JUMPS` would let bursts of hiss through at loud notes."""
 LIVE = (

@@ -287,7 +287,7 @@ def _tables(parts: list[Part], reading: Reading) -> tuple[list[Lines], list[tupl
         )
         for matrices in [own] if are_paired else ([each] for each in own):
             along = _direction(matrices[0], axes, reading.axis)
-            if reason := reason_to_leave(matrices[0], along) * (not are_paired):
+            if not are_paired and (reason := reason_to_leave(matrices[0], along)):
                 spared.append((matrices[0].path, reason))
                 continue
             rows = [[Line(p, at, along) for p in matrices] for at in lane_indices(shape, along)]
@@ -310,9 +310,11 @@ def _by_axis(vectors: list[Part], reading: Reading) -> list[list[Part]]:
 
     axes = [each for each in vectors if any(map(names.axis_claim, marks(each)))]
     axes = [each for each in axes if each.claim >= names.Claim.AXIS or _only_rises(each)]
+    if len(axes) < 2 or reading.times:
+        return [vectors]
     own = {axis: {word for word in marks(axis) if not names.axis_claim(word)} for axis in axes}
     tables: dict[Part | None, list[Part]] = defaultdict(list)
-    for part in vectors if len(axes) > 1 and not reading.times else ():
+    for part in vectors:
         fitting = (axis for axis in axes if own[axis] and own[axis] <= marks(part))
         tables[next(fitting, None)].append(part)
     paired = [sorted(each, key=lambda v: v not in axes) for axis, each in tables.items() if axis]
@@ -386,6 +388,14 @@ def _judged(tables: list[Lines], reading: Reading) -> tuple[list[Signal], list[t
     wishes = replace(reading, columns=(*chosen, *sorted(asked - found)), axis=0)
     coordinates = {line.part.group + key for line in lines for key in line.part.array.coordinates}
 
+    def spared(signal: Signal) -> Signal:
+        line = lines[signal.column - 1]
+        if line.part.path in coordinates and not signal.describes_rows:
+            return replace(signal, left_alone=COORDINATE, describes_rows=True)
+        if not (signal.left_alone or signal.axis or line.across) and _only_rises(line.part):
+            return replace(signal, left_alone=EVENTS)
+        return signal
+
     remaining, given = iter(columns), []
     for table in tables:
         held = [next(remaining) for _ in table.lines]
@@ -397,12 +407,8 @@ def _judged(tables: list[Lines], reading: Reading) -> tuple[list[Signal], list[t
     for table, judged, roles in zip(tables, given, find_roles(given, wishes), strict=True):
         borrowed = judged.columns[0].number if table.borrowed else 0
         own = [each for each in roles.signals if each.column != borrowed]
-        for at, signal in enumerate(() if reading.columns else own):
-            line = lines[signal.column - 1]
-            if line.part.path in coordinates and not signal.describes_rows:
-                own[at] = replace(signal, left_alone=COORDINATE, describes_rows=True)
-            elif not (signal.left_alone or signal.axis or line.across) and _only_rises(line.part):
-                own[at] = replace(signal, left_alone=EVENTS)
+        if not reading.columns:
+            own = [*map(spared, own)]
         # Shorter than the data, with no axis and no measurement, it is a list of settings.
         if (
             judged.length < longest

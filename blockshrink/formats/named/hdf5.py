@@ -232,11 +232,12 @@ def _fit_for(dataset: Any, links: list[str], new: Array, old: Array) -> Any:
         return dataset
     if new.values.dtype != old.values.dtype or dataset.scaleoffset is not None:
         dataset = _replaced(dataset, links, new.values.dtype)
-    for key in {*OF_SAMPLES, *MARKERS} & {*dataset.attrs}:
-        if key in OF_SAMPLES or old.packing.missing:
-            del dataset.attrs[key]
-    for key in {*UNITS} & {*dataset.attrs} if new.unit != old.unit else ():
-        dataset.attrs[key] = np.bytes_(new.unit.encode())
+    outdated = {*OF_SAMPLES, *MARKERS} if old.packing.missing else {*OF_SAMPLES}
+    for key in outdated & {*dataset.attrs}:
+        del dataset.attrs[key]
+    if new.unit != old.unit:
+        for key in {*UNITS} & {*dataset.attrs}:
+            dataset.attrs[key] = np.bytes_(new.unit.encode())
     return dataset
 
 

@@ -412,11 +412,11 @@ def _log_odds_of_trust(evidence: PassageEvidence) -> float:
 
 def _noise_spectra(evidence: PassageEvidence, trust: float, bands: Bands) -> tuple[Floats, Floats]:
     """The noise's power in each bin: what is best assumed, and what it is expected to be."""
-    corrections = predict("corrections", band_features(evidence, trust), CORRECTION_WEIGHTS)
+    factors = np.exp(predict("corrections", band_features(evidence, trust), CORRECTION_WEIGHTS)).T
     reading = blended_reading(evidence, trust, bands)
     # Far below a tone that never stops, the reading is only what the frames leak.
-    heard = np.exp(corrections).T * bands.means(reading) / bands.means(evidence.pauses)
-    assumed, expected = np.exp(corrections).T / (1 + (LEAKED / heard) ** 2)
+    heard = factors * bands.means(reading) / bands.means(evidence.pauses)
+    assumed, expected = factors / (1 + (LEAKED / heard) ** 2)
     everything = evidence.overall / bands.means(reading)
     return (
         reading * bands.curve(np.minimum(assumed, LARGEST_MARGIN * everything)),

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from blockshrink.arrays import Floats, median, moving_mean
-from blockshrink.noise.background.spectrogram import Bands
+from blockshrink.noise.background.spectrogram import HIGHEST_BIN, Bands
 from blockshrink.noise.network import Features, named
 
 PAUSE_SHARE = 0.2
@@ -75,7 +75,7 @@ def gather_evidence(power: Floats, bands: Bands) -> PassageEvidence:
     band_clues = named(
         {
             # Where the band lies, and how much it matters.
-            "frequency": np.log(np.minimum(bands.centres + 0.5, 2 * PITCH_BINS)),
+            "frequency": np.log(np.minimum(bands.centres + 0.5, HIGHEST_BIN)),
             "share of pauses": _log_ratio(level * bands.widths, level @ bands.widths),
             "share of power": _log_ratio(overall * bands.widths, overall @ bands.widths),
             # A background is a plateau: the band often rests on it, and never falls far below.
@@ -120,7 +120,7 @@ def _speech_clues(
 
     `rises` is each band's power over that of the pauses, shaped (frames, bands).
     """
-    heights = np.log1p(rises[:, bands.centres < 2 * PITCH_BINS] / 2)
+    heights = np.log1p(rises[:, bands.centres < HIGHEST_BIN] / 2)
     loudness, places = heights.mean(axis=1), np.log1p(bands.centres[: heights.shape[1]])
     shapes, spectrum = heights - loudness[:, None], in_foreground @ heights
     size, moves = loudness.std() + 0.01, loudness[2:] - loudness[:-2]

@@ -14,6 +14,8 @@ FRAME_SECONDS = 0.064
 """Short enough to fit between words, and long enough to resolve lines 50 Hz apart."""
 FEWEST_FRAMES = 12
 """Under about 0.4 s of sound, there is no telling a pause from the rest."""
+HIGHEST_BIN = 512
+"""About 8 kHz. Above, there is often only what a codec has left."""
 EMPTY = 1e-10
 """No bin counts as weaker than this share of the mean, so that all have a logarithm."""
 

@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 
 from blockshrink.arrays import Floats, Integers, Samples, sliding_windows
-from blockshrink.noise.background.spectrogram import FEWEST_FRAMES, Bands, spectrogram
+from blockshrink.noise.background.spectrogram import FEWEST_FRAMES, HIGHEST_BIN, Bands, spectrogram
 
 SIDE, APART = 62, 31
 """In frames: those that are compared on each side, about 2 s; and the fewest between two steps."""
@@ -17,8 +17,6 @@ PLAIN = 28
 """What a step must add to the log likelihood of the mean band."""
 READ, SEARCHED = 128, 1024
 """Frames that are read, and searched, at once."""
-HIGHEST_BIN = 520
-"""About 8 kHz. Above, there is often only what a codec has left."""
 GRID, SPAN = 0.4, 20.0
 """Levels are tried at this spacing, down to this far below the highest; in natural logarithms."""
 RESTING, DRIFT, RISE, BELOW = 0.7, 0.35, 4.0, 0.0025

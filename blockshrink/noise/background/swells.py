@@ -3,9 +3,8 @@
 import numpy as np
 
 from blockshrink.arrays import Floats, moving_mean, sliding_windows
+from blockshrink.noise.background.spectrogram import HIGHEST_BIN
 
-HIGHEST_BIN = 512
-"""About 8 kHz. Above, there is often only what a codec has left."""
 REACH, LOW = 12, 0.25
 """A first level is this quantile of the frames within so many to either side, about 0.4 s."""
 SMOOTHING = 15
