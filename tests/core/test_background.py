@@ -264,6 +264,15 @@ def test_a_swelling_background_is_followed_within_a_passage():
     assert not len(track.bounds) and np.std(followed - np.log(levels)) < np.log(levels).std() / 2
 
 
+@pytest.mark.xfail(strict=True, reason="a slow swell is split by a step, and followed less closely")
+def test_a_slow_swell_is_followed_closely():
+    levels = 0.2 * 10 ** (np.sin(np.arange(4 * RATE) / RATE * 1.5) / 4)
+    noisy = speech(4) + levels * room(4, peak=1500)
+    track = with_background(NONE, noisy, RATE).local
+    followed = np.interp(np.arange(4 * RATE), track.places, track.levels) / 2
+    assert np.std(followed - np.log(levels)) < 0.3 * np.log(levels).std()
+
+
 def test_the_level_does_not_follow_music():
     truth = strings(4) * 10 ** (np.sin(np.arange(4 * RATE) / RATE * 1.5) / 4)
     noise = 0.05 * room(4)

@@ -132,7 +132,9 @@ def test_a_calm_of_exact_zeros_stays():
         5 + 350 * (X % 90) / 90 + gaussian(1000),
         np.random.default_rng(0).uniform(0, 360, 1000),
         180 + 179 * np.sin(X / 30),
-        np.random.default_rng(0).poisson(1 + 330 * np.exp(-(X - 300).clip(0) / 20) * (X >= 300)),
+        np.random.default_rng(0)
+        .poisson(1 + 330 * np.exp(-(X - 300).clip(0) / 20) * (X >= 300))
+        .astype(float),
         0.2 + 5.8 * np.exp(-(X % 200) / 10) + 0.02 * gaussian(1000),
         5 + 340 * (X % 4 == 0) + gaussian(1000),
         np.where(X == 500, 300, np.random.default_rng(0).gamma(0.5, 30, 1000)),
@@ -140,7 +142,7 @@ def test_a_calm_of_exact_zeros_stays():
     ids=["square wave", "sawtooth", "scatter", "swing", "decay", "pulses", "switching", "storm"],
 )
 def test_other_signals_in_that_range_are_no_angles(values):
-    assert not isinstance(unwrapped(values.astype(float)), Unwrapped)
+    assert not isinstance(unwrapped(values), Unwrapped)
 
 
 @pytest.mark.parametrize(("step", "grain"), [(1.0, "s"), (1.3, "s"), (90, "min")])

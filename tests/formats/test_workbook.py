@@ -388,9 +388,8 @@ def test_folders_and_pipes():
     outputs = {Path("clean/a.xlsx").read_bytes(), Path("piped.xlsx").read_bytes()}
     assert outputs == {run("denoise", stdin=content).stdout} and listing("clean") == ["a.xlsx"]
     text = as_text(table()).encode()
-    assert (
-        "XLSX is not written from" in run("denoise", "-o", "no.xlsx", stdin=text, status=1).stderr
-    )
+    refusal = run("denoise", "-o", "no.xlsx", stdin=text, status=1).stderr
+    assert "XLSX is not written from other data" in refusal
 
 
 # --------------------------------------------------------------------------------------------------
