@@ -1,10 +1,10 @@
-"""Fit the weights by which sound's background is judged, in about three minutes.
+"""Fit the weights by which sound's background is judged, in about three minutes on two cores.
 
     python fit.py CHECKOUTS
 
 CHECKOUTS holds the repositories that recordings.tsv names, each as OWNER/NAME at the listed commit.
-Each fourth recording is kept out of the fit, and scores it. docs/noise.md says how the list relates
-to the weights in the package.
+Each fourth recording is kept out of the fit, and scores it. The weights in the package come from
+this list.
 """
 
 import argparse

@@ -30,8 +30,9 @@ INTACT = 0.9
 OF_DERIVATIVE = 0.7
 """The resolution that keeps the derivatives of a peak, over the peak's width."""
 LEGEND = (
-    "Widths are at half height, and shares are good to about 5 points. Noise left is the "
-    "deviation that remains if --resolution is set to that width, which keeps 95% of such peaks. "
+    "Widths are at half height, and shares are good to about 5 points, but much rougher for a "
+    "derivative. Noise left is the deviation that remains if --resolution is set to that width, "
+    "which keeps 95% of such peaks. "
     "False peaks counts how often noise alone rises to that height in the whole output."
 )
 
