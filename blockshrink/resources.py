@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
@@ -17,8 +17,6 @@ import numpy as np
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
-ParallelMap = Callable[[Callable[[Any], Any], Iterable[Any], int], Iterator[Any]]
-"""Takes the work, its items and the cores to use, and gives the outcomes in order."""
 CGROUP = Path("/sys/fs/cgroup")
 
 
@@ -45,12 +43,26 @@ def _quotas(root: Path) -> list[int]:
     return found
 
 
+class ParallelMap(Protocol):
+    """Like `map`, on `jobs` cores. Outcomes may refer to `known` objects, which are not copied."""
+
+    def __call__(
+        self,
+        work: Callable[[Item], Outcome],
+        items: Sequence[Item],
+        jobs: int,
+        known: Sequence[object] = (),
+    ) -> Iterator[Outcome]: ...
+
+
 def ordered_map(
-    work: Callable[[Item], Outcome], items: Iterable[Item], threads: int | None
+    work: Callable[[Item], Outcome],
+    items: Sequence[Item],
+    jobs: int | None,
+    known: Sequence[object] = (),
 ) -> Iterator[Outcome]:
-    """Like `map`, on `threads` threads (None: one per core)."""
-    threads = threads or cores()
-    if threads == 1:
+    """The `ParallelMap` on threads; `jobs` of None takes one per core."""
+    if (threads := min(jobs or cores(), len(items))) < 2:
         yield from map(work, items)
         return
     from concurrent.futures import ThreadPoolExecutor

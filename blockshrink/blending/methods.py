@@ -182,8 +182,7 @@ class Method:
                     return candidate.run(padded, padded.signal - made[candidate.guide].removed)
                 return candidate.run(padded, guide)
 
-            results = ordered_map(run, candidates, threads if len(candidates) > 1 else 1)
-            made.update(zip(candidates, results, strict=True))
+            made.update(zip(candidates, ordered_map(run, candidates, threads), strict=True))
 
         first = [each for each in fitting if each.guide != "blend"]
         run_all([each.guide for each in first if isinstance(each.guide, Candidate)], padded.signal)

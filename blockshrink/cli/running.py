@@ -30,7 +30,7 @@ from blockshrink.cli.plan import Destinations, Plan, Task
 from blockshrink.cli.plot_data import PlotRecorder, axis_label, values_at
 from blockshrink.cli.report import Journal, Line, differences, run_report
 from blockshrink.cli.terminal import complain, explain, progress_bar
-from blockshrink.cli.workers import forked_map, process_map
+from blockshrink.cli.workers import process_map
 from blockshrink.errors import DataError
 from blockshrink.estimator.account import Diagnostics, blocks_by_level
 from blockshrink.estimator.chunk import Chunk
@@ -40,7 +40,7 @@ from blockshrink.estimator.windows import BLOCKWISE_WINDOW
 from blockshrink.formats import EXTENSIONS, FORMATS, extension_of, is_gzip_name, needs_floats
 from blockshrink.formats.document import Document, Writer, Writing, withhold_readings
 from blockshrink.formats.grid import as_stored
-from blockshrink.resources import cores, ordered_map
+from blockshrink.resources import ParallelMap, cores, ordered_map
 from blockshrink.signals import Signal, with_row_indices
 
 
@@ -198,7 +198,7 @@ def run_task(
     audience = audience_of([task.source])
     try:
         with ExitStack() as stack:
-            reader = opened(task.source, request.reading, may_hint=may_hint)
+            reader = opened(task.source, replace(request.reading, jobs=jobs), may_hint=may_hint)
             document = ready.document if ready else stack.enter_context(reader)
             drafts, writers = [], []
             for target, writing in _writings(task, request):
@@ -304,10 +304,6 @@ def _finished(
 # Pass the signals of one open file through the estimator, and on to its writers.
 
 
-WORTH_FORKING = 400_000
-"""From this many samples on, worker processes repay their start."""
-
-
 @dataclass
 class ChunkRecorder:
     """What is remembered of a signal's chunks, for the summary and the picture.
@@ -355,12 +351,6 @@ def _treat_signals(
         if progress:
             progress(len(values) / total)
 
-    # A worker of a batch starts no workers of its own, and joint results are too large to send.
-    forks = (
-        sys.platform == "linux"
-        and total >= WORTH_FORKING
-        and not (task.in_batch or request.settings.joint)
-    )
     if ready:
         diagnostics = ready.diagnostics
         for number, chunks in enumerate(ready.chunks):
@@ -368,7 +358,12 @@ def _treat_signals(
                 write(number, chunk)
     else:
         channels = request.channels_of(document, as_stored(writers[0]))
-        parallel_map = forked_map if forks else ordered_map
+        parallel_map: ParallelMap = ordered_map
+        # A worker of a batch starts no workers of its own, and joint results are too large to send.
+        if sys.platform == "linux" and not (task.in_batch or request.settings.joint):
+            from blockshrink.cli.forks import forked_map
+
+            parallel_map = forked_map
         diagnostics = denoise_record(
             channels, request.settings, write, jobs=jobs, parallel_map=parallel_map
         )

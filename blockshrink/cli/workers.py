@@ -5,12 +5,11 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from blockshrink.cli import files, interruption
 from blockshrink.errors import DataError
-from blockshrink.resources import in_order, ordered_map
+from blockshrink.resources import in_order
 
 Item = TypeVar("Item")
 Product = TypeVar("Product")
@@ -20,8 +19,7 @@ MOST_ON_WINDOWS = 61
 """Windows cannot wait for more processes at once."""
 GRACE = 5.0
 """Seconds that workers get to clean up before they are killed."""
-
-_inherited: list[Callable[[], Any]] = []
+KILLED = "a worker was killed, perhaps for lack of memory"
 
 
 @contextmanager
@@ -30,12 +28,10 @@ def process_map(
     items: Iterable[Item],
     jobs: int,
     sweep: Callable[[], None] = lambda: None,
-    *,
-    is_thread_safe: bool = False,
 ) -> Iterator[Iterator[Product]]:
     """Like `map`, on `jobs` processes. `sweep` runs if they had to be stopped in mid-work.
 
-    Where a system has no semaphores, threads do the work if it `is_thread_safe`, and else one does.
+    Where a system has no semaphores, this process does the work.
     """
     if jobs <= 1:
         yield map(work, items)
@@ -59,7 +55,7 @@ def process_map(
     except (OSError, NotImplementedError, ImportError):
         pool = None
     if pool is None:
-        yield ordered_map(work, items, jobs if is_thread_safe else 1)
+        yield map(work, items)
         return
     try:
         with pool, interruption.afterwards(stop_early):
@@ -69,30 +65,7 @@ def process_map(
             yield in_order(pool, work, items, AHEAD * jobs)
             finished = True
     except BrokenProcessPool as error:
-        raise DataError(
-            "a worker was killed, perhaps for lack of memory. "
-            "Run again with --skip-existing and fewer --jobs"
-        ) from error
-
-
-def forked_map(
-    work: Callable[[Item], Product], items: Iterable[Item], jobs: int
-) -> Iterator[Product]:
-    """Like `map`, for work and items that cannot be pickled: forked workers inherit them.
-
-    Threads that make many short NumPy calls mostly wait for each other, and processes do not.
-    """
-    _inherited[:] = [partial(work, item) for item in items]
-    try:
-        numbers, jobs = range(len(_inherited)), min(jobs, len(_inherited))
-        with process_map(_do_inherited, numbers, jobs, is_thread_safe=True) as products:
-            yield from products
-    finally:
-        _inherited.clear()
-
-
-def _do_inherited(number: int) -> Any:
-    return _inherited[number]()
+        raise DataError(f"{KILLED}. Run again with --skip-existing and fewer --jobs") from error
 
 
 def _stop_workers() -> None:

@@ -33,6 +33,8 @@ from blockshrink.noise.uneven import SHORT, at_least_its_differences, has_heavy_
 Item = TypeVar("Item")
 SLOW_STEP = 300
 """Dated readings are slow if they lie this many seconds apart."""
+SIGNALS_AT_ONCE = 128
+"""More would save little, and leave too few shares for the cores."""
 SAMPLED = (8, 48)
 """The fewest and the most channels in which a shared noise is sought; fewer if they are long."""
 
@@ -112,17 +114,24 @@ def spread_over(items: Sequence[Item], count: int) -> list[Item]:
 def fit_channels(channels: Sequence[Channel], settings: Settings) -> list[FittedChannel]:
     """Fit every channel. Short ones are fitted many at a time, which spreads the fixed cost."""
     fitted: list[FittedChannel] = []
-    waiting: list[tuple[FittedChannel, Readings | None]] = []
-    waiting_samples = 0
-    for number, channel in enumerate(channels, 1):
-        waiting.append(_prepare(channel, settings))
-        waiting_samples += len(channel)
-        if waiting_samples >= WINDOW or number == len(channels):
-            fitted += _fit_together(waiting, settings)
-            waiting, waiting_samples = [], 0
+    for lot in in_lots(channels):
+        fitted += _fit_together([_prepare(channel, settings) for channel in lot], settings)
     if settings.rule != "auto":  # a named rule keeps the thresholds of its paper
         return [replace(each, noise=each.noise.without_margin()) for each in fitted]
     return fitted
+
+
+def in_lots(channels: Sequence[Channel]) -> list[list[Channel]]:
+    """Consecutive channels that are fitted together."""
+    lots: list[list[Channel]] = []
+    samples = WINDOW
+    for channel in channels:
+        if samples >= WINDOW or len(lots[-1]) == SIGNALS_AT_ONCE:
+            lots.append([])
+            samples = 0
+        lots[-1].append(channel)
+        samples += len(channel)
+    return lots
 
 
 def _prepare(original: Channel, settings: Settings) -> tuple[FittedChannel, Readings | None]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain, compress
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,13 @@ from blockshrink.blending.methods import SOUND, Method, method_for, narrow
 from blockshrink.estimator.account import Diagnostics, RiskSums, diagnose
 from blockshrink.estimator.apply import apply, stabilise_and_scale
 from blockshrink.estimator.chunk import Chunk
-from blockshrink.estimator.fitting import FittedChannel, fit_channels, with_shared_noises
+from blockshrink.estimator.fitting import (
+    SIGNALS_AT_ONCE,
+    FittedChannel,
+    fit_channels,
+    in_lots,
+    with_shared_noises,
+)
 from blockshrink.estimator.irregular import is_automatic
 from blockshrink.estimator.joint import joint_advice, joint_groups
 from blockshrink.estimator.promises import FAINT, STEADY, with_like_signals
@@ -42,6 +49,13 @@ class WindowBatch(NamedTuple):
     method: Method
 
 
+class Section(NamedTuple):
+    """Batches that share one selection of candidates. Only a long one `is_tried` to make it."""
+
+    batches: list[WindowBatch]
+    is_tried: bool = False
+
+
 def denoise_record(
     channels: Sequence[Channel],
     settings: Settings,
@@ -52,15 +66,20 @@ def denoise_record(
 ) -> list[Diagnostics]:
     """Hand each channel's chunks to `write` in order, and return the diagnostics of each channel.
 
-    `jobs` is the number of threads; None takes one per core. The result does not depend on it,
-    nor on the `parallel_map` that spreads the batches over them.
+    `jobs` is the number of cores; None takes all. The result does not depend on it, nor on the
+    `parallel_map` that spreads the work over them.
     """
     if settings.resolution:
         refuse_unfit_width(channels, settings.resolution)
     prepare_heap()
-    fitted = with_like_signals(_fit(with_shared_noises(channels, settings), settings, jobs))
-    total = sum(map(len, channels))
-    threads_in_batch = jobs if WORTH_THREADS <= total <= WINDOW else 1
+    total, jobs = sum(map(len, channels)), jobs or cores()
+    threads_in_batch = 1
+    if total <= WINDOW and len(channels) <= SIGNALS_AT_ONCE:
+        jobs, threads_in_batch = 1, jobs if total >= WORTH_THREADS else 1
+    fitted = _fit(with_shared_noises(channels, settings), settings, jobs, parallel_map)
+    batches = _narrowed_batches(
+        [*_sections(fitted, settings)], fitted, settings, jobs, parallel_map
+    )
 
     def run(batch: WindowBatch) -> list[tuple[tuple[int, Span], Chunk]]:
         work = [(fitted[number], span) for number, span in batch.windows]
@@ -69,10 +88,9 @@ def denoise_record(
 
     sums = [RiskSums(each.noise.sigma, each.original.as_stored) for each in fitted]
     overhangs: dict[int, Chunk] = {}
-    threads = (jobs or cores()) if total > WINDOW else 1
     if settings.joint and channels:
-        threads = min(threads, max(WINDOWS_AT_ONCE // len(channels), 2))
-    for results in parallel_map(run, _batches(fitted, settings, jobs), threads):
+        jobs = min(jobs, max(WINDOWS_AT_ONCE // len(channels), 2))
+    for results in parallel_map(run, batches, jobs):
         for (number, span), whole in results:
             chunk = whole.part(span.written)
             if number in overhangs:
@@ -90,19 +108,18 @@ def denoise_record(
     return [diagnose(*pair, settings, advice) for pair in zip(fitted, sums, strict=True)]
 
 
-def _fit(channels: Sequence[Channel], settings: Settings, jobs: int | None) -> list[FittedChannel]:
-    """Fit the channels, side by side if each is long enough to be worth a thread.
+def _fit(
+    channels: Sequence[Channel], settings: Settings, jobs: int, parallel_map: ParallelMap
+) -> list[FittedChannel]:
+    """Fit the channels, a lot on each core."""
+    if parallel_map is ordered_map and not all(WINDOW <= len(each) <= SECTION for each in channels):
+        jobs = 1  # threads gain nothing on short channels, and Ctrl-C would wait for long ones
+    known = [part for channel in channels for part in (channel, *vars(channel).values())]
+    lots = parallel_map(lambda lot: fit_channels(lot, settings), in_lots(channels), jobs, known)
+    return with_like_signals([*chain.from_iterable(lots)])
 
-    Ctrl-C waits for the threads, so they get no channel whose fit could take many seconds.
-    """
-    if len(channels) < 2 or not all(WINDOW <= len(channel) <= SECTION for channel in channels):
-        return fit_channels(channels, settings)
-    return [*ordered_map(lambda channel: fit_channels([channel], settings)[0], channels, jobs)]
 
-
-def _batches(
-    fitted: list[FittedChannel], settings: Settings, jobs: int | None
-) -> Iterator[WindowBatch]:
+def _sections(fitted: list[FittedChannel], settings: Settings) -> Iterator[Section]:
     """Every window of the record. Short segments share a batch, which spreads its fixed cost."""
     method = waiting_method = for_any = method_for(settings)
     for_sound = replace(for_any, candidates=SOUND) if is_automatic(for_any) else for_any
@@ -118,44 +135,52 @@ def _batches(
         for segment in fitted[group[0]].original.segments():
             spans = cut_into_spans(segment, size, seams)
             shared = len(spans) == 1 and not settings.joint
-            fits = shared and method is waiting_method and waiting_samples + len(segment) <= WINDOW
-            if waiting and not fits:
-                yield WindowBatch(waiting, waiting_method)
+            has_room = waiting_samples + len(segment) <= WINDOW and len(waiting) < SIGNALS_AT_ONCE
+            if waiting and not (shared and method is waiting_method and has_room):
+                yield Section([WindowBatch(waiting, waiting_method)])
                 waiting, waiting_samples = [], 0
             if shared:
                 waiting.append((group[0], spans[0]))
                 waiting_samples, waiting_method = waiting_samples + len(segment), method
                 continue
-            for section in _sections(spans):
-                chosen = method
-                if len(segment) > size:
-                    indices = range(section[0].reads.start, section[-1].reads.stop)
-                    chosen = _narrowed_for(
-                        [fitted[n] for n in group], method, settings, indices, jobs
-                    )
-                for span in section:
-                    yield WindowBatch([(number, span) for number in group], chosen)
+            count = np.clip(-(-len(spans) * len(spans[0].reads) // SECTION), 1, len(spans))
+            for part in np.array_split(np.arange(len(spans)), count):
+                batches = [WindowBatch([(n, spans[k]) for n in group], method) for k in part]
+                yield Section(batches, is_tried=len(segment) > size)
     if waiting:
-        yield WindowBatch(waiting, waiting_method)
+        yield Section([WindowBatch(waiting, waiting_method)])
 
 
-def _narrowed_for(
-    group: list[FittedChannel], method: Method, settings: Settings, indices: range, jobs: int | None
-) -> Method:
-    """The method with the candidates that any channel of the group needs at those `indices`."""
-    needed = {
-        candidate
-        for fitted in group
-        for candidate in _narrowed(method, fitted, settings.strength, indices, jobs).candidates
-    }
-    return replace(method, candidates=tuple(each for each in method.candidates if each in needed))
+def _narrowed_batches(
+    sections: list[Section],
+    fitted: list[FittedChannel],
+    settings: Settings,
+    jobs: int,
+    parallel_map: ParallelMap,
+) -> list[WindowBatch]:
+    """The batches, with the candidates that any of their channels needs in that section."""
+    tried = [section.batches for section in sections if section.is_tried]
 
+    def selection(batches: list[WindowBatch]) -> list[bool]:
+        (windows, method), last = batches[0], batches[-1].windows[0][1]
+        indices, threads = (
+            range(windows[0][1].reads.start, last.reads.stop),
+            max(jobs // len(tried), 1),
+        )
+        own = [
+            _narrowed(method, fitted[n], settings.strength, indices, threads) for n, _ in windows
+        ]
+        return [
+            any(candidate in each.candidates for each in own) for candidate in method.candidates
+        ]
 
-def _sections(spans: list[Span]) -> Iterator[list[Span]]:
-    """Split the windows of a segment evenly into runs of at most about `SECTION` samples."""
-    count = min(-(-len(spans) * len(spans[0].reads) // SECTION), len(spans))
-    for part in np.array_split(np.arange(len(spans)), max(count, 1)):
-        yield spans[part[0] : part[-1] + 1]
+    selections, narrowed = iter([*parallel_map(selection, tried, jobs)]), []
+    for batches, is_tried in sections:
+        method = batches[0].method
+        if is_tried:
+            method = replace(method, candidates=(*compress(method.candidates, next(selections)),))
+        narrowed += [WindowBatch(windows, method) for windows, _ in batches]
+    return narrowed
 
 
 # --------------------------------------------------------------------------------------------------
@@ -195,10 +220,11 @@ PART = 8192
 """Samples in each of the parts of which the excerpt is made."""
 MOST_PARTS = 8
 PARTS_PER_READ = 16
-RANKS = (0.5, 0.85)
-"""The quantiles of busyness at which parts are taken.
+RANK = 0.7
+"""The quantile of busyness at which two neighbouring parts are taken.
 
-Most of the error is made where the signal is, so calm parts tell little.
+Most of the error is made where the signal is, so calm parts tell little. Long frames and repeats
+show their worth only where the signal goes on unbroken.
 """
 PHASE = 8
 """Consecutive parts that make a phase: enough to average over syllables and notes."""
@@ -233,13 +259,14 @@ def _narrowed(
 
 
 def _trial_starts(samples: Samples, section: range) -> list[int]:
-    """Where the parts start: a typical, a busy and the sharpest one, and one per unlike phase."""
+    """Where the parts start: a busy pair, the sharpest one, and one per unlike phase."""
     starts = range(section.start, section.stop - PART + 1, PART)
     described = np.array([_describe(part) for part in _parts(samples, starts)], float)
     sharpness, moves = described[:, 0], described[:, 1:]
     busyness = moves.sum(axis=1)
     ranked = [int(index) for index in np.argsort(busyness) if busyness[index]]
-    chosen = {int(sharpness.argmax()), *(ranked[int(len(ranked) * k)] for k in RANKS if ranked)}
+    busy = min(ranked[int(len(ranked) * RANK)] if ranked else 0, len(starts) - 2)
+    chosen = {int(sharpness.argmax()), max(busy, 0), busy + 1}
 
     # Add the phase that is least like any that has been seen, for as long as it is unlike them.
     phases = np.array_split(np.arange(len(starts)), max(len(starts) // PHASE, 1))

@@ -24,6 +24,7 @@ class Reading(Wishes):
     decimal: str | None = None
     skip_rows: int = 0
     encoding: str | None = None
+    jobs: int = 1
 
 
 class Writing(NamedTuple):

@@ -24,7 +24,7 @@ from blockshrink.signals import BLOCK, Signal
 HELD_BYTES = 2**26
 """An array of short lanes up to this size is held in memory, which is faster for many lanes."""
 MAPPED_BYTES = 2**24
-"""Any other array is visited in parts of this size."""
+"""Any other array is visited in parts of this size, or held if it is no larger."""
 MAX_SIGNALS = 100_000
 
 
@@ -49,6 +49,7 @@ class Grid:
 
     def lanes(self, first: int = 0) -> list[Lane]:
         """Every lane, from its sample `first` on."""
+        _ = self._held  # now, or each worker would read its own copy
         places = range(first, self.length)
         return [Lane(self, index, places) for index in lane_indices(self.shape, self.axis)]
 
@@ -78,7 +79,8 @@ class Grid:
         if self.array is not None:
             return self.array
         count = math.prod(self.shape)
-        if self.length > BLOCK or count * self.coding.dtype.itemsize > HELD_BYTES:
+        most = HELD_BYTES if self.length <= BLOCK else MAPPED_BYTES
+        if count * self.coding.dtype.itemsize > most:
             return None
         stored = np.fromfile(self.path, self.coding.dtype, count, offset=self.offset)
         return stored.reshape(self.shape)

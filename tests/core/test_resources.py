@@ -8,7 +8,7 @@ from support import write
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from blockshrink import resources
-from blockshrink.cli.workers import forked_map, process_map
+from blockshrink.cli.workers import process_map
 
 
 @pytest.mark.parametrize(
@@ -29,15 +29,11 @@ def test_a_containers_quota_limits_the_cores(files, expected, monkeypatch):
     assert resources.cores() == expected
 
 
-def test_the_work_is_done_without_semaphores_and_with_no_idle_worker(monkeypatch):
-    asked = []
-
-    def pool(jobs, *_):
-        asked.append(jobs)
+def test_the_work_is_done_without_semaphores(monkeypatch):
+    def pool(*_):
         raise OSError(38, "Function not implemented")
 
     monkeypatch.setattr("concurrent.futures.process.ProcessPoolExecutor", pool)
-    assert [*forked_map(abs, [-1, -2, -3], 32)] == [1, 2, 3] and asked == [3]
     with process_map(abs, [-1, -2], 2) as products:
         assert [*products] == [1, 2]
 
