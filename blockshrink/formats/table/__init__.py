@@ -58,7 +58,7 @@ def read(path: Path, reading: Reading, scratch: Path) -> Document:
 
     def writer(target: Path, writing: Writing) -> TableWriter:
         check_append(sheet, writing)
-        return TableWriter(sheet.text, sheet.cells, sheet.fields, target, writing)
+        return TableWriter(sheet.text, sheet.cells, sheet.fields, target, writing, reading.jobs)
 
     return Document("csv", list(sheet.fields), writer, describe(sheet), text_columns=sheet.others)
 
@@ -127,7 +127,7 @@ class Unjudged(NamedTuple):
 def read_sheet(data: bytes, reading: Reading) -> Sheet:
     text = decode(data, reading.encoding, reading.skip_rows)
     _refuse_markup(text)
-    cells = split_cells(text.data, find_dialect(text, reading), text.start)
+    cells = split_cells(text.data, find_dialect(text, reading), text.start, jobs=reading.jobs)
     return judge([find_tables(text, cells, reading)], reading)[0]
 
 

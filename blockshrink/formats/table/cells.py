@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import Final, NamedTuple
 
 import numpy as np
 
 from blockshrink.arrays import Floats, Integers, positions_by_key, round_up
 from blockshrink.errors import DataError
+from blockshrink.resources import ordered_map
 
 SPACES = b" "
 """The delimiter that stands for any run of spaces and tabs."""
@@ -116,10 +117,12 @@ class Cells:
         return [self.shapes[k] for k in used if self.shapes[k].kind == Kind.NUMBER]
 
 
-def split_cells(data: bytes, dialect: Dialect, start: int = 0, *, multiline: bool = True) -> Cells:
+def split_cells(
+    data: bytes, dialect: Dialect, start: int = 0, *, multiline: bool = True, jobs: int = 1
+) -> Cells:
     """The cells of `data` from the offset `start` on, without the blank lines at its end.
 
-    A quoted cell may run over several lines only if `multiline` is set.
+    A quoted cell may run over several lines only if `multiline` is set. `jobs` counts threads.
     """
     plain = _hide_quoted_separators(data, dialect, multiline)
     end = _end_of_content(plain, dialect, start)
@@ -127,19 +130,30 @@ def split_cells(data: bytes, dialect: Dialect, start: int = 0, *, multiline: boo
     # What stays unused of these arrays takes no memory.
     lines, starts = np.zeros(most_lines + 1, np.int32), np.zeros(most_cells + 1, np.int32)
     lengths, ids = np.zeros((2, len(starts)), np.uint16)
-    values, catalogue = np.empty(len(starts)), _Catalogue(dialect)
+    values, catalogue = np.empty(len(starts)), _Catalogue()
 
-    count = line_count = 0
-    for first, stop, ends_line in _chunks(plain, dialect, start, end):
+    def read(chunk: tuple[int, int, bool]) -> tuple[Integers, Integers, Integers, list[_Shaped]]:
+        first, stop, ends_line = chunk
         begins, sizes, line_ends = _boundaries(plain[first:stop], dialect)
-        line_ends = line_ends if ends_line else line_ends[:-1]
         if sizes.max() > MAX_CELL:
             raise _cell_too_long()
+        begins += first
+        parts = (slice(at, at + CELLS_AT_ONCE) for at in range(0, len(begins), CELLS_AT_ONCE))
+        shaped = [_by_shape(data, begins[part], sizes[part], dialect) for part in parts]
+        return begins, sizes, line_ends if ends_line else line_ends[:-1], shaped
+
+    count = line_count = 0
+    chunks = [*_chunks(plain, dialect, start, end)]
+    for begins, sizes, line_ends, shaped in ordered_map(read, chunks, jobs):
         total = count + len(begins)
-        starts[count:total], lengths[count:total] = begins + first, sizes
-        for part in range(count, total, CELLS_AT_ONCE):
-            new = slice(part, min(part + CELLS_AT_ONCE, total))
-            ids[new], values[new] = catalogue.read(data, starts[new], lengths[new])
+        starts[count:total], lengths[count:total] = begins, sizes
+        for part, (shapes, which, numbers) in zip(
+            range(count, total, CELLS_AT_ONCE), shaped, strict=True
+        ):
+            new = slice(part, part + len(which))
+            ids[new], values[new] = catalogue.ids_of(shapes).take(which), numbers
+            if len(catalogue.shapes) == MAX_SHAPES:  # any further shape is text
+                values[new][ids[new] == Kind.TEXT] = np.nan
         lines[line_count + 1 :][: len(line_ends)] = line_ends + count + 1
         count, line_count = total, line_count + len(line_ends)
     values[count] = np.nan  # the empty cell that -1 refers to
@@ -241,42 +255,53 @@ def text_codes(cells: Cells, index: Index) -> Integers:
     return np.concatenate(parts)
 
 
+class _Shaped(NamedTuple):
+    """The `shapes` among some cells, `which` of them each cell has, and each cell's number."""
+
+    shapes: list[Shape]
+    which: Integers
+    numbers: Floats
+
+
+def _by_shape(data: bytes, starts: Integers, lengths: Integers, dialect: Dialect) -> _Shaped:
+    """Read some consecutive cells."""
+    text = data[starts[0] : starts[-1] + lengths[-1]]
+    shaped, starts = text.translate(TO_SHAPE), starts - starts[0]
+    # Cells that are too long to be anything but text are all taken as one, at no cost.
+    too_long = lengths > WIDEST
+    keys = _fingerprints(shaped, starts, np.where(too_long, 0, lengths), WIDEST)
+    keys[too_long] = 1
+
+    found = _Shaped([], np.empty(len(starts), np.uint16), np.full(len(starts), np.nan))
+    for members in positions_by_key(keys):
+        start, length, shape = int(starts[members[0]]), int(lengths[members[0]]), TEXT
+        if length <= WIDEST:
+            shape = _parse_shape(shaped[start : start + length], dialect.decimal, dialect.labelled)
+        found.which[members] = len(found.shapes)
+        found.shapes.append(shape)
+        if shape.kind == Kind.NUMBER:
+            digits = byte_rows(text, starts[members], length) - np.uint8(ord("0"))
+            found.numbers[members] = shape.values(digits.astype(float))
+    return found
+
+
 class _Catalogue:
     """The shapes met so far."""
 
-    def __init__(self, dialect: Dialect) -> None:
+    def __init__(self) -> None:
         self.shapes = [EMPTY, MISSING, TEXT]
-        self._dialect = dialect
         self._ids: dict[bytes, int] = {}
 
-    def read(self, data: bytes, starts: Integers, lengths: Integers) -> tuple[Integers, Floats]:
-        """The shape and the value of each of some consecutive cells."""
-        text = data[starts[0] : starts[-1] + lengths[-1]]
-        shaped, starts = text.translate(TO_SHAPE), (starts - starts[0]).astype(np.intp)
-        # Cells that are too long to be anything but text are all taken as one, at no cost.
-        too_long = lengths > WIDEST
-        keys = _fingerprints(shaped, starts, np.where(too_long, 0, lengths), WIDEST)
-        keys[too_long] = 1
+    def ids_of(self, shapes: list[Shape]) -> Integers:
+        return np.array([*map(self._identify, shapes)], np.uint16)
 
-        ids, values = np.empty(len(starts), np.uint16), np.full(len(starts), np.nan)
-        for members in positions_by_key(keys):
-            start, length = int(starts[members[0]]), int(lengths[members[0]])
-            ids[members] = found = self._identify(shaped[start : start + length])
-            if self.shapes[found].kind == Kind.NUMBER:
-                digits = byte_rows(text, starts[members], length) - np.uint8(ord("0"))
-                values[members] = self.shapes[found].values(digits.astype(float))
-        return ids, values
-
-    def _identify(self, text: bytes) -> int:
-        if text not in self._ids:
-            dialect, shape = self._dialect, TEXT
-            if len(text) <= WIDEST:
-                shape = _parse_shape(text, dialect.decimal, dialect.labelled)
+    def _identify(self, shape: Shape) -> int:
+        if shape.text not in self._ids:
             if shape.kind <= Kind.TEXT or len(self.shapes) == MAX_SHAPES:
                 return min(shape.kind, Kind.TEXT)  # the first three shapes are numbered as kinds
-            self._ids[text] = len(self.shapes)
+            self._ids[shape.text] = len(self.shapes)
             self.shapes.append(shape)
-        return self._ids[text]
+        return self._ids[shape.text]
 
 
 # --------------------------------------------------------------------------------------------------
@@ -389,6 +414,7 @@ def _number(decimal: bytes, labelled: bool) -> re.Pattern[bytes]:
     )
 
 
+@lru_cache(maxsize=4096)
 def _parse_shape(text: bytes, decimal: bytes, labelled: bool) -> Shape:
     """Read a cell whose digits are all 0."""
     core = text.strip(PADDING)

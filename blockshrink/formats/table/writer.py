@@ -8,12 +8,11 @@ from __future__ import annotations
 
 import math
 import re
+from bisect import bisect_left, insort
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import reduce
-from heapq import heappop, heappush
-from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,6 +33,7 @@ from blockshrink.formats.table.cells import (
 )
 from blockshrink.formats.table.dialect import Text
 from blockshrink.formats.table.fields import Field, Heading
+from blockshrink.resources import ordered_map
 from blockshrink.roles.names import derivative_name, derivative_unit, split_unit
 from blockshrink.signals import Axis, Signal
 
@@ -78,10 +78,16 @@ class TableWriter:
     """Writes `text` to `target`, with new values for the signals that lie in `fields`."""
 
     def __init__(
-        self, text: Text, cells: Cells, fields: dict[Signal, Field], target: Path, writing: Writing
+        self,
+        text: Text,
+        cells: Cells,
+        fields: dict[Signal, Field],
+        target: Path,
+        writing: Writing,
+        jobs: int = 1,
     ) -> None:
         self._text, self._cells, self._fields = text, cells, fields
-        self._target, self._mode = target, writing.mode
+        self._target, self._mode, self._jobs = target, writing.mode, jobs
         self._signals: dict[Signal, None] = {}  # those that were put, in order
         self._layers = [Layer(cells, text.encoding, writing, errors=writing.mode == "errors")]
         if writing.mode == "append" and writing.with_errors:
@@ -113,10 +119,10 @@ class TableWriter:
                 style = layer.style(field, self._cells.shapes_in(field.index), needed)
                 layer.spell(field.index, style)
                 layer.edit_text(layer.renamed_headings(field, signals[0].axis))
-        return spliced(self._cells.data, self._layers)
+        return spliced(self._cells.data, self._layers, self._jobs)
 
 
-def spliced(data: bytes, layers: list[Layer]) -> Iterator[bytes]:
+def spliced(data: bytes, layers: list[Layer], jobs: int = 1) -> Iterator[bytes]:
     """The text in which the layers' cells lie, with their edits made, a part at a time."""
     cells = layers[0].cells
     # Cutting before numbers keeps the words of a header together.
@@ -125,8 +131,12 @@ def spliced(data: bytes, layers: list[Layer]) -> Iterator[bytes]:
     even = np.where(cells.kinds[even] == Kind.NUMBER, even, line_starts)
     cuts = sorted({0, *even.tolist(), int(cells.lines[-1])})
     offsets = [0, *cells.starts[cuts[1:-1]].tolist(), len(data)]
-    for (first, stop), span in zip(pairwise(cuts), pairwise(offsets), strict=True):
-        yield splice(data, *span, [each for layer in layers for each in layer.edits(first, stop)])
+
+    def part(k: int) -> bytes:
+        edits = [each for layer in layers for each in layer.edits(cuts[k], cuts[k + 1])]
+        return splice(data, offsets[k], offsets[k + 1], edits)
+
+    return ordered_map(part, range(len(cuts) - 1), jobs)
 
 
 class Layer:
@@ -147,7 +157,7 @@ class Layer:
         self._fates = np.zeros(len(cells.starts), np.uint16)
         self._styles: dict[Style, int] = {}
         self._spans: dict[Style, Integers] = {}
-        self._texts: list[tuple[int, int, bytes]] = []  # a heap of (stop, start, new text)
+        self._texts: list[tuple[int, int, bytes]] = []  # (stop, start, new text), in order
 
     def put(self, index: Index, old: Floats, new: Floats) -> None:
         """Take `new` values for some cells. One whose `old` value is missing stays as typed."""
@@ -169,15 +179,14 @@ class Layer:
 
     def edit_text(self, edits: Iterable[Edit]) -> None:
         for start, stop, text in edits:
-            heappush(self._texts, (stop, start, text))
+            insort(self._texts, (stop, start, text))
 
     def edits(self, first: int, stop: int) -> Iterator[Edits]:
-        """The edits to the cells numbered from `first` to before `stop`, asked for in order."""
+        """The edits to the cells numbered from `first` to before `stop`."""
         cells, styles = self.cells, list(self._styles)
-        found = []
-        while self._texts and self._texts[0][0] <= cells.stops(stop - 1):
-            found.append(heappop(self._texts))
-        if found:
+        after, until = cells.stops(first - 1) if first else -1, cells.stops(stop - 1)
+        own = slice(*(bisect_left(self._texts, (end + 1,)) for end in (after, until)))
+        if found := self._texts[own]:
             stops, starts, texts = zip(*found, strict=True)
             yield insertions(np.array(stops), list(texts))._replace(starts=np.array(starts))
 
