@@ -67,6 +67,16 @@ def sliding_windows(values: Floats, size: int, hop: int = 1) -> Floats:
     return np.ndarray(shape, values.dtype, values, strides=strides)
 
 
+def windows_at(values: Floats, starts: Integers, size: int) -> Floats:
+    """Copies of the `size` entries from each of `starts` on, in the flattened `values`.
+
+    Each window is taken as one item, which is far faster than as a row of items.
+    """
+    flat, width = values.ravel(), size * values.itemsize
+    items = np.ndarray(len(flat) - size + 1, f"V{width}", flat, strides=flat.itemsize)
+    return items[starts].view(flat.dtype).reshape(*starts.shape, size)
+
+
 def moving_mean(values: Floats, width: int, *, wrap: bool = False, axis: int = 0) -> Floats:
     """Centred mean over `width` entries of `axis`.
 

@@ -34,32 +34,39 @@ class Knots:
         The distance between knots, in the units of the positions.
     offsets
         Each sample's place within its interval, from 0 to 1; shape (samples,).
-    starts, counts, intervals
-        For each interval that holds samples: the first of them, how many, and its own number.
+    intervals
+        The number of each sample's interval; shape (samples,).
+    filled
+        The numbers of the intervals that hold samples.
     cuts
         The first interval after each long gap.
     """
 
     spacing: float
     offsets: Floats
-    starts: Integers
-    counts: Integers
     intervals: Integers
+    filled: Integers
     cuts: Integers
 
     def sums(self, amounts: Floats) -> Floats:
-        """Totals over each interval, empty ones too, along the last axis."""
-        totals = np.zeros((*amounts.shape[:-1], self.intervals[-1] + 1))
-        totals[..., self.intervals] = np.add.reduceat(amounts, self.starts, axis=-1)
-        return totals
+        """The total in each interval, empty ones too."""
+        return np.bincount(self.intervals, amounts)
+
+    def moments(self, amounts: Floats, count: int) -> Floats:
+        """The same, times each power of the offsets below `count`: (powers, intervals)."""
+        terms, totals = amounts.astype(float), [self.sums(amounts)]
+        for _ in range(count - 1):
+            terms *= self.offsets
+            totals.append(self.sums(terms))
+        return np.array(totals)
 
     def evaluate(self, polynomials: Floats) -> Floats:
         """Each sample's value of its interval's polynomial; those are (powers, intervals)."""
-        *lower, highest = polynomials[:, self.intervals]
-        values = highest.repeat(self.counts)
+        *lower, highest = polynomials
+        values = highest.take(self.intervals, mode="clip")
         for coefficients in reversed(lower):
             values *= self.offsets
-            values += coefficients.repeat(self.counts)
+            values += coefficients.take(self.intervals, mode="clip")
         return np.asarray(values)
 
 
@@ -73,8 +80,8 @@ def place_knots(positions: Floats, spacing: float) -> Knots:
     steps = whole[starts] - whole[np.maximum(starts - 1, 0)]
     long = steps > LONGEST_GAP
     steps[long] = DEGREE + 1  # the nearest that two intervals can be and share no B-spline
-    intervals = steps.astype(int).cumsum()
-    return Knots(spacing, offsets, starts, edges[1:] - starts, intervals, intervals[long])
+    filled = steps.astype(int).cumsum()
+    return Knots(spacing, offsets, filled.repeat(edges[1:] - starts), filled, filled[long])
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,24 +118,19 @@ def fit_spline(
     or precise the samples are. First differences are penalised by `slope_penalty` times that
     weight, which settles the fit where there are too few samples for a polynomial.
     """
-    terms = np.empty((3 * DEGREE + 2, len(values)))
-    terms[0] = weights
-    for power in range(2 * DEGREE):
-        np.multiply(terms[power], knots.offsets, out=terms[power + 1])
-    np.multiply(terms[: DEGREE + 1], values, out=terms[2 * DEGREE + 1 :])
-    moments = knots.sums(terms)
+    moments = knots.moments(weights, 2 * DEGREE + 1)
     count = moments.shape[1]
 
     bands, right = np.zeros((DEGREE + 1, count + DEGREE)), np.zeros(count + DEGREE)
-    products = _products(0) @ moments[: 2 * DEGREE + 1]
+    products = _products(0) @ moments
     for (band, k), product in zip(PAIRS, products, strict=True):
         bands[band, k : k + count] += product
-    for k, projection in enumerate(_b_splines(0) @ moments[2 * DEGREE + 1 :]):
+    for k, projection in enumerate(_b_splines(0) @ knots.moments(weights * values, DEGREE + 1)):
         right[k : k + count] += projection
-    nearby = np.exp(moving_mean(np.log(moments[0, knots.intervals]), NEARBY))
+    nearby = np.exp(moving_mean(np.log(moments[0, knots.filled]), NEARBY))
     for order, share in ((DEGREE, radians ** (-2 * DEGREE)), (1, slope_penalty)):
         rows = np.arange(count + DEGREE - order) - (DEGREE - order) / 2
-        _add_penalty(bands, order, share * np.interp(rows, knots.intervals, nearby), knots.cuts)
+        _add_penalty(bands, order, share * np.interp(rows, knots.filled, nearby), knots.cuts)
     return Spline(knots, *solve_banded(bands, right))
 
 
@@ -208,9 +210,9 @@ def _reduce(diagonal: Floats, upper: Floats, right: Floats) -> tuple[Floats, Flo
 
     # Each odd block is `alone - on_before @ (the block before) - on_after @ (the block after)`.
     own = _inverses(diagonal[..., 1::2])
-    before, after = _transposed(upper[..., ::2]), upper[..., 1::2]
+    before, after = _transposed(upper[..., ::2].copy()), upper[..., 1::2].copy()
     on_before, on_after = _product(own, before), _product(own, after)
-    alone = _product(own, right[..., 1::2])
+    alone = _product(own, right[..., 1::2].copy())
     even_diagonal = diagonal[..., ::2] - _product(_transposed(before), on_before)
     even_diagonal[..., 1:] -= _product(_transposed(after), on_after)[..., :-1]
     even_right = right[..., ::2] - _product(_transposed(before), alone)
@@ -261,7 +263,8 @@ def _inverses(blocks: Floats) -> Floats:
 
 
 def _product(left: Floats, right: Floats) -> Floats:
-    return np.asarray(np.einsum("ijb,jkb->ikb", left, right, order="C"))
+    product = np.empty((len(left), *right.shape[1:]))  # `order="C"` would pick the slowest loop
+    return np.einsum("ijb,jkb->ikb", left, right, out=product)
 
 
 def _transposed(blocks: Floats) -> Floats:

@@ -242,12 +242,14 @@ def _floor(chunk: Chunk, fitted: FittedChannel, settings: Settings) -> float:
 
 def _with_floor(chunk: Chunk, floor: float, noise: NoiseModel) -> Chunk:
     with np.errstate(invalid="ignore"):  # infinities are missing, and stay
-        removed = np.nan_to_num(chunk.without_interference - chunk.denoised)
+        removed = chunk.without_interference - chunk.denoised
+    removed[~np.isfinite(removed)] = 0
     divergence = (1 - floor) * chunk.weighted_divergence + floor * chunk.variance
     errors = chunk.errors
     if errors is not None:
         added = floor * (divergence + (1 - floor) * chunk.weighted_divergence) / noise.margin
-        errors = np.hypot((1 - floor) * errors, noise.sigma * np.sqrt(np.maximum(added, 0)))
+        squares = np.square(errors * ((1 - floor) / noise.sigma)) + np.clip(added, 0, np.inf)
+        errors = noise.sigma * np.sqrt(squares)
     floored = chunk.with_denoised(chunk.denoised + floor * removed)
     return replace(floored, weighted_divergence=divergence, errors=errors)
 

@@ -25,6 +25,9 @@ from blockshrink.arrays import (
     median,
     ranked,
     round_up,
+    sliding_windows,
+    windows_at,
+    zero_padded,
 )
 from blockshrink.blending.methods import FRAMES, JUMPS, TONES, Blended
 from blockshrink.estimator.windows import ScaledWindow, cell_means
@@ -70,15 +73,16 @@ def _limited(
     pairs = list(zip(windows, estimates, strict=True))
     residual = row.lay([_in_noise_units(each.estimate.removed, window) for window, each in pairs])
     freedom = np.cumsum(row.lay([_local_freedom(*pair) for pair in pairs]), dtype=float)
-    returned, let_through = np.zeros((2, row.size), np.float32)
-    sums = residual
+    margin, sums = 2 * row.alignment, residual
+    left = zero_padded(residual, margin, margin)
+    let_through = np.zeros_like(left)
     for half_width in HALF_WIDTHS:
         if (step := half_width // 2) > row.alignment:
             break
         sums, triangle = _widened(sums, spacing=min(step, 2)), _triangle(half_width)
-        deviation = _deviation_along(triangle, covariance)
+        deviation = _deviation_along(half_width, covariance)
         # The triangles under `sums` have a height of `half_width`.
-        sizes = np.abs(sums) * (triangle.max() / half_width / deviation)
+        sizes = np.abs(sums) * float(triangle[half_width - 1] / half_width / deviation)
         peaks = _peaks(sizes, FURTHEST_IF_FOLLOWED)
         centres, reach = peaks * step, half_width + 2
         spent = freedom.take(centres + reach - 1, mode="clip") - freedom.take(
@@ -88,18 +92,24 @@ def _limited(
         beyond = (sizes[peaks] > limits) & (row.lengths[row.windows_at(centres)] >= 4 * half_width)
         if not beyond.any():
             continue
-        under = (centres[beyond, None] + np.arange(1 - half_width, half_width)).clip(
-            0, row.size - 1
-        )
-        lost, most = (residual[under] - returned[under]) @ triangle, deviation * limits[beyond]
-        excess = lost - lost.clip(-most, most)
-        np.add.at(returned, under, (excess[:, None] * triangle).astype(np.float32))
+        firsts, most = centres[beyond] + margin + 1 - half_width, deviation * limits[beyond]
+        lost = windows_at(left, firsts, len(triangle)) @ triangle
+        excess = (lost - lost.clip(-most, most)).astype(np.float32)
         noise = RETURNED_NOISE * (deviation * triangle) ** 2
-        np.add.at(let_through, under, np.outer(excess != 0, noise).astype(np.float32))
+        _add_triangles(left, firsts, -excess[:, None] * triangle)
+        _add_triangles(let_through, firsts, (excess != 0)[:, None] * noise)
 
+    returned, let_through = residual - left[margin:-margin], let_through[margin:-margin]
     for start, (window, blended) in zip(row.starts.tolist(), pairs, strict=True):
         own = slice(start, start + len(window.signal))
         yield _with_returned(blended, window, returned[own], let_through[own])
+
+
+def _add_triangles(totals: Floats, firsts: Integers, triangles: Floats) -> None:
+    """Add each from its index in `firsts` on. Only neighbours overlap, so they take turns."""
+    stretches = sliding_windows(totals, triangles.shape[1])
+    for turn in (0, 1):
+        stretches[firsts[turn::2]] += triangles[turn::2]
 
 
 def _local_freedom(window: ScaledWindow, blended: Blended) -> Floats:
@@ -145,19 +155,27 @@ def _widened(sums: Floats, spacing: int) -> Floats:
     return wider
 
 
-def _deviation_along(atom: Floats, covariance: Floats | None) -> float:
-    """The standard deviation of the noise's product with an `atom` of unit length."""
+def _deviation_along(half_width: int, covariance: Floats | None) -> float:
+    """The standard deviation of the noise's product with a triangle of unit length."""
     if covariance is None:
         return 1.0
-    lags = np.arange(1 - len(atom), len(atom))
-    return math.sqrt(np.correlate(atom, atom, "full") @ covariance[lags])
+    overlaps = _overlaps(half_width)
+    return math.sqrt(2 * overlaps @ covariance[: len(overlaps)] - covariance[0])
+
+
+@cache
+def _overlaps(half_width: int) -> Floats:
+    """Of a triangle with itself, at each lag from 0 on."""
+    triangle = _triangle(half_width).astype(float)
+    overlaps = np.correlate(triangle, triangle, "full")[len(triangle) - 1 :]
+    return np.asarray(overlaps / overlaps[0])
 
 
 @cache
 def _triangle(half_width: int) -> Floats:
     """Of unit length."""
     triangle = half_width - np.abs(np.arange(1.0 - half_width, half_width))
-    return np.asarray(triangle / np.linalg.norm(triangle))
+    return np.asarray(triangle / np.linalg.norm(triangle), np.float32)
 
 
 # --------------------------------------------------------------------------------------------------
@@ -511,8 +529,8 @@ def _frames_with_events(sums: Floats, atoms: Floats, least: Floats) -> tuple[Int
     energy = np.einsum("hs,hs->h", sums, sums)
     large_enough = np.flatnonzero(energy[:-1] + energy[1:] > least.min() ** 2)
     ratios = (atoms / least[:, None]) @ _frames(sums, large_enough).T
-    found = np.maximum(ratios.max(axis=0), -ratios.min(axis=0)) > 1
-    return large_enough[found], np.abs(ratios[:, found]).argmax(axis=0)
+    found = np.abs(ratios, out=ratios).max(axis=0) > 1
+    return large_enough[found], ratios[:, found].argmax(axis=0)
 
 
 def _pursue(frame: Floats, first: int, atoms: Floats, deviations: Floats) -> tuple[Floats, int]:

@@ -61,7 +61,9 @@ def estimate_windows(
     even.update(zip(gapped, fill_holes([*gapped.values()]), strict=True))
     estimates = method.estimate([*even.values()], inner=inner, threads=threads)
     if scattered:
-        estimates += _estimate_scattered([*scattered.values()], method, threads=threads)
+        estimates += _estimate_scattered(
+            [*scattered.values()], method, inner=inner, threads=threads
+        )
     results.update(zip([*even, *scattered], estimates, strict=True))
     for k, each in points.items():
         signal, places = each.values, np.arange(len(each.values))
@@ -260,7 +262,7 @@ class Smoothed(NamedTuple):
 
 
 def _estimate_scattered(
-    signals: Sequence[Points], method: Method, *, threads: int | None
+    signals: Sequence[Points], method: Method, *, inner: bool, threads: int | None
 ) -> list[Blended]:
     """The estimate at the points of each signal. Like signals are worked on at once."""
     automatic = is_automatic(method)
@@ -269,8 +271,8 @@ def _estimate_scattered(
     grids = [(each.grid.signal, each.grid.variance) for each in smoothed if each.grid]
     even = [(each.values, each.variance) for each in signals if each.clock.is_even]
     uneven = [(each.values, each.variance) for each in signals if not each.clock.is_even]
-    of_even = iter(method.estimate(even, threads=threads))
-    of_uneven = iter(for_order.estimate(uneven, threads=threads))
+    of_even = iter(method.estimate(even, inner=inner, threads=threads))
+    of_uneven = iter(for_order.estimate(uneven, inner=inner, threads=threads))
     of_grids = iter(for_grid.estimate(grids, threads=threads))
 
     results = []

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from blockshrink.arrays import CELL, Floats, cell_count, group_sums, sliding_windows
+from blockshrink.arrays import CELL, Floats, cell_count, group_sums, sliding_windows, zero_padded
 from blockshrink.bases.expansion import Variance
 from blockshrink.blending.methods import LIVE, Blended, Method
 from blockshrink.estimator.events import restore_stretches
@@ -37,7 +37,8 @@ def without_precursors(
     windows: list[ScaledWindow], estimates: list[Blended], method: Method, *, is_sound: bool
 ) -> list[Blended]:
     """The estimates, in which what lies before an onset owes nothing to what follows it."""
-    found = ([] if is_sound and len(own) > PULSES else own for own in map(_before_onsets, windows))
+    found = [_before_onsets(window, PULSES + 1 if is_sound else MOST) for window in windows]
+    found = [[] if is_sound and len(own) > PULSES else own for own in found]
     leads = [(n, lead) for n, own in enumerate(found) for lead in own if _leaks(estimates[n], lead)]
     if not leads:
         return estimates
@@ -50,35 +51,41 @@ def without_precursors(
     return results
 
 
-def _before_onsets(window: ScaledWindow) -> list[slice]:
-    """The quiet samples that lead up to each of the steepest onsets, from the edge of a cell on."""
+def _before_onsets(window: ScaledWindow, most: int) -> list[slice]:
+    """The quiet samples that lead up to the `most` steepest onsets, from the edge of a cell on."""
     if len(window.signal) <= (QUIET + LOUD + 1) * CELL:
         return []
-    squares = np.square(np.diff(window.signal, prepend=window.signal[:1]))
+    squares = zero_padded(np.square(window.signal[1:] - window.signal[:-1]), 1, 0)
     power = group_sums(squares)
     # The onset lies in a cell between the quiet ones and the loud ones.
-    before = sliding_windows(power[: -LOUD - 1], QUIET).mean(axis=1)
-    after = sliding_windows(power[QUIET + 1 :], LOUD).min(axis=1)
-    leads, free = {}, 0
-    for cell in (QUIET + np.flatnonzero((after > LEAP * before) & (before > 0))).tolist():
-        if cell - QUIET < free:
-            continue
-        first = (cell - QUIET) * CELL
-        onset = first + _akaike_split(squares[first : (cell + LOUD + 1) * CELL])
-        earlier = power[max(cell - LONGEST, free) : cell - QUIET][::-1]
-        count = int(np.logical_and.accumulate(earlier < LEAP * before[cell - QUIET]).sum())
-        lead, free = slice(first - count * CELL, onset), cell + 1
+    count = len(power) - QUIET - LOUD
+    before = sliding_windows(power, count)[:QUIET].mean(axis=0)
+    after = sliding_windows(power, count)[-LOUD:].min(axis=0)
+    firsts, frees = [], [0]
+    for first in np.flatnonzero((after > LEAP * before) & (before > 0)).tolist():
+        if first >= frees[-1]:
+            firsts.append(first)
+            frees.append(first + QUIET + 1)
+    leads = []
+    for k in np.argsort(before[firsts] / after[firsts], kind="stable").tolist():
+        first, start = firsts[k], firsts[k] * CELL
+        onset = start + _akaike_split(squares[start : start + (QUIET + 1 + LOUD) * CELL])
+        earlier = power[max(first + QUIET - LONGEST, frees[k]) : first][::-1]
+        also_quiet = int(np.logical_and.accumulate(earlier < LEAP * before[first]).sum())
+        lead = slice(start - also_quiet * CELL, onset)
         if window.noisy is None or np.count_nonzero(window.noisy[lead]) >= 2 * CELL:
-            leads[cell] = lead
-    steepest = sorted(leads, key=lambda cell: before[cell - QUIET] / after[cell - QUIET])
-    return [leads[cell] for cell in sorted(steepest[:MOST])]
+            leads.append(lead)
+        if len(leads) == most:
+            break
+    return sorted(leads, key=lambda lead: lead.start)
 
 
 def _leaks(whole: Blended, lead: slice) -> bool:
     """Whether an estimate lets ever more noise through toward an onset, or much all along."""
     cells = whole.estimate.weighted_divergence[lead.start // CELL : cell_count(lead.stop)]
-    early, late = (float(half.mean()) for half in np.array_split(cells, 2))
-    return late > min(RISING * early, MUCH)
+    amounts, half = cells.tolist(), (len(cells) + 1) // 2
+    early, late = sum(amounts[:half]) / half, sum(amounts[half:]) / (len(cells) - half)
+    return bool(late > min(RISING * early, MUCH))
 
 
 def _akaike_split(squares: Floats) -> int:

@@ -8,6 +8,7 @@ with no bias, and above it steps and strong narrow peaks stay as sharp as the es
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -132,9 +133,17 @@ class LowPass:
 
 def passed_noise(spectrum: Floats | None, samples: float) -> float:
     """The share of the noise's variance that the filter for a width of so many `samples` passes."""
-    frequencies = np.linspace(0, min(3 * CUTOFF / samples, 0.5), 64)
-    passed = Variance(spectrum).at(frequencies) * _gain(frequencies * samples) ** 2
-    return 2 * float(np.trapezoid(passed, frequencies))
+    frequencies, shares = _pass_band(samples)
+    return float((Variance(spectrum).at(frequencies) * shares).sum())
+
+
+@lru_cache
+def _pass_band(samples: float) -> tuple[Floats, Floats]:
+    """Frequencies, and the share of white noise that passes around each."""
+    frequencies, step = np.linspace(0, min(3 * CUTOFF / samples, 0.5), 64, retstep=True)
+    shares = 2 * step * _gain(frequencies * samples) ** 2
+    shares[[0, -1]] /= 2
+    return frequencies, shares
 
 
 def _gain(cycles_per_width: Floats) -> Floats:

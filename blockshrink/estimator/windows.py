@@ -166,8 +166,10 @@ _TENTS = np.array([(1 - np.abs(_FROM_CENTRE - cell)).clip(0) for cell in (-1, 0,
 
 def cell_means(values: Floats) -> Floats:
     """The mean of each cell along the last axis. The last cell may be short."""
-    n = values.shape[-1]
-    return np.asarray(group_sums(values) / np.minimum(n - np.arange(0, n, CELL), CELL))
+    means = group_sums(values) / np.float64(CELL)
+    if rest := values.shape[-1] % CELL:
+        means[..., -1] *= CELL / rest
+    return means
 
 
 def per_sample(per_cell: Floats, n: int) -> Floats:

@@ -25,6 +25,7 @@ from blockshrink.arrays import (
     moving_mean,
     round_up,
     sliding_windows,
+    windows_at,
     zero_padded,
 )
 from blockshrink.bases.expansion import Expansion, PaddedSignal, Variance, close_loop, mirrored
@@ -176,11 +177,10 @@ def _on_stretches(
     All the stretches together would not fit in the cache. So `reduce` gets those of a few frames at
     a time, shaped (frames, stretches, size), and a slice that tells which of all the frames it has.
     """
-    stretches = sliding_windows(signal.ravel(), size)
     flat = np.vstack(starts + signal.shape[1] * np.arange(len(signal))[:, None, None])
     step = GATHERED // (flat.shape[1] * size)
     parts = (slice(first, first + step) for first in range(0, len(flat), step))
-    results = np.concatenate([reduce(stretches[flat[part]], part) for part in parts])
+    results = np.concatenate([reduce(windows_at(signal, flat[part], size), part) for part in parts])
     return results.reshape(*starts.shape[:2], *results.shape[1:])
 
 
@@ -299,10 +299,10 @@ def match_stretches(guide: Floats, size: int, wanted: Integers) -> Integers:
 
     slots = anchors.shape[1] // ANCHORS_PER_SLOT
     searched, count = min(SEARCHED_SLOTS, slots), min(MATCHES, slots // 3)
-    offered, sought = _probe(guide, anchors, size), _probe(guide, starts, size)
+    by_place = anchors.reshape(len(guide), slots, -1).transpose(2, 0, 1)
+    offered, sought = _probe(guide, by_place, size), _probe(guide, starts, size).mT
     # Likeness is the correlation, so a look-alike may be of another height.
-    offered /= np.sqrt(np.einsum("...p,...p->...", offered, offered) + SILENT)[..., None]
-    offered = offered.reshape(len(guide), slots, ANCHORS_PER_SLOT, -1).transpose(2, 0, 3, 1).copy()
+    offered /= np.sqrt(np.einsum("...ps,...ps->...s", offered, offered) + SILENT)[..., None, :]
     numbers = np.arange(searched * ANCHORS_PER_SLOT, dtype=np.int32).reshape(searched, -1).T.copy()
 
     # Neighbouring stretches share one region of search, so that one matrix product serves them all.
@@ -344,9 +344,10 @@ def _peaks(response: Floats, width: int) -> Integers:
 
 
 def _probe(guide: Floats, starts: Integers, size: int) -> Floats:
-    """The compared samples of the stretches at `starts`, shaped (signals, stretches, PROBES)."""
-    rows = np.arange(len(guide))[:, None]
-    return sliding_windows(guide, size)[rows, starts].take(_scattered(size)[:PROBES], axis=2)
+    """The compared samples of the stretches at `starts`, shaped (..., PROBES, stretches)."""
+    places = starts + guide.shape[1] * np.arange(len(guide))[:, None]
+    probes: Floats = guide.take(places[..., None, :] + _scattered(size)[:PROBES, None], mode="wrap")
+    return probes
 
 
 @cache

@@ -64,7 +64,7 @@ def smooth_adaptively(
     ladder = Ladder(positions - positions[0], values.astype(float), weights, variance, ratio)
     rung, *waiting = ladder.coarse_rungs()
     mixes, misfits, leverages = _fits(rung, derivative), rung.misfits, rung.leverages
-    gains = np.full(rung.knots.intervals[-1] + 1, np.inf)
+    gains = np.full(rung.knots.filled[-1] + 1, np.inf)
     for _ in range(len(waiting) + MOST_RUNGS):
         finer = waiting.pop(0) if waiting else ladder.finer_rung(rung, gains)
         if finer is None:
@@ -223,7 +223,7 @@ class Ladder:
         wanted = (moving_mean(wanted.astype(float), SURROUNDINGS) > 0)[knots.intervals]
         if not wanted.any():
             return None
-        samples, wanted = rung.samples, wanted.repeat(knots.counts)
+        samples = rung.samples
         if self.ratio * rung.leverages[wanted].mean() > FINEST * rung.noise_level:
             return None
         if not wanted.all():
@@ -232,7 +232,7 @@ class Ladder:
 
     def _fit(self, samples: Integers | slice, knots: Knots) -> Rung:
         values, weights = self.values[samples], self.weights[samples]
-        per_interval = len(values) / len(knots.counts)
+        per_interval = len(values) / len(knots.filled)
         penalty = max(SLOPE_PENALTY / (self._signal_to_noise * per_interval), LEAST_PENALTY)
         spline = fit_spline(knots, values, weights, slope_penalty=penalty)
         # Where few samples hold a spline, rounding can take a leverage far outside 0 to 1.

@@ -8,7 +8,7 @@ from functools import cache
 
 import numpy as np
 
-from blockshrink.arrays import Floats, Integers, Samples, sliding_windows
+from blockshrink.arrays import Floats, Integers, Samples, sliding_windows, zero_padded
 from blockshrink.noise.background.spectrogram import FEWEST_FRAMES, HIGHEST_BIN, Bands, spectrogram
 
 SIDE, APART = 62, 31
@@ -47,13 +47,13 @@ def _steps_among(logs: Floats, bands: Bands) -> Integers:
     depths = (logs.max() - logs).clip(0, SPAN)
     # For each frame and band, the log likelihood of each level; then its totals over the frames.
     likelihoods = _likelihoods(tuple(bands.widths[:count].tolist()))
-    totals = np.zeros((n + 1, count, likelihoods.shape[-1]), np.float32)
-    np.cumsum(likelihoods[np.arange(count), (depths / GRID).astype(int)], axis=0, out=totals[1:])
-
-    cuts = np.arange(n + 1)
-    before, after = totals[(cuts - SIDE).clip(0)], totals[(cuts + SIDE).clip(0, n)]
-    gains = (totals - before).max(2) + (after - totals).max(2) - (after - before).max(2)
-    gains = gains.mean(axis=1) * (np.minimum(cuts, n - cuts) > FEWEST_FRAMES + 2)
+    gains, cuts = np.zeros(n + 1, np.float32), np.arange(n + 1)
+    for by_depth, its_depths in zip(likelihoods, (depths.T / GRID).astype(int), strict=True):
+        totals = zero_padded(by_depth.T[:, its_depths], SIDE + 1, SIDE).cumsum(axis=1)
+        one_side = (totals[:, SIDE:] - totals[:, :-SIDE]).max(axis=0)
+        both_sides = (totals[:, 2 * SIDE :] - totals[:, : -2 * SIDE]).max(axis=0)
+        gains += (one_side[:-SIDE] + one_side[SIDE:] - both_sides) / count
+    gains *= np.minimum(cuts, n - cuts) > FEWEST_FRAMES + 2
     around = sliding_windows(np.pad(gains, APART), 2 * APART + 1)
     return np.flatnonzero((around.argmax(axis=1) == APART) & (gains > PLAIN))
 
