@@ -17,7 +17,7 @@ from blockshrink.estimator.settings import Settings
 from blockshrink.estimator.windows import WINDOW
 from blockshrink.interference import Interference, find_interference
 from blockshrink.noise.angles import unwrapped
-from blockshrink.noise.background import SHORTEST_SOUND, is_audible, with_background
+from blockshrink.noise.background import BRIEF, SHORTEST_SOUND, is_audible, with_background
 from blockshrink.noise.discrete import Readings, readings_of, unless_exact
 from blockshrink.noise.fit import (
     FEWEST_ALIKE,
@@ -47,6 +47,7 @@ class FittedChannel:
     `spread` is the standard deviation of the samples that carry noise, or 0 if there are none.
     It `expects_noise` if its source is reason enough: a live sensor, or noisy like signals.
     It `is_audible` if it is sound, and not a measurement at a sound's rate.
+    It `is_brief` if it may be sound that is too short to have a pause.
     """
 
     original: Channel
@@ -57,6 +58,7 @@ class FittedChannel:
     warnings: tuple[str, ...]
     expects_noise: bool = False
     is_audible: bool = False
+    is_brief: bool = False
 
     @cached_property
     def whole_spread(self) -> float:
@@ -159,8 +161,9 @@ def _prepare(original: Channel, settings: Settings) -> tuple[FittedChannel, Read
         interference = interference.without_spikes()
     spread = _spread_of(excerpt.values)
     fitted = FittedChannel(original, channel, interference, spread, noise=NONE, warnings=())
-    if channel.is_sound and spread and len(channel) >= SHORTEST_SOUND * (channel.rate or 0):
-        fitted = replace(fitted, is_audible=is_audible(excerpt.values, channel.rate or 0))
+    if channel.is_sound and channel.rate and spread and is_audible(excerpt.values, channel.rate):
+        seconds = len(channel) / channel.rate
+        fitted = replace(fitted, is_audible=seconds >= SHORTEST_SOUND, is_brief=seconds < BRIEF)
 
     given = channel.known_noise
     if settings.sigma is not None and settings.noise in ("auto", "white"):
@@ -196,9 +199,7 @@ def _refuse_extremes(channel: Channel) -> None:
 def _fit_together(
     prepared: list[tuple[FittedChannel, Readings | None]], settings: Settings
 ) -> list[FittedChannel]:
-    sources = [
-        _source(fitted.original, readings, settings) for fitted, readings in prepared if readings
-    ]
+    sources = [_source(fitted, readings, settings) for fitted, readings in prepared if readings]
     models = iter(fit_noise(sources, settings.noise))
     return [
         _with_noise(fitted, readings, next(models), settings) if readings else fitted
@@ -206,13 +207,19 @@ def _fit_together(
     ]
 
 
-def _source(channel: Channel, readings: Readings, settings: Settings) -> NoisyExcerpt:
+def _source(fitted: FittedChannel, readings: Readings, settings: Settings) -> NoisyExcerpt:
+    channel = fitted.original
     is_slow = channel.calendar_step() >= SLOW_STEP
     cutoff = 0.0
     if settings.resolution:
         cutoff = CUTOFF * readings.hold * channel.step_and_span()[0] / settings.resolution
     return NoisyExcerpt(
-        readings.excerpt.values, channel.is_sound, is_slow, cutoff, channel.like or ()
+        readings.excerpt.values,
+        channel.is_sound,
+        is_slow,
+        cutoff,
+        channel.like or (),
+        fitted.is_brief,
     )
 
 
@@ -227,7 +234,7 @@ def _with_noise(
         noise, readings.excerpt, trust_uncertainties=channel.uncertainties_are_exact
     )
     rate, insist = channel.rate or 0, settings.noise == "colored"
-    if fitted.is_audible and settings.noise in ("auto", "colored"):
+    if fitted.is_audible and (insist or (settings.noise == "auto" and not fitted.is_brief)):
         noise = replace(with_background(noise, channel.values, rate, insist=insist), is_known=True)
     if settings.derivative and not noise.is_known:
         noise = at_least_its_differences(noise, readings.excerpt)

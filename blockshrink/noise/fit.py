@@ -50,7 +50,8 @@ def fit_noise(sources: Sequence[NoisyExcerpt], part: str = "auto") -> list[Noise
 
     varying = []
     for number, (draft, judgement) in enumerate(zip(drafts, judgements, strict=True)):
-        weight = {"white": 0.0, "varying": 1.0}.get(part, weight_of(judgement.varying))
+        found = 0.0 if draft.source.is_brief else weight_of(judgement.varying)
+        weight = {"white": 0.0, "varying": 1.0}.get(part, found)
         if weight and draft.dependence.kind != "poisson":
             level = LevelOverTime(judgement.octave_weights, weight, draft.scale)
             draft.set_profile(draft.profile.with_level(level, draft.values))
@@ -119,6 +120,7 @@ class NoisyExcerpt(NamedTuple):
     is left of an instrument's bandwidth, so what is colored there may well be the weather.
     Above any `cutoff`, in cycles per sample, the user wants only what stands out from the floor.
     `like` has the noises of like signals, one of which may be this one's too.
+    In a sound that `is_brief`, only a steady hiss can be told from the sound itself.
     """
 
     values: Floats
@@ -126,6 +128,7 @@ class NoisyExcerpt(NamedTuple):
     is_slow: bool = False
     cutoff: float = 0.0
     like: tuple[SharedNoise, ...] = ()
+    is_brief: bool = False
 
 
 @dataclass
@@ -360,6 +363,8 @@ SAME_GAIN = 1.5
 POISSON_ERROR = 0.01
 SPECTRUM_ERROR, BURST_ERROR = 0.1, 0.3
 """Relative errors of the variance: of counts, of a partly hidden spectrum, and more in bursts."""
+EMPTIED = 0.15
+"""A codec may have emptied this share of the frequencies. The quietest others show the hiss."""
 WEAKEST = 1e-5
 """No frequency has less than this share of the mean power, which single precision could lose."""
 
@@ -429,6 +434,8 @@ def _power(draft: PartialModel, judgement: Judgement, part: str) -> Power:
         return Power(variance=variance, error=judgement.white_error)
 
     spectrum = judgement.power(colour)
+    if part == "auto" and draft.source.is_brief:
+        spectrum = np.minimum(spectrum, ranked(spectrum, int(EMPTIED * len(spectrum))))
     variance = float(spectrum.mean())
     hidden = colour * (SPECTRUM_ERROR + draft.bursts * BURST_ERROR)
     return Power(
@@ -453,7 +460,8 @@ def _white_variance(draft: PartialModel, judgement: Judgement, part: str) -> flo
     if draft.variances is None and judgement.floor > MOSTLY_NOISE:
         # A floor beyond what the calm moves allow is mostly signal, so the level falls below both.
         variance = min(variance, _calm_variance(draft) ** 2 / judgement.floor)
-    if part == "white":  # if the level changes all the same, the quiet parts must not lose signal
+    if part == "white" or (part == "auto" and draft.source.is_brief):
+        # If the level changes all the same, the quiet parts must not lose signal.
         variance = min(variance, judgement.floor * (1 + judgement.white_error))
     return variance
 
@@ -471,7 +479,7 @@ def _calm_variance(draft: PartialModel) -> float:
 
 def _doubtful_variance(judgement: Judgement, power: Power) -> float:
     """What the whole colored floor holds beyond the model, if that is worth naming; else 0."""
-    if power.colour == 1 or judgement.random_floor < 0.5:
+    if judgement.random_floor < 0.5:
         return 0.0
     excess = float(judgement.power(1).mean()) - power.variance
     return excess if excess > WORTH_DOUBT * power.variance + NEGLIGIBLE**2 else 0.0

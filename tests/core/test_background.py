@@ -336,3 +336,23 @@ def test_the_command_gives_a_sounds_levels_in_decibels():
     assert "noise of -40 dBFS" in shown.stderr and len(re.findall("dBFS", shown.stderr)) == 3
     (line,) = report()
     assert line["sigma"] == pytest.approx(0.01, rel=0.05) and line["options"] == {"reduce": 12}
+
+
+@pytest.mark.parametrize("seconds", [0.2, 0.6, 1.0])
+def test_a_brief_sound_is_no_evidence_of_a_background(seconds):
+    """A breathy note that swells: its quietest moments are the note too."""
+    t = np.arange(int(seconds * RATE)) / RATE
+    breath = np.fft.irfft(
+        np.fft.rfft(gaussian(len(t), 1)) / (1 + (t[: len(t) // 2 + 1] / t[-1] * 16) ** 4)
+    )
+    note = (strings(seconds) + breath / breath.std() / 4) * (1 + 3 * t / t[-1])
+    noisy = note + note.std() / 30 * gaussian(len(t))
+    assert left(denoise(noisy, rate=RATE).signal, note, noisy) < 1.1
+    assert denoise(noisy, rate=RATE, noise="colored").sigma > 2 * note.std() / 30
+
+
+def test_a_brief_sound_names_the_background_that_it_keeps():
+    background = np.convolve(gaussian(RATE), 0.9 ** np.arange(60), "same")
+    result = denoise(speech(1) + background / background.std() / 3, rate=RATE)
+    assert result.doubtful_noise.option == "--noise colored"
+    assert result.doubtful_noise.sigma == pytest.approx(1 / 3, rel=0.5)

@@ -29,6 +29,8 @@ LOWEST_RATE = 4000
 """Slower files hold measurements, such as heartbeats, whose quiet parts are no pauses."""
 SHORTEST_SOUND = 0.4
 """In seconds. What is shorter is treated as a measurement."""
+BRIEF = 1.25
+"""In seconds. What is shorter can be one note or syllable, whose quietest part is no background."""
 LOWEST_PITCH, HEARD = 40, 0.15
 """Sound has at least this share of its variance above about half this many hertz."""
 WHITE_ERROR, COLORED_ERROR = 0.05, 0.25
