@@ -51,7 +51,7 @@ def loaded(content):
     if content.startswith(b"PK"):
         return dict(np.load(io.BytesIO(content)))
     if content.startswith(b"MATLAB 5"):
-        found = scipy.io.loadmat(io.BytesIO(content))
+        found = scipy.io.loadmat(io.BytesIO(content), spmatrix=False)
         return {name: each.squeeze() for name, each in found.items() if name[0] != "_"}
     with h5py.File(io.BytesIO(content)) as file:
         turn = np.transpose if content.startswith(MAT_73) else np.asarray
@@ -202,7 +202,9 @@ def test_a_mat_file_keeps_its_structs_cells_and_all_in_them(packed):
     }
     outcome, output = treat(as_mat(arrays, do_compression=packed), ".mat")
     assert [each.name for each in outcome.signals] == ["run.probe.volts", "cells{1}"]
-    found = scipy.io.loadmat(io.BytesIO(output), simplify_cells=True, mat_dtype=True)
+    found = scipy.io.loadmat(
+        io.BytesIO(output), simplify_cells=True, mat_dtype=True, spmatrix=False
+    )
     assert left(found["run"]["probe"]["volts"], TRUTH, VOLTS) < 0.1
     assert left(found["cells"][0], TRUTH, VOLTS) < 0.1 and found["cells"][1] == "note"
     assert found["run"]["probe"]["name"] == "µ-probe" and found["run"]["valid"].dtype == bool
