@@ -3,7 +3,8 @@
 growth     inputs that grow tenfold
 methods    each named rule, and the default under each kind of noise
 features   each option, and each kind of sampling, against the plain run
-short      the time for each further short signal
+short      many short signals against one long one
+long       the error of a long signal, which drops candidates, over that of its parts
 """
 
 import shlex
@@ -11,7 +12,9 @@ import shutil
 import sys
 import tempfile
 from functools import partial
+from itertools import product
 from pathlib import Path
+from statistics import geometric_mean
 from typing import NamedTuple
 
 import numpy as np
@@ -30,7 +33,7 @@ from workloads import (
 
 from blockshrink import denoise
 from blockshrink.blending.methods import RULES
-from blockshrink.study.signals import NOISES, clean_signal
+from blockshrink.study.signals import LOOKALIKES, NOISES, add_noise, clean_signal
 
 SIZES = (5000, 10**6)
 RATE = 1000
@@ -184,27 +187,37 @@ def features(folder):
 
 
 def short(folder):
-    """The slope of the time from a few signals to many, which leaves out the fixed cost."""
+    """The time for many short signals, over that for one signal of as many samples."""
     folder.mkdir()
-    lengths, counts = (50, 200, 1000), (20, 420)
-    rows = {"command, columns of a CSV": [], "Python, rows of an array": []}
-    for n in lengths:
-        signals = np.array([noisy(SHAPES[k % len(SHAPES)], n, k) for k in range(counts[-1])])
-        seconds = []
-        for count in counts:
-            source = write_table(folder / "in.csv", *signals[:count])
-            command = (*COMMAND, "denoise", source, "-o", folder / "out.csv", "--force")
-            by_command = min(measure(*command).seconds for _ in range(2))
-            seconds.append((by_command, in_python(signals[:count], axis=1)))
-        for row, few, many in zip(rows.values(), *seconds, strict=True):
-            row.append(f"{1000 * (many - few) / (counts[1] - counts[0]):.2f} ms")
-    heads = " | ".join(f"{n:,} samples" for n in lengths)
-    print(f"| Each further signal | {heads} |\n|---|---|---|---|")
-    for way, cells in rows.items():
-        print(f"| {way} | {' | '.join(cells)} |")
+    print("| Over one signal of 200,000 samples | Command | Python |\n|---|---|---|")
+
+    def seconds(signals):
+        source = write_array(folder / "in.npy", signals)
+        command = (*COMMAND, "denoise", source, "-o", folder / "out.npy", "--force", "--axis", -1)
+        by_command = min(measure(*command).seconds for _ in range(3))
+        return np.array((by_command, in_python(signals, axis=-1)))
+
+    one = seconds(np.concatenate([noisy(name, 200_000 // len(SHAPES)) for name in SHAPES]))
+    for count, n in ((1000, 200), (200, 1000)):
+        many = seconds(np.array([noisy(SHAPES[k % len(SHAPES)], n, k) for k in range(count)]))
+        cells = " | ".join(f"{a:.2f} s ({a / b:.1f})" for a, b in zip(many, one, strict=True))
+        print(f"| {count:,} signals of {n:,} | {cells} |")
 
 
-TABLES = {table.__name__: table for table in (growth, methods, features, short)}
+def long(_folder):
+    """A part fits in one window, so it gets every candidate."""
+    ratios = {}
+    for name, snr in product(LOOKALIKES, (3, 10)):
+        rng = np.random.default_rng([snr, *name.encode()])
+        truth, values = add_noise(clean_signal(name, SIZES[-1], rng), snr, "white", rng)
+        parts = np.concatenate([denoise(part).signal for part in np.array_split(values, 16)])
+        whole, apart = (np.mean((each - truth) ** 2) for each in (denoise(values).signal, parts))
+        ratios[f"{name} at {snr}"] = whole / apart
+    print(", ".join(f"{case} {ratios[case]:.2f}" for case in sorted(ratios, key=ratios.get)))
+    print(f"Geometric mean: {geometric_mean(ratios.values()):.2f}")
+
+
+TABLES = {table.__name__: table for table in (growth, methods, features, short, long)}
 
 if __name__ == "__main__":
     if not TABLES.keys() >= set(sys.argv[1:]):

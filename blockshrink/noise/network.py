@@ -46,7 +46,7 @@ def predict(name: str, features: Features, stored_in: Path = WEIGHTS) -> Floats:
         changes += [f"{each!r} was dropped or narrowed" for each in fitted - given]
         raise RuntimeError(
             f"the {name} network in {stored_in} was fitted to other features: "
-            f"{', '.join(changes) or 'their order has changed'}. Fit it again (docs/noise.md)"
+            f"{', '.join(changes) or 'their order has changed'}. Fit it again (docs/code.md)"
         )
     # Beyond the range that it was fitted on, a network has learned nothing.
     values = features.values.clip(*limits).astype(float)

@@ -1,4 +1,4 @@
-"""The examples in the docs run, and the README shows what they print."""
+"""The examples in the docs run, and the pages show what they print."""
 
 import inspect
 import os
@@ -27,9 +27,7 @@ def samples(in_scratch_folder):
     shutil.copytree(ROOT / "samples", "samples")
 
 
-@pytest.mark.parametrize(
-    "page", ["README.md", "docs/recipes.md", "docs/measuring.md", "samples/README.md"]
-)
+@pytest.mark.parametrize("page", ["README.md", "docs/guide.md", "samples/README.md"])
 def test_shell_examples_run(page):
     path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     script = "".join(blocks(page, "sh"))
@@ -37,13 +35,14 @@ def test_shell_examples_run(page):
 
 
 def test_the_python_example_runs(capsys):
-    exec(blocks("README.md", "python")[0], {})
+    exec(blocks("docs/guide.md", "python")[0], {})
     assert capsys.readouterr().out.startswith("counts ")
 
 
-def test_the_readme_shows_the_real_summary():
-    shown = run("denoise", "samples/heartbeat.csv", "-o", "clean.csv").stderr
-    (documented,) = blocks("README.md", "text")
+@pytest.mark.parametrize(("page", "sample"), [("README.md", "heartbeat"), ("docs/guide.md", "ecg")])
+def test_a_page_shows_the_real_summary(page, sample):
+    shown = run("denoise", f"samples/{sample}.csv", "-o", "clean.csv").stderr
+    (documented,) = blocks(page, "text")
     assert re.sub(NUMBER, "#", shown) == re.sub(NUMBER, "#", documented)
     # Last digits may differ between processors.
     ours, its = ([*map(float, re.findall(NUMBER, text))] for text in (shown, documented))
@@ -57,3 +56,25 @@ def test_the_reference_covers_every_option_argument_and_report_key():
     wanted += [f"{name}=" for name in [*inspect.signature(denoise).parameters][1:]]
     reference = (ROOT / "docs/reference.md").read_text("utf-8")
     assert [name for name in wanted if name not in reference] == []
+
+
+def test_the_guide_quotes_the_real_methods_sentence():
+    options = ("--remove", "hum", "--resolution", 0.02, "--report", "report.jsonl")
+    run("denoise", "samples/ecg.csv", *options)
+    quoted = re.findall(r"^> (.*)", (ROOT / "docs/guide.md").read_text("utf-8"), re.MULTILINE)
+    assert " ".join(quoted) == report()[0]["methods"]
+
+
+def test_every_link_between_the_pages_has_its_target():
+    def anchors(page):
+        titles = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+    pages = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "samples/README.md"]
+    links = [
+        (page.parent / path if path else page, anchor)
+        for page in pages
+        for path, anchor in re.findall(r"\]\(([\w./]*)#?([\w-]*)\)", page.read_text("utf-8"))
+    ]
+    broken = [(p, a) for p, a in links if not p.exists() or (a and a not in anchors(p))]
+    assert len(links) > 30 and broken == []
