@@ -175,6 +175,8 @@ def _plot_overview(target: Path | None, outcomes: list[Outcome]) -> None:
 # Denoise one file.
 
 
+TABLE_THREADS = 4
+"""More would mostly wait for each other, and each takes memory."""
 NO_SIGNALS = "no column looks like a measurement, so none changed. Name one with --column"
 
 
@@ -198,7 +200,8 @@ def run_task(
     audience = audience_of([task.source])
     try:
         with ExitStack() as stack:
-            reader = opened(task.source, replace(request.reading, jobs=jobs), may_hint=may_hint)
+            reading = replace(request.reading, jobs=min(jobs, TABLE_THREADS))
+            reader = opened(task.source, reading, may_hint=may_hint)
             document = ready.document if ready else stack.enter_context(reader)
             drafts, writers = [], []
             for target, writing in _writings(task, request):

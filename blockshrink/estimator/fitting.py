@@ -116,24 +116,24 @@ def spread_over(items: Sequence[Item], count: int) -> list[Item]:
 def fit_channels(channels: Sequence[Channel], settings: Settings) -> list[FittedChannel]:
     """Fit every channel. Short ones are fitted many at a time, which spreads the fixed cost."""
     fitted: list[FittedChannel] = []
-    for lot in in_lots(channels):
-        fitted += _fit_together([_prepare(channel, settings) for channel in lot], settings)
+    for batch in in_batches(channels):
+        fitted += _fit_together([_prepare(channel, settings) for channel in batch], settings)
     if settings.rule != "auto":  # a named rule keeps the thresholds of its paper
         return [replace(each, noise=each.noise.without_margin()) for each in fitted]
     return fitted
 
 
-def in_lots(channels: Sequence[Channel]) -> list[list[Channel]]:
+def in_batches(channels: Sequence[Channel]) -> list[list[Channel]]:
     """Consecutive channels that are fitted together."""
-    lots: list[list[Channel]] = []
+    batches: list[list[Channel]] = []
     samples = WINDOW
     for channel in channels:
-        if samples >= WINDOW or len(lots[-1]) == SIGNALS_AT_ONCE:
-            lots.append([])
+        if samples >= WINDOW or len(batches[-1]) == SIGNALS_AT_ONCE:
+            batches.append([])
             samples = 0
-        lots[-1].append(channel)
+        batches[-1].append(channel)
         samples += len(channel)
-    return lots
+    return batches
 
 
 def _prepare(original: Channel, settings: Settings) -> tuple[FittedChannel, Readings | None]:

@@ -5,12 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import chain, compress
 from typing import NamedTuple
 
 import numpy as np
 
 from blockshrink.arrays import Floats, Samples
+from blockshrink.blending.candidates import Candidate
 from blockshrink.blending.methods import SOUND, Method, method_for, narrow
 from blockshrink.estimator.account import Diagnostics, RiskSums, diagnose
 from blockshrink.estimator.apply import apply, stabilise_and_scale
@@ -19,7 +21,7 @@ from blockshrink.estimator.fitting import (
     SIGNALS_AT_ONCE,
     FittedChannel,
     fit_channels,
-    in_lots,
+    in_batches,
     with_shared_noises,
 )
 from blockshrink.estimator.irregular import is_automatic
@@ -50,10 +52,14 @@ class WindowBatch(NamedTuple):
 
 
 class Section(NamedTuple):
-    """Batches that share one selection of candidates. Only a long one `is_tried` to make it."""
+    """The windows of batches that share one selection of the method's candidates.
 
-    batches: list[WindowBatch]
-    is_tried: bool = False
+    A long one makes that selection by a trial among the indices `tried`.
+    """
+
+    batches: list[list[tuple[int, Span]]]
+    method: Method
+    tried: range | None = None
 
 
 def denoise_record(
@@ -77,9 +83,7 @@ def denoise_record(
     if total <= WINDOW and len(channels) <= SIGNALS_AT_ONCE:
         jobs, threads_in_batch = 1, jobs if total >= WORTH_THREADS else 1
     fitted = _fit(with_shared_noises(channels, settings), settings, jobs, parallel_map)
-    batches = _narrowed_batches(
-        [*_sections(fitted, settings)], fitted, settings, jobs, parallel_map
-    )
+    batches = _batches(fitted, settings, jobs, parallel_map)
 
     def run(batch: WindowBatch) -> list[tuple[tuple[int, Span], Chunk]]:
         work = [(fitted[number], span) for number, span in batch.windows]
@@ -111,12 +115,36 @@ def denoise_record(
 def _fit(
     channels: Sequence[Channel], settings: Settings, jobs: int, parallel_map: ParallelMap
 ) -> list[FittedChannel]:
-    """Fit the channels, a lot on each core."""
+    """Fit the channels, a batch on each core."""
     if parallel_map is ordered_map and not all(WINDOW <= len(each) <= SECTION for each in channels):
         jobs = 1  # threads gain nothing on short channels, and Ctrl-C would wait for long ones
     known = [part for channel in channels for part in (channel, *vars(channel).values())]
-    lots = parallel_map(lambda lot: fit_channels(lot, settings), in_lots(channels), jobs, known)
-    return with_like_signals([*chain.from_iterable(lots)])
+    fits = parallel_map(partial(fit_channels, settings=settings), in_batches(channels), jobs, known)
+    return with_like_signals([*chain.from_iterable(fits)])
+
+
+def _batches(
+    fitted: list[FittedChannel], settings: Settings, jobs: int, parallel_map: ParallelMap
+) -> list[WindowBatch]:
+    """Each with the candidates that any of its channels needs in its section."""
+    sections = [*_sections(fitted, settings)]
+    long = [section for section in sections if section.tried]
+
+    def selection(section: Section) -> list[bool]:
+        batches, method, tried = section
+        assert tried
+        needed, threads = set[Candidate](), max(jobs // len(long), 1)
+        for number, _ in batches[0]:
+            own = _narrowed(method, fitted[number], settings.strength, tried, threads)
+            needed.update(own.candidates)
+        return [candidate in needed for candidate in method.candidates]
+
+    selections, narrowed = iter([*parallel_map(selection, long, jobs)]), []
+    for batches, method, tried in sections:
+        if tried:
+            method = replace(method, candidates=(*compress(method.candidates, next(selections)),))
+        narrowed += [WindowBatch(windows, method) for windows in batches]
+    return narrowed
 
 
 def _sections(fitted: list[FittedChannel], settings: Settings) -> Iterator[Section]:
@@ -137,7 +165,7 @@ def _sections(fitted: list[FittedChannel], settings: Settings) -> Iterator[Secti
             shared = len(spans) == 1 and not settings.joint
             has_room = waiting_samples + len(segment) <= WINDOW and len(waiting) < SIGNALS_AT_ONCE
             if waiting and not (shared and method is waiting_method and has_room):
-                yield Section([WindowBatch(waiting, waiting_method)])
+                yield Section([waiting], waiting_method)
                 waiting, waiting_samples = [], 0
             if shared:
                 waiting.append((group[0], spans[0]))
@@ -145,42 +173,11 @@ def _sections(fitted: list[FittedChannel], settings: Settings) -> Iterator[Secti
                 continue
             count = np.clip(-(-len(spans) * len(spans[0].reads) // SECTION), 1, len(spans))
             for part in np.array_split(np.arange(len(spans)), count):
-                batches = [WindowBatch([(n, spans[k]) for n in group], method) for k in part]
-                yield Section(batches, is_tried=len(segment) > size)
+                batches = [[(number, spans[k]) for number in group] for k in part]
+                indices = range(spans[part[0]].reads.start, spans[part[-1]].reads.stop)
+                yield Section(batches, method, indices if len(segment) > size else None)
     if waiting:
-        yield Section([WindowBatch(waiting, waiting_method)])
-
-
-def _narrowed_batches(
-    sections: list[Section],
-    fitted: list[FittedChannel],
-    settings: Settings,
-    jobs: int,
-    parallel_map: ParallelMap,
-) -> list[WindowBatch]:
-    """The batches, with the candidates that any of their channels needs in that section."""
-    tried = [section.batches for section in sections if section.is_tried]
-
-    def selection(batches: list[WindowBatch]) -> list[bool]:
-        (windows, method), last = batches[0], batches[-1].windows[0][1]
-        indices, threads = (
-            range(windows[0][1].reads.start, last.reads.stop),
-            max(jobs // len(tried), 1),
-        )
-        own = [
-            _narrowed(method, fitted[n], settings.strength, indices, threads) for n, _ in windows
-        ]
-        return [
-            any(candidate in each.candidates for each in own) for candidate in method.candidates
-        ]
-
-    selections, narrowed = iter([*parallel_map(selection, tried, jobs)]), []
-    for batches, is_tried in sections:
-        method = batches[0].method
-        if is_tried:
-            method = replace(method, candidates=(*compress(method.candidates, next(selections)),))
-        narrowed += [WindowBatch(windows, method) for windows, _ in batches]
-    return narrowed
+        yield Section([waiting], waiting_method)
 
 
 # --------------------------------------------------------------------------------------------------

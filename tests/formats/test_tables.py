@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 import numpy as np
 import pytest
-from support import gaussian, table_text, treat, wave
+from support import gaussian, run, table_text, treat, wave, write
 
 from blockshrink import denoise
 from blockshrink.formats.document import Reading
@@ -338,3 +338,12 @@ def test_a_row_with_text_for_its_axis_passes_through_with_a_note():
     outcome, output = treat("".join(lines))
     assert output.decode().splitlines(keepends=True)[50:52] == lines[50:52]
     assert outcome.signals[0].diagnostics.warnings[0].endswith("'reset' on line 51")
+
+
+def test_a_large_table_does_not_depend_on_its_threads():
+    rows = table_text(wave(60_000), wave(60_000, 1), header="time,left,right").splitlines()
+    rows[40_000] = "# a remark, far into the file"
+    write("in.csv", "\n".join(rows))
+    one, two = (run("denoise", "in.csv", "--append", "-j", jobs).stdout for jobs in (1, 2))
+    assert one == two and one.startswith(b"time,left,left_denoised,right,right_denoised\n")
+    assert one.count(b"_denoised") == 2 and one.count(b"# a remark") == 1
