@@ -75,7 +75,8 @@ CHANCE_RUN = 32
 """Coarsely rounded noise repeats a value, but not for this many times its usual run."""
 RARE_TIES = 0.05
 SHORT_RUN = 6
-"""Where under `RARE_TIES` of the runs repeat at all, even a run this short is no accident."""
+"""Where under `RARE_TIES` of the runs repeat at all, even so short a run is no accident, if it lies
+at 0 or at an extreme. Elsewhere, it would stand out as a pulse once its neighbours are denoised."""
 COMMON_TIES = 0.2
 """Where this share of the runs repeats, rounding is coarse enough to hold a slow signal still."""
 
@@ -97,7 +98,12 @@ def constant_runs(values: Floats) -> Mask | None:
     ends = np.append(np.flatnonzero(changes), len(changes))
     lengths, levels = np.diff(ends, prepend=-1), values[ends]
     ties = np.mean(lengths[np.isfinite(levels)] > 1) if np.isfinite(levels).any() else 0
-    constant = lengths >= (SHORT_RUN if ties < RARE_TIES else CHANCE_RUN * median(lengths))
+    constant = lengths >= CHANCE_RUN * median(lengths)
+    if ties < RARE_TIES:
+        lowest, highest = np.fmin.reduce(levels), np.fmax.reduce(levels)
+        at_a_stop = (levels == 0) | (levels == lowest) | (levels == highest)
+        at_a_stop[[0, -1]] = True  # these may be the rest of a long run
+        constant |= at_a_stop & (lengths >= SHORT_RUN)
     if constant.any() and ties > COMMON_TIES:
         constant &= ~_are_stairs(levels)
     return np.repeat(constant, lengths) if constant.any() else None

@@ -356,3 +356,13 @@ def test_a_brief_sound_names_the_background_that_it_keeps():
     result = denoise(speech(1) + background / background.std() / 3, rate=RATE)
     assert result.doubtful_noise.option == "--noise colored"
     assert result.doubtful_noise.sigma == pytest.approx(1 / 3, rel=0.5)
+
+
+def test_a_few_equal_samples_leave_no_click_in_a_rumble():
+    rumble = np.convolve(gaussian(4 * RATE), np.hanning(200), "same")
+    voice = speech(4)
+    noisy = voice + rumble / rumble.std() / 3 + gaussian(4 * RATE, 1) / 1000
+    at = int((np.abs(rumble) * (np.convolve(np.abs(voice), np.ones(2000), "same") == 0)).argmax())
+    noisy[at : at + 6] = noisy[at]
+    output = denoise(noisy, rate=RATE).signal
+    assert np.abs(np.diff(output[at - 5 : at + 11])).max() < abs(noisy[at]) / 5
