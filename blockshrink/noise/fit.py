@@ -204,6 +204,8 @@ FEWEST_ALIKE, RAREST = 3, 0.15
 """A noise is shared by at least this many of the signals, and this share of them."""
 AGREEMENT, SLACK = 3.0, 0.1
 """Levels agree within so many standard errors, and this much more in their logarithms."""
+BAND_SLACK = 1.0
+"""No band's logarithm moves further. Signals can agree in their hiss, and in nothing below it."""
 AROUND = 2
 """Levels within so many times that distance show how much they scatter."""
 OPPOSED = 0.8
@@ -240,7 +242,9 @@ class SharedNoise(NamedTuple):
         if distance >= 1:
             return None
         share = max(self.own_share, (distance - FADING) / (1 - FADING))
-        return shared.toward(own, share)._replace(floor=own.floor)
+        joined = shared.toward(own, share)
+        bands = joined.bands.clip(own.bands - BAND_SLACK, own.bands + BAND_SLACK)
+        return joined._replace(floor=own.floor, bands=bands)
 
 
 def find_shared_noises(sources: Sequence[NoisyExcerpt], part: str) -> tuple[SharedNoise, ...]:

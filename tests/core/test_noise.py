@@ -5,6 +5,8 @@ import pytest
 from support import gaussian, left, pair
 
 from blockshrink import DataError, denoise
+from blockshrink.noise.fit import NoisyExcerpt, SharedNoise, _draft_of, _judge
+from blockshrink.noise.level import NO_DEPENDENCE
 
 
 @pytest.mark.parametrize("name", ["doppler", "blocks", "peaks", "drift"])
@@ -65,3 +67,10 @@ def test_impossible_noise_is_refused(options, message):
 
 def test_a_model_that_cannot_fit_is_reported():
     assert "does not fit" in denoise(gaussian(500), noise="quantized").warnings[0]
+
+
+def test_a_signal_that_shares_only_its_hiss_keeps_its_own_colour():
+    draft = _draft_of(NoisyExcerpt(gaussian(8000)))
+    (own,) = _judge([draft])
+    of_others = SharedNoise(NO_DEPENDENCE, own._replace(bands=own.bands + 5), draft.unit, 0)
+    assert of_others.judgement_of(draft, own).power(1).mean() < 3 * own.power(1).mean()
