@@ -155,6 +155,9 @@ def diagnose(
     doubtful = _doubtful_noise(noise, sums)
     if sums.doubted and sums.untreated == sums.noisy:
         noise, level = UNTOLD, 0.0
+    # Error bars allow for noise that the signal hides. That was in the input too, which is thus no
+    # better than the output, unless Stein's estimate says so.
+    before = max(level + noise.missed, risk - max(sure - level, 0))
     is_changed = sigma and level and risk and sums.largest_change
     weights = _shares(sums.samples_by_candidate)
     basis = settings.basis
@@ -185,7 +188,7 @@ def diagnose(
         is_audible=fitted.is_audible,
         noise_varies=bool(noise.local or noise.stabiliser),
         methods=_methods(fitted, used, basis, sigma * math.sqrt(level) * bool(is_changed), is_live),
-        gain=10 * math.log10((level + noise.missed) / risk) if is_changed else 0.0,
+        gain=10 * math.log10(before / risk) if is_changed else 0.0,
         basis=basis,
         rule=settings.rule,
         weights=weights,

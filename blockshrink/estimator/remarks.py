@@ -263,7 +263,10 @@ def _spikes(subjects: Sequence[Subject], *, removed: bool) -> Iterator[str]:
 
 def _largest(sizes: list[tuple[float, Subject]]) -> str:
     size, subject = max(sizes, key=lambda pair: pair[0])
-    return subject.amount(size) if len(sizes) == 1 else f"up to {subject.amount(size)}"
+    if len(sizes) == 1:
+        return subject.amount(size)
+    whose = f" ({subject.name})" if len({each.unit for _, each in sizes}) > 1 else ""
+    return f"up to {subject.amount(size)}{whose}"
 
 
 def _among(some: Sequence[Subject], subjects: Sequence[Subject], preposition: str) -> str:

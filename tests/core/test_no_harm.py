@@ -224,3 +224,9 @@ def test_a_fast_swing_on_a_large_slow_wave_is_not_taken_for_noise(sampling, seed
     truth = 60 * np.sin(times / 150) + 10 * np.sin(2 * times + 60 * np.sin(times / 100))
     noisy = truth + rng.normal(size=len(times))
     assert left(denoise(noisy, times=times).signal, truth, noisy) < 1.1
+
+
+def test_an_estimate_that_changes_next_to_nothing_is_not_said_to_lose():
+    walk = np.convolve(gaussian(3000), np.hanning(7), "same").cumsum()
+    result = denoise(walk + gaussian(3000, 1) / 100, sigma=0.01)
+    assert np.std(result.signal - walk) < 0.012 and -1 < result.gain < 1
