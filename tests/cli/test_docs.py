@@ -62,7 +62,7 @@ def test_the_guide_quotes_the_real_methods_sentence():
     options = ("--remove", "hum", "--resolution", 0.02, "--report", "report.jsonl")
     run("denoise", "samples/ecg.csv", *options)
     quoted = re.findall(r"^> (.*)", (ROOT / "docs/guide.md").read_text("utf-8"), re.MULTILINE)
-    assert " ".join(quoted) == report()[0]["methods"]
+    assert " ".join(quoted) == "{name}: {methods}".format(**report()[0])
 
 
 def test_every_link_between_the_pages_has_its_target():
