@@ -40,6 +40,8 @@ SIMULATED = {
     *("SyntheticControl", "TwoPatterns", "UMD"),
 }
 """The archive's sets that are no recordings."""
+PADDED = "Missing_value_and_variable_length_datasets_adjusted"
+"""The archive's second copies of some sets, filled up with a flat tail that is easy to denoise."""
 SERIES_PER_SET, FEWEST_SAMPLES = 3, 32
 LENGTHS = {"Under 128 samples": range(128), "128 to 511": range(128, 512)}
 LENGTHS["512 or more"] = range(512, sys.maxsize)
@@ -119,7 +121,8 @@ def generated():
 def archive(folder):
     """The last series of each training set, without the missing values that pad some of them."""
     for path in sorted(folder.rglob("*_TRAIN.tsv")):
-        if (name := path.stem.removesuffix("_TRAIN")) not in SIMULATED:
+        name = path.stem.removesuffix("_TRAIN")
+        if name not in SIMULATED and PADDED not in path.parts:
             for row in np.loadtxt(path)[-SERIES_PER_SET:, 1:]:
                 if len(series := row[np.isfinite(row)]) >= FEWEST_SAMPLES:
                     yield name, (series - series.mean()) / series.std()
