@@ -288,9 +288,8 @@ def _confirmed(
     if rings:
         chosen = huge.copy()
     # The first samples after a step can look like a run, if noise pulls the next one back.
-    from_flanks = np.sort(np.abs(values[starts] - flanks[:, 1:]), axis=1)[:, FLANK // 2 - 1].min(
-        axis=0
-    )
+    distances = np.sort(np.abs(values[starts] - flanks[:, 1:]), axis=1)
+    from_flanks = distances[:, FLANK // 2 - 1].min(axis=0)  # medians; `np.median` is slower
     chosen &= from_flanks > TAIL_HEIGHT * noise[starts]
     if _switches_by(rest, heights):
         chosen &= heights > 2 * median(heights)
